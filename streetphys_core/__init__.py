@@ -1,0 +1,1 @@
+"""StreetPhys: how a street feels to walk along, and what a change to it would do."""

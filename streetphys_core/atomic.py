@@ -1,0 +1,28 @@
+"""Saves that happen whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a scratch path to write to, which takes the place of `path` once the block succeeds.
+
+    The scratch file has the same name as `path`, since some writers go by the suffix or store the stem.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
+        scratch = Path(folder) / path.name
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replace `path` with `content`, atomically."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)

@@ -1,0 +1,1 @@
+"""From a map extract to exposure estimates, street names and paths."""

@@ -1,0 +1,1 @@
+"""Files to tables: tracks, walk tables, map layers and OpenStreetMap extracts."""

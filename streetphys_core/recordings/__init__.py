@@ -1,0 +1,1 @@
+"""From a track and its streams to one walk."""

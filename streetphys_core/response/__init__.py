@@ -1,0 +1,1 @@
+"""The MI-LSTM: gate, network, training and prediction."""

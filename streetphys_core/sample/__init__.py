@@ -1,0 +1,1 @@
+"""The Helsinki routes and the simulated cohort."""

@@ -1,0 +1,1 @@
+"""Interventions, before/after comparison and risk zones."""

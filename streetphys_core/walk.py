@@ -1,0 +1,176 @@
+"""The walk table: one row a second, with its columns, units and sources.
+
+A walk is a DataFrame with a RangeIndex, in which `t` equals the index. A gap is a row of NaN, never a
+missing row. `time` (UTC), `lat`, `lon` and `distance` may be absent. Functions return new tables.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
+
+Mask = NDArray[np.bool_]
+
+AXES = ("time", "t", "distance", "lat", "lon")
+LABELS = ("walker", "route")
+SHARES = ("greenery", "sky", "road", "building")
+SOUND_TYPES = ("traffic", "birdsong", "talk", "construction")
+INPUTS = (*SHARES, "spl", *SOUND_TYPES)
+TARGETS = ("rmssd", "beta_alpha", "theta_beta")
+
+DEFAULT_PACE_M_S = 1.35
+MAX_WALK_S = 48 * 3600
+
+
+class Source(StrEnum):
+    """Where a value came from. Estimated is from the map; assumed is a default or the user's own entry."""
+
+    MEASURED = "measured"
+    ESTIMATED = "estimated"
+    ASSUMED = "assumed"
+    SIMULATED = "simulated"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a column means, in plain and in technical words, and the values that it can take."""
+
+    label: str
+    technical: str = ""
+    unit: str = ""
+    low: float = -np.inf
+    high: float = np.inf
+    better: Literal[-1, 0, 1] = 0
+    """+1 where higher is better, -1 where lower is, 0 where we do not know."""
+    when_higher: str = "higher"
+    when_lower: str = "lower"
+
+
+QUANTITIES = {
+    "greenery": Quantity("Greenery", "share of the view", low=0, high=1),
+    "sky": Quantity("Sky", "share of the view", low=0, high=1),
+    "road": Quantity("Road", "share of the view", low=0, high=1),
+    "building": Quantity("Buildings", "share of the view", low=0, high=1),
+    "spl": Quantity("Sound level", "LAeq", "dB", 0, 140),
+    "traffic": Quantity("Traffic sound", "share of the time", low=0, high=1),
+    "birdsong": Quantity("Birdsong", "share of the time", low=0, high=1),
+    "talk": Quantity("Talk", "share of the time", low=0, high=1),
+    "construction": Quantity("Construction sound", "share of the time", low=0, high=1),
+    "rmssd": Quantity("Calm", "RMSSD", "ms", 0, np.inf, 1, "calmer", "more tense"),
+    "beta_alpha": Quantity("Alertness", "EEG β/α", "", 0, np.inf, 1, "more alert", "less alert"),
+    "theta_beta": Quantity("Mental drift", "EEG θ/β", "", 0, np.inf, -1, "less focused", "more focused"),
+    "heart_rate": Quantity("Heart rate", unit="bpm", low=0),
+}
+
+
+def quantity(column: str) -> Quantity:
+    """The meaning of a column; a user's own column goes by its name."""
+    return QUANTITIES.get(column) or Quantity(column)
+
+
+def value_columns(walk: pd.DataFrame) -> list[str]:
+    """The numeric columns that can be an input or a target."""
+    return [name for name in walk.select_dtypes("number") if name not in (*AXES, *LABELS)]
+
+
+def has_values(walk: pd.DataFrame, column: str) -> bool:
+    return column in walk and bool(walk[column].notna().any())
+
+
+def source_column(column: str) -> str:
+    return f"{column}_source"
+
+
+def sources(walk: pd.DataFrame, column: str) -> pd.Series:
+    """The source of each row's value: measured unless the table says otherwise, and NaN in a gap."""
+    stated = walk.get(source_column(column), pd.Series(np.nan, walk.index)).astype("str")
+    return stated.fillna(Source.MEASURED.value).where(walk[column].notna())
+
+
+def with_values(
+    walk: pd.DataFrame, column: str, values: ArrayLike, source: Source, *, rows: Mask | None = None
+) -> pd.DataFrame:
+    """Put `values` (one, or one per row of the walk) into `rows` of a column, and record their source."""
+    chosen = np.ones(len(walk), dtype=bool) if rows is None else rows
+    walk = walk if column in walk else walk.assign(**{column: np.nan})
+    merged = np.where(chosen, np.asarray(values, dtype=float), walk[column].to_numpy(float))
+    origin = sources(walk, column).mask(chosen, source.value).where(np.isfinite(merged))
+    return walk.assign(**{column: merged, source_column(column): origin})
+
+
+def with_share(walk: pd.DataFrame, share: str, values: ArrayLike) -> pd.DataFrame:
+    """Set one share of the view; all else in view shrinks or grows in proportion to make room."""
+    old = walk[share].to_numpy(float)
+    new = np.clip(np.asarray(values, dtype=float), 0, 1)
+    room = np.divide(1 - new, 1 - old, out=np.ones(len(walk)), where=(old < 1) & np.isfinite(new))
+    others = {name: walk[name].to_numpy(float) * room for name in SHARES if name != share and name in walk}
+    return walk.assign(**others, **{share: new})
+
+
+def to_energy(level_db: ArrayLike) -> Floats:
+    return np.asarray(10 ** (np.asarray(level_db, dtype=float) / 10))
+
+
+def to_decibels(energy: ArrayLike) -> Floats:
+    return np.asarray(10 * np.log10(np.asarray(energy, dtype=float)))
+
+
+def mean_of(values: pd.Series) -> float:
+    """The mean of a column, leaving out gaps. Sound level is averaged by energy."""
+    known = values.dropna().to_numpy(float)
+    if not len(known):
+        return np.nan
+    return float(to_decibels(to_energy(known).mean()) if values.name == "spl" else known.mean())
+
+
+def runs(mask: ArrayLike) -> list[tuple[int, int]]:
+    """The start and the exclusive end of each unbroken run of True."""
+    edges = np.flatnonzero(np.diff(np.asarray(mask, dtype=bool), prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+
+
+def metres(walk: pd.DataFrame) -> Floats:
+    """Metres from the start for every row; a gap stays at the last known place."""
+    if not has_values(walk, "distance"):
+        raise InputError("This walk has no positions, so it has no metres. Give the stretch in seconds.")
+    return np.asarray(walk["distance"].ffill().fillna(0), dtype=float)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of a walk, in metres or seconds from its start. It includes `start` and excludes `end`."""
+
+    start: float = 0.0
+    end: float = np.inf
+    unit: Literal["m", "s"] = "m"
+
+    def __post_init__(self) -> None:
+        if not self.start < self.end:
+            raise InputError(
+                f"A stretch must end after it starts, but this one runs from {self.start:g} "
+                f"to {self.end:g} {self.unit}. Swap or correct its ends."
+            )
+
+    def rows(self, walk: pd.DataFrame) -> Mask:
+        along = metres(walk) if self.unit == "m" else walk["t"].to_numpy(float)
+        return np.asarray((along >= self.start) & (along < self.end))
+
+    @classmethod
+    def of_rows(cls, walk: pd.DataFrame, start: int, stop: int) -> Self:
+        """The stretch in whole metres that covers the rows from `start` up to `stop`."""
+        along = metres(walk)
+        return cls(float(np.floor(along[start])), float(np.floor(along[stop - 1]) + 1))
+
+    def flipped(self, length: float) -> Self:
+        """The same ground, measured from the other end of a route of this length."""
+        last = float(np.floor(length) + 1)
+        return type(self)(last - min(self.end, last), last - min(self.start, last - 1), self.unit)
+
+    def __str__(self) -> str:
+        return f"{self.start:,.0f}–{self.end:,.0f} {self.unit}"

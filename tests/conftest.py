@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+REAL_DATA = Path(os.environ.get("STREETPHYS_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public recordings and maps, which is not part of the repository."""
+    if not REAL_DATA.is_dir():
+        pytest.skip("needs the public data folder; set STREETPHYS_DATA (see docs/development.md)")
+    return REAL_DATA
