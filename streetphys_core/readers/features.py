@@ -1,0 +1,153 @@
+"""The features of a GIS file as a plain table, with a `geometry` column of shapely objects in WGS 84.
+
+GDAL chooses its driver by content and some drivers follow links, so it sees only copies of files whose first
+bytes prove them to be a GeoPackage or a shapefile. GeoJSON and KML never reach it.
+"""
+
+import json
+import re
+import sqlite3
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS, Transformer
+from shapely.geometry import shape
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import WGS84, Datum, to_wgs84
+from streetphys_core.readers import files
+from streetphys_core.readers.kml import placemarks
+
+FEATURE_SUFFIXES = (".kml", ".kmz", ".geojson", ".json", ".gpkg", ".zip")
+
+Layer = tuple[pd.DataFrame, CRS | None]
+
+
+def read_features(path: Path, datum: Datum) -> pd.DataFrame:
+    """All layers in one table, numbered from 1. With several layers, `layer` names each row's own."""
+    content, suffix = files.read_bytes(path), files.suffix_of(path)
+    if suffix in (".kml", ".kmz"):
+        layers: dict[str, Layer] = {"": (placemarks(path, content), None)}
+    elif suffix == ".gpkg":
+        layers = _geopackage(path, content)
+    elif suffix == ".zip":
+        layers = _shapefiles(path, content)
+    else:
+        layers = {"": _geojson(path, content)}
+    tables = [
+        in_wgs84(path, table, crs, datum).assign(**({"layer": name} if len(layers) > 1 else {}))
+        for name, (table, crs) in layers.items()
+        if len(table)
+    ]
+    if not tables:
+        raise InputError(f"{path.name} holds no points, lines or areas. Export it again with its features.")
+    features = pd.concat(tables)
+    return features.set_axis(pd.RangeIndex(1, len(features) + 1))
+
+
+def in_wgs84(path: Path, table: pd.DataFrame, crs: CRS | None, datum: Datum) -> pd.DataFrame:
+    """The table with flat shapes in WGS 84. Without a CRS, its coordinates must be degrees."""
+    shapes = shapely.force_2d(table["geometry"].to_numpy(object))
+    x, y = shapely.get_coordinates(shapes).T
+    placed = crs is not None and (crs.is_geographic or crs.is_projected)
+    if placed:
+        with files.parsing(path, "GIS"):
+            x, y = Transformer.from_crs(crs, WGS84, always_xy=True).transform(x, y)
+    if not ((np.abs(x) <= 180) & (np.abs(y) <= 90)).all():
+        if ((np.abs(y) <= 180) & (np.abs(x) <= 90)).all():
+            raise InputError(
+                f"{path.name} has latitudes beyond 90°, so latitude and longitude look swapped. "
+                "Export it with longitude first."
+            )
+        cause = "do not fit its CRS" if placed else "are not degrees, and it names no coordinate system (CRS)"
+        raise InputError(
+            f"{path.name} has coordinates that {cause}. "
+            "Set the CRS in your GIS and export it again; a shapefile needs its .prj file."
+        )
+    lat, lon = to_wgs84(y, x, datum)
+    return table.assign(geometry=shapely.set_coordinates(shapes, np.column_stack([lon, lat])))
+
+
+def _geojson(path: Path, content: bytes) -> Layer:
+    files.check_markup_size(path, content)
+    with files.parsing(path, "GeoJSON"):
+        document = json.loads(files.to_text(path, content))
+        features = document["features"] if document["type"] == "FeatureCollection" else [document]
+        features = [item if item["type"] == "Feature" else {"geometry": item} for item in features]
+        table = pd.DataFrame(
+            [(item.get("properties") or {}) | {"geometry": _shape(item)} for item in features]
+        )
+        if not document.get("crs"):
+            return table, None
+        name = str(document["crs"].get("properties", {}).get("name", ""))
+        if code := re.search(r"EPSG\b.*?(\d+)$", name, re.IGNORECASE):
+            return table, CRS.from_epsg(code[1])
+    if name.endswith("CRS84"):
+        return table, None
+    raise InputError(
+        f"{path.name} gives its coordinate system by a link or a name that we do not look up. "
+        "Export it in WGS 84 or with an EPSG code."
+    )
+
+
+def _shape(feature: dict[str, Any]) -> shapely.Geometry | None:
+    return shape(feature["geometry"]) if feature.get("geometry") else None
+
+
+@contextmanager
+def _scratch_folder(path: Path, kind: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, files.parsing(path, kind), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # GDAL remarks on measures and versions, which we do not use.
+        yield Path(folder)
+
+
+def _through_gdal(path: Path, copy: Path, layer: str | None = None) -> Layer:
+    import pyogrio  # It imports geopandas, which the other formats do without.
+
+    files.check_limit(path, pyogrio.read_info(copy, layer=layer)["features"], files.MAX_ROWS, "features")
+    frame = pyogrio.read_dataframe(copy, layer=layer, datetime_as_string=True)
+    return pd.DataFrame(frame).assign(geometry=frame.geometry.to_numpy()), frame.crs
+
+
+def _geopackage(path: Path, content: bytes) -> dict[str, Layer]:
+    with _scratch_folder(path, "GeoPackage") as folder:
+        copy = folder / "layers.gpkg"
+        copy.write_bytes(content)
+        # Views and virtual tables are left out: they are programs, which may never end or read other files.
+        query = """SELECT table_name FROM gpkg_geometry_columns JOIN sqlite_master
+                   ON name = table_name COLLATE NOCASE WHERE type = 'table' AND rootpage > 0"""
+        with closing(sqlite3.connect(copy)) as database:
+            names = [name for (name,) in database.execute(query)]
+        return {name: _through_gdal(path, copy, name) for name in names}
+
+
+def _shapefiles(path: Path, content: bytes) -> dict[str, Layer]:
+    layers = {}
+    with files.open_zip(path, content) as archive, _scratch_folder(path, "zipped shapefile") as folder:
+        by_lower_case = {name.lower(): name for name in archive.namelist()}
+        for number, main in enumerate(files.members(archive, ".shp")):
+            copy = folder / f"{number}.shp"
+            for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg"):
+                if member := by_lower_case.get(main[:-4].lower() + suffix):
+                    copy.with_suffix(suffix).write_bytes(archive.read(member))
+            if not copy.with_suffix(".shx").exists():
+                raise InputError(
+                    f"{path.name} lacks the .shx file of its shapefile. Zip all its files together."
+                )
+            with copy.open("rb") as file:
+                magic, *_, words = np.frombuffer(file.read(28), ">i4")
+            if magic != 9994 or 2 * int(words) > copy.stat().st_size:
+                raise ValueError("not a whole shapefile")
+            layers[main[:-4]] = _through_gdal(path, copy)
+    if not layers:
+        raise InputError(
+            f"{path.name} holds no shapefile (.shp). Unzip it and choose the file that you need."
+        )
+    return layers

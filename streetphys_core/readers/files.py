@@ -1,0 +1,146 @@
+"""Opening a user's file within our limits: plain or gzipped bytes, text, zip archives and XML."""
+
+import gzip
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+from lxml import etree
+
+from streetphys_core.errors import InputError
+
+MB = 2**20
+MAX_FILE_BYTES = 500 * MB
+MAX_UNPACKED_BYTES = 500 * MB
+MAX_MARKUP_BYTES = 200 * MB
+"""XML and JSON take about ten times their size once parsed."""
+MAX_MEMBERS = 10_000
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 100_000_000
+
+# What Windows and spreadsheets save in. With every codec allowed, one accent among numbers is a lottery.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS += ["gb18030", "cp932", "cp949", "cp950"]
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix in lower case, looking through `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def format_of(path: Path, accepted: Sequence[str]) -> str:
+    """The file's suffix, which must be one of those accepted."""
+    suffix = suffix_of(path)
+    if suffix == ".shp":
+        raise InputError(
+            f"{path.name} is one part of a shapefile. Zip it with its .shx, .dbf and .prj files."
+        )
+    if suffix not in accepted:
+        raise InputError(f"{path.name} is not in a format that we read here. Use {', '.join(accepted)}.")
+    return suffix
+
+
+def stem_of(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a broken file into an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Parsers of damaged files raise every type there is.
+        raise InputError(
+            f"{path.name} is not a readable {kind} file: it is damaged, cut short or of another format. "
+            "Export it again."
+        ) from error
+
+
+def check_limit(path: Path, amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise InputError(f"{path.name} is past the limit of {limit:,} {what}. Export only the part you need.")
+
+
+def _check_size(path: Path, size: int, limit: int, what: str) -> None:
+    check_limit(path, -(-size // MB), limit // MB, what)
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file, unpacked if it is gzipped."""
+    try:
+        _check_size(path, path.stat().st_size, MAX_FILE_BYTES, "MB")
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES if not path.is_file() else -1)
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be opened ({error.strerror}). Check the path.") from error
+    if content.startswith(b"\x1f\x8b"):
+        with parsing(path, "gzip"), gzip.open(io.BytesIO(content)) as packed:
+            size = 0
+            while block := packed.read(MB):
+                size += len(block)
+                _check_size(path, size, MAX_UNPACKED_BYTES, "MB unpacked")
+            content = gzip.decompress(content)
+    if not content or content.isspace():
+        raise InputError(f"{path.name} is empty. Export it again.")
+    return content
+
+
+def to_text(path: Path, content: bytes) -> str:
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"{path.name} is not a text file that we can read. Save it again as UTF-8 text.")
+    return text
+
+
+def open_zip(path: Path, content: bytes) -> zipfile.ZipFile:
+    """An archive whose stated sizes, which zipfile holds its members to, are within the limits."""
+    with parsing(path, "zip"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    check_limit(path, len(archive.infolist()), MAX_MEMBERS, "files in an archive")
+    _check_size(path, sum(item.file_size for item in archive.infolist()), MAX_UNPACKED_BYTES, "MB unpacked")
+    return archive
+
+
+def members(archive: zipfile.ZipFile, suffix: str) -> list[str]:
+    """The names that end in `suffix`, without the shadow files that macOS adds."""
+    names = archive.namelist()
+    return [name for name in names if name.lower().endswith(suffix) and not Path(name).name.startswith("._")]
+
+
+def check_markup_size(path: Path, content: bytes) -> None:
+    _check_size(path, len(content), MAX_MARKUP_BYTES, "MB of XML or JSON")
+
+
+def parse_xml(path: Path, content: bytes, kind: str, root_tag: str) -> etree._Element:
+    """The root element. Nothing is fetched or expanded, and libxml2 stops at 256 levels of nesting."""
+    check_markup_size(path, content)
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True, remove_blank_text=True
+    )
+    try:
+        root = etree.fromstring(content.lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        raise InputError(
+            f"{path.name} is not a readable {kind} file ({' '.join(error.msg.split())[:160]}). Export it again."
+        ) from error
+    declared = root.getroottree().docinfo.internalDTD
+    if declared is not None and declared.entities():
+        raise InputError(
+            f"{path.name} defines XML entities, which we do not expand. Export it as plain {kind}."
+        )
+    if local_name(root).lower() != root_tag.lower():
+        raise InputError(
+            f"{path.name} is not a {kind} file: it starts with <{local_name(root)[:40]}>. "
+            "Give it the suffix of its real format."
+        )
+    return root
+
+
+def local_name(element: etree._Element) -> str:
+    return str(element.tag).rpartition("}")[2]

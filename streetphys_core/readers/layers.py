@@ -1,0 +1,71 @@
+"""Map layers: spot readings, noise maps, tree inventories, streets and districts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import WGS84, Datum
+from streetphys_core.readers.columns import Column, columns_needed
+from streetphys_core.readers.features import FEATURE_SUFFIXES, in_wgs84, read_features
+from streetphys_core.readers.files import format_of
+from streetphys_core.readers.numbers import DecimalMark, cell_error
+from streetphys_core.readers.positions import LAT, LON, check_datum, with_positions
+from streetphys_core.readers.table import TABLE_SUFFIXES, headers, read_table, typed_table
+
+LAYER_SUFFIXES = (*FEATURE_SUFFIXES, *TABLE_SUFFIXES)
+
+_PLACE = (
+    replace(LAT, aliases=(*LAT.aliases, "y")),
+    replace(LON, aliases=(*LON.aliases, "x")),
+    Column("geometry", ("wkt", "the geom", "geom"), "text"),
+)
+
+
+def read_layer(
+    path: Path,
+    *,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    wanted: Sequence[Column] = (),
+    decimal: DecimalMark | None = None,
+) -> gpd.GeoDataFrame:
+    """The features of a GIS file, or the rows of a table with `lat` and `lon` or WKT, in WGS 84.
+
+    Rows with no position are left out. `wanted`, `columns` and `decimal` are those of `read_table`.
+    """
+    check_datum(datum)
+    if format_of(path, LAYER_SUFFIXES) in FEATURE_SUFFIXES:
+        features = read_features(path, datum)
+        fields = features.drop(columns=["geometry", "coordTimes"], errors="ignore")
+        table = typed_table(path, fields, wanted=wanted, columns=columns, decimal=decimal, strict=False)
+        shapes = gpd.GeoSeries(features["geometry"], crs=WGS84)
+    else:
+        table = read_table(
+            path, wanted=(*_PLACE, *wanted), columns=columns, decimal=decimal, row_numbers=True
+        )
+        if "lat" in table and "lon" in table:
+            table = with_positions(path, table, datum).dropna(subset="lat")
+            shapes = gpd.GeoSeries.from_xy(table["lon"], table["lat"], crs=WGS84)
+        else:
+            shapes = _from_wkt(path, table, datum)
+    layer = gpd.GeoDataFrame(table.assign(geometry=shapes), crs=WGS84)
+    layer = layer[~(shapes.isna() | shapes.is_empty)].reset_index(drop=True)
+    if layer.empty:
+        raise InputError(f"{path.name} has no row with a position. Export it again with its coordinates.")
+    layer.attrs = table.attrs
+    return layer
+
+
+def _from_wkt(path: Path, table: pd.DataFrame, datum: Datum) -> gpd.GeoSeries:
+    if "geometry" not in table:
+        missing = [name for name in ("lat", "lon") if name not in table]
+        raise columns_needed(path, f"has no column for {' or '.join(missing)}", missing, headers(table))
+    shapes = gpd.GeoSeries.from_wkt(table["geometry"], on_invalid="ignore")
+    if (unread := shapes.isna() & table["geometry"].notna()).any():
+        raise cell_error(path, table["geometry"], unread, "where a shape in WKT belongs")
+    placed = in_wgs84(path, table.assign(geometry=shapes.to_numpy()), None, datum)
+    return gpd.GeoSeries(placed["geometry"], crs=WGS84)

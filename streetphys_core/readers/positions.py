@@ -1,0 +1,44 @@
+"""Latitude and longitude as files give them: their names, their dropouts and their mix-ups."""
+
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import ColumnsNeeded, InputError
+from streetphys_core.geo import Datum, to_wgs84
+from streetphys_core.readers.columns import Column
+from streetphys_core.readers.table import headers
+
+LAT = Column("lat", ("latitude", "gps lat", "gps latitude", "position lat", "breitengrad", "纬度"), "number")
+LON = Column(
+    "lon",
+    ("longitude", "lng", "long", "gps lon", "gps longitude", "position long", "längengrad", "经度"),
+    "number",
+)
+
+
+def check_datum(datum: str) -> None:
+    if datum not in get_args(Datum):
+        raise InputError(f"'{datum}' is not a datum that we know. Choose among {', '.join(get_args(Datum))}.")
+
+
+def with_positions(path: Path, table: pd.DataFrame, datum: Datum) -> pd.DataFrame:
+    """The table with `lat` and `lon` checked and in WGS 84. Both are NaN where the GPS had no fix (0,0)."""
+    lat, lon = table["lat"].to_numpy(float), table["lon"].to_numpy(float)
+    fixed = np.isfinite(lat) & np.isfinite(lon) & ((lat != 0) | (lon != 0))
+    lat, lon = np.where(fixed, lat, np.nan), np.where(fixed, lon, np.nan)
+    off = (np.abs(lat) > 90) | (np.abs(lon) > 180)
+    if off.any():
+        first = int(off.argmax())
+        found = f"{path.name} has latitude {lat[first]:.10g}, longitude {lon[first]:.10g} in row {table.index[first]}"
+        if not ((np.abs(lon) > 90) | (np.abs(lat) > 180)).any() and off.sum() > fixed.sum() / 2:
+            raise ColumnsNeeded(
+                f"{found}, so the two look swapped. Swap them back.", ("lat", "lon"), headers(table)
+            )
+        raise InputError(
+            f"{found}, which are not degrees. Correct them, or export in WGS 84 or to a GeoPackage with its CRS."
+        )
+    lat, lon = to_wgs84(lat, lon, datum)
+    return table.assign(lat=lat, lon=lon)

@@ -1,0 +1,143 @@
+"""The one table reader: delimited text, workbooks and Parquet, as people save them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers import files
+from streetphys_core.readers.columns import Column, match_columns, name_key
+from streetphys_core.readers.grids import text_grid, workbook_grid
+from streetphys_core.readers.layout import table_in, unique_names
+from streetphys_core.readers.numbers import DecimalMark, survey, to_numbers
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+
+_IDENTIFIER = re.compile(
+    r"(?:^|[\W_])(?:id|name|label|code|zip|postcode|number|no|nr|ref|notes?|comments?|address|file)$", re.I
+)
+_UNUSED = " (unused)"
+_FORMULA_GUARD = r"^'('*[=+\-@])"
+
+
+def read_table(
+    path: Path,
+    *,
+    wanted: Sequence[Column] = (),
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+    row_numbers: bool = False,
+) -> pd.DataFrame:
+    """Every column of a table, with numbers as numbers and the `wanted` columns under our names.
+
+    `columns` maps our names to the file's, for those that no alias finds. Dates stay as written, for
+    `times.parse_times`. With `row_numbers` the index holds the file's own row numbers, for messages.
+    """
+    content = files.read_bytes(path)
+    known = {key for column in wanted for key in column.keys} | set(map(name_key, (columns or {}).values()))
+    usual: DecimalMark | None = None
+    if content.startswith(b"PAR1") or files.suffix_of(path) == ".parquet":
+        cells = _parquet(path, content)
+    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        with files.parsing(path, "xlsx"):
+            cells = table_in(path, workbook_grid(path, content, known, sheet), known)
+    else:
+        with files.parsing(path, "CSV"):
+            grid, separator = text_grid(path, files.to_text(path, content), known)
+            cells = table_in(path, grid, known)
+        # Where commas separate, a decimal comma or a thousands mark would have been quoted.
+        usual = "." if separator == "," and b'"' not in content else None
+    table = typed_table(path, cells, wanted=wanted, columns=columns, decimal=decimal or usual)
+    return table if row_numbers else table.reset_index(drop=True)
+
+
+def _parquet(path: Path, content: bytes) -> pd.DataFrame:
+    with files.parsing(path, "Parquet"):
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+        about = file.metadata
+        files.check_limit(path, about.num_rows, files.MAX_ROWS, "rows")
+        files.check_limit(path, about.num_rows * about.num_columns, files.MAX_CELLS, "cells")
+        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        files.check_limit(path, unpacked // files.MB, files.MAX_UNPACKED_BYTES // files.MB, "MB unpacked")
+        table = file.read().to_pandas(ignore_metadata=True).drop(columns="__index_level_0__", errors="ignore")
+    if table.empty:
+        raise InputError(f"{path.name} has no rows of data. Export it again with the data.")
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
+
+
+def typed_table(
+    path: Path,
+    cells: pd.DataFrame,
+    *,
+    wanted: Sequence[Column] = (),
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+    strict: bool = True,
+) -> pd.DataFrame:
+    """Name the wanted columns and turn text into numbers. `header_of` still gives each original header.
+
+    A column that is mostly numbers must be all numbers. Without `strict`, it stays text unless it is wanted.
+    """
+    cells = cells.set_axis(unique_names([re.sub(_FORMULA_GUARD, r"\1", str(name)) for name in cells]), axis=1)
+    found = match_columns(path, list(cells), wanted, columns)
+    kinds = {found[column.name]: column.kind for column in wanted if column.name in found}
+    typed = {name: _plain_type(cells[name], kinds.get(name)) for name in cells}
+    texts = [name for name in cells if typed[name].dtype == "str"]
+    surveys = {name: survey(typed[name]) for name in texts if kinds.get(name) != "text"}
+    marks = {mark for share, proven in surveys.values() if share > 0.5 for mark in proven}
+    for name in texts:
+        share, proven = surveys.get(name, (0.0, set()))
+        declared = kinds.get(name) == "number"
+        identifier = not declared and _IDENTIFIER.search(name) is not None
+        if identifier and typed[name].str.match(r"0\d|\d{16}").any():
+            share = 0.0
+        if declared or share > 0.5:
+            evidence = proven or marks
+            mark = min(evidence) if len(evidence) == 1 else None
+            try:
+                typed[name] = _whole_if_possible(to_numbers(path, typed[name], decimal or mark))
+                continue
+            except InputError:
+                if declared or (strict and not identifier):
+                    raise
+        if typed[name].str.startswith("'").any():
+            typed[name] = typed[name].str.replace(_FORMULA_GUARD, r"\1", regex=True)
+
+    ours = {theirs: name for name, theirs in found.items()}
+    names = {name: ours.get(name, name + _UNUSED if name in found else name) for name in cells}
+    table = pd.DataFrame({names[name]: column for name, column in typed.items()}, cells.index)
+    table.attrs["headers"] = found
+    return table
+
+
+def header_of(table: pd.DataFrame, column: str) -> str:
+    """What the file calls one of our columns; its unit is often there."""
+    return str(table.attrs.get("headers", {}).get(column, column))
+
+
+def headers(table: pd.DataFrame) -> list[str]:
+    """What the file calls each column of a table."""
+    return [header_of(table, name).removesuffix(_UNUSED) for name in table]
+
+
+def _plain_type(column: pd.Series, kind: str | None) -> pd.Series:
+    """Formats that store types have many; we keep numbers, dates and text."""
+    if kind == "text" and column.dtype.kind == "f":
+        return column.astype("str").str.removesuffix(".0")
+    if kind != "text" and column.dtype.kind in "iufMm":
+        return column
+    if kind == "number" and column.dtype.kind == "b":
+        return column.astype(float)
+    if column.dtype == object:
+        column = column.map(lambda cell: None if isinstance(cell, bytes) else str(cell), na_action="ignore")
+    return column if column.dtype.kind == "b" and kind != "text" else column.astype("str")
+
+
+def _whole_if_possible(numbers: pd.Series) -> pd.Series:
+    values = numbers.to_numpy()
+    return numbers.astype("int64") if ((values == values.round()) & (abs(values) < 2**53)).all() else numbers

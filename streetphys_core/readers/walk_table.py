@@ -1,0 +1,179 @@
+"""From a table of points to tracks: one clock, and a track for each walker, route and outing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Datum
+from streetphys_core.readers.columns import Column, columns_needed, name_key, unit_of
+from streetphys_core.readers.numbers import cell_error
+from streetphys_core.readers.positions import LAT, LON, with_positions
+from streetphys_core.readers.table import header_of, headers
+from streetphys_core.readers.times import parse_times, seconds_from_start
+from streetphys_core.readers.track import SEGMENT, Track
+from streetphys_core.readers.walk_values import VALUE_COLUMNS, with_checked_values
+from streetphys_core.walk import LABELS, Source, has_values, sources, value_columns
+
+_TIME_NAMES = (
+    "timestamp",
+    "datetime",
+    "date and time",
+    "utc",
+    "gps time",
+    "local time",
+    "unix time",
+    "epoch",
+)
+WALK_COLUMNS = (
+    LAT,
+    LON,
+    Column("time", (*_TIME_NAMES, "timestamps", "unix", "zeit", "uhrzeit", "时间")),
+    Column("date", ("datum", "日期")),
+    Column("t", ("elapsed", "elapsed time", "seconds elapsed", "seconds", "second", "secs", "sec", "ms")),
+    Column("distance", ("dist",), "number"),
+    Column("walker", ("walker id", "participant", "participant id", "subject", "subject id"), "text"),
+    Column("route", ("route id", "route name", "track fid"), "text"),
+    *VALUE_COLUMNS,
+)
+
+COARSEST_STEP_S = 2.0
+NEW_OUTING_S = 6 * 3600
+_CLOCK_RESET_S = 10
+_MAX_TRACKS = 2_000
+_METRES_IN = {"km": 1000.0, "mi": 1609.344, "ft": 0.3048}
+_GPS_BOOKKEEPING = ("ele", "alt", "speed", "course", "bearing", "heading", "sat", "hdop", "vdop", "pdop")
+_ROW_COUNTERS = ("id", "fid", "index", "no", "column1", "trackfid", "tracksegid", "tracksegpointid")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user tells us about a file that it does not say itself."""
+
+    datum: Datum = "wgs84"
+    timezone: str | None = None
+    day_first: bool | None = None
+
+
+def table_tracks(path: Path, table: pd.DataFrame, reading: Reading) -> list[Track]:
+    """The walks in a table that was read with WALK_COLUMNS and has the file's row numbers as its index."""
+    points = checked_points(path, table.rename(columns={SEGMENT: f"{SEGMENT} label"}), reading)
+    missing = [name for name in ("lat", "lon", "time") if not has_values(points, name)]
+    placed = "lat" not in missing or has_values(points, "distance")
+    if not ("t" in points or placed) or not (placed or value_columns(points)):
+        cause = "has neither positions nor times with values"
+        raise columns_needed(path, cause, missing, headers(table))
+    tracks = []
+    labels = [name for name in LABELS if has_values(points, name)]
+    # A label written once holds for the rows below it, as in a spreadsheet's merged cells.
+    points[labels] = points[labels].ffill().bfill()
+    groups = points.groupby(labels, sort=False) if labels else [((), points)]
+    if len(groups) > _MAX_TRACKS:
+        raise InputError(f"{path.name} holds more than {_MAX_TRACKS:,} walks. Split it, or check its labels.")
+    for label, rows in groups:
+        tracks += outings(", ".join(label), _finest_clock(rows))
+    for track in tracks:
+        _check_step(path, track)
+    return tracks
+
+
+def checked_points(path: Path, table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Positions in WGS 84, values in our units, `t` in seconds if there is a clock, and `time` if in UTC."""
+    if ("lat" in table) != ("lon" in table):
+        missing = "lon" if "lat" in table else "lat"
+        raise columns_needed(path, f"has no column for {missing}", [missing], headers(table))
+    points = with_checked_values(path, table)
+    if "lat" in table:
+        points = with_positions(path, points, reading.datum)
+    if "distance" in table:
+        points["distance"] = table["distance"] * _METRES_IN.get(unit_of(header_of(table, "distance")), 1.0)
+
+    def parsed(name: str, dates: pd.Series | None = None) -> pd.Series:
+        cells = table[name].rename(header_of(table, name))
+        return parse_times(
+            path, cells, dates=dates, timezone=reading.timezone, day_first=reading.day_first, need_dates=False
+        )
+
+    dates = table["date"] if has_values(table, "date") else None
+    clocks = [parsed(name, dates) for name in ("time", "t") if has_values(table, name)]
+    if not clocks and dates is not None and dates.nunique() > len(table) / 100 + 1:
+        clocks = [parsed("date")]
+    points = points.drop(columns=["time", "date", "t"], errors="ignore")
+    if clocks:
+        points["t"] = seconds_from_start(clocks[0])
+        if len(clocks) > 1:
+            points["elapsed"] = seconds_from_start(clocks[1])
+        elif (points["t"].isna() & has_values(points, "lat")).mean() > 0.5 and SEGMENT not in points:
+            raise cell_error(
+                path, clocks[0].astype("str").fillna(""), points["t"].isna(), "where a time belongs"
+            )
+        if isinstance(clocks[0].dtype, pd.DatetimeTZDtype):
+            points["time"] = clocks[0]
+    return points.drop(columns=["lat", "lon"]) if "lat" in points and points["lat"].isna().all() else points
+
+
+def _finest_clock(points: pd.DataFrame) -> pd.DataFrame:
+    """Of two clocks, the one that tells more rows apart: spreadsheets drop the seconds from a date."""
+    if "elapsed" not in points:
+        return points
+    elapsed = points["elapsed"]
+    points = points.drop(columns="elapsed")
+    if elapsed.nunique() <= points["t"].nunique():
+        return points
+    if has_values(points, "time"):
+        since = pd.to_timedelta(elapsed, unit="s")
+        points["time"] = (points["time"] - since).max() + since
+    return points.assign(t=elapsed)
+
+
+def outings(name: str, points: pd.DataFrame) -> list[Track]:
+    """Tracks in time order, parted where the clock starts again or rests for hours."""
+    if not has_values(points, "t"):
+        return [Track(name, points.drop(columns=["t", "time"], errors="ignore").reset_index(drop=True))]
+    points = points.dropna(subset="t")
+    steps = points["t"].diff()
+    resets = steps < -_CLOCK_RESET_S
+    # Where most steps go back, the rows are merely shuffled or newest first.
+    run = resets.cumsum() if (steps < 0).mean() < 0.1 else pd.Series(0, points.index)
+    order = np.lexsort((points["t"], run))
+    points, run = points.iloc[order], run.iloc[order]
+    outing = ((run.diff() > 0) | (points["t"].diff() > NEW_OUTING_S)).cumsum().to_numpy()
+    lasting = np.flatnonzero(np.bincount(outing) > 1)
+    parts = [points[outing == number] for number in lasting] if 0 < len(lasting) <= _MAX_TRACKS else [points]
+    return [Track(name, part.assign(t=part["t"] - part["t"].min()).reset_index(drop=True)) for part in parts]
+
+
+def _check_step(path: Path, track: Track) -> None:
+    if not track.timed:
+        return
+    points = track.points
+    steps = np.diff(points["t"].unique())
+    if not len(steps):
+        if len(points) > 1:
+            raise InputError(
+                f"{path.name} gives all rows of a walk the same time. Export times with seconds."
+            )
+        return
+    step = float(np.median(steps))
+    measured = any(
+        (sources(points, name) == Source.MEASURED).any()
+        for name in value_columns(points)
+        if not (key := name_key(name)).startswith(_GPS_BOOKKEEPING)
+        and key not in _ROW_COUNTERS
+        and "accuracy" not in key
+    )
+    crawling = step >= 100 and track.length_m < 0.02 * points["t"].iloc[-1]
+    if step > 1.05 * COARSEST_STEP_S and (measured or crawling):
+        in_ms = step >= 100 and "time" not in points
+        raise InputError(
+            f"{path.name} has one row every {step:g} s, but a walk needs one every {COARSEST_STEP_S:g} s or "
+            "faster. Export the time history, not the summary."
+            + (" If its times are milliseconds, name their column 't (ms)'." if in_ms else "")
+        )
+    if track.length_m > 100 * points["t"].iloc[-1] and track.length_m > 100:
+        raise InputError(
+            f"{path.name} covers {track.length_m:,.0f} m in {points['t'].iloc[-1]:g} s. Check its positions, "
+            "give each walker a label, or put the unit of time in the header, as in 't (min)'."
+        )

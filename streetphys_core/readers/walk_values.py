@@ -1,0 +1,93 @@
+"""The value columns of a walk table: their names, units, ranges and sources."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.columns import Column, name_key, unit_of
+from streetphys_core.readers.numbers import cell_error
+from streetphys_core.readers.table import header_of
+from streetphys_core.walk import QUANTITIES, SHARES, SOUND_TYPES, Source, has_values, source_column
+
+_ALIASES = {
+    "greenery": ("green view", "green view index", "gvi", "vegetation"),
+    "building": ("buildings",),
+    "spl": ("laeq", "sound level", "sound pressure level", "noise level", "leq"),
+    "beta_alpha": ("β/α",),
+    "theta_beta": ("θ/β",),
+    "heart_rate": ("hr", "pulse", "bpm"),
+}
+VALUE_COLUMNS = tuple(Column(name, _ALIASES.get(name, ()), "number") for name in QUANTITIES)
+
+_ROUNDING = 0.05
+"""How far outside 0 to 1 a share may lie before it is a mistake rather than noise."""
+
+
+def with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with shares as fractions, RMSSD in ms, every value in range and its source understood."""
+    fractions = {**_as_fractions(path, table, SHARES), **_as_fractions(path, table, SOUND_TYPES)}
+    checked = table.assign(**fractions)
+    if has_values(table, "heart_rate"):  # Straps write 0 when they lose contact.
+        checked["heart_rate"] = table["heart_rate"].mask(table["heart_rate"] == 0)
+    if has_values(table, "rmssd") and unit_of(header_of(table, "rmssd")) == "s":
+        checked["rmssd"] = table["rmssd"] * 1000
+    elif has_values(table, "rmssd") and 0 < table["rmssd"].median() < 0.5:
+        raise InputError(
+            f"{path.name} has RMSSD around {table['rmssd'].median():.2g}, too small for milliseconds. "
+            "If it is in seconds, name the column 'rmssd (s)'."
+        )
+    for name, meaning in QUANTITIES.items():
+        if name in checked:
+            slack = _ROUNDING if name in fractions else 0
+            if (
+                outside := (checked[name] < meaning.low - slack) | (checked[name] > meaning.high + slack)
+            ).any():
+                span = f"{meaning.low:g} to {meaning.high:g} {meaning.unit}".replace(
+                    "to inf", "or more"
+                ).strip()
+                raise cell_error(path, _as_written(table, name), outside, f"but {name} must be {span}")
+            checked[name] = checked[name].astype(float).clip(meaning.low, meaning.high)
+    return _with_sources(path, checked)
+
+
+def _as_written(table: pd.DataFrame, name: str) -> pd.Series:
+    return table[name].rename(header_of(table, name))
+
+
+def _as_fractions(path: Path, table: pd.DataFrame, group: tuple[str, ...]) -> dict[str, pd.Series]:
+    present = {name: table[name] for name in group if name in table and (table[name] > 0).any()}
+    # One large value among fractions is a slip, which the range check names; percentages have many.
+    large = {name for name, values in present.items() if (values[values > 0] > 1 + _ROUNDING).mean() > 0.2}
+    stated = {name for name in present if unit_of(header_of(table, name)) == "%"}
+    percent = large | {name for name in stated if large or present[name].max() > 1}
+    for name in sorted(present.keys() - percent):
+        if name in stated or (large - stated and unit_of(header_of(table, name)) not in ("fraction", "0-1")):
+            total = sum(
+                values.fillna(0) / (100 if other in percent else 1) for other, values in present.items()
+            )
+            if present[name].max() > 1 + _ROUNDING or (percent and group == SHARES and np.max(total) > 1.2):
+                percent.add(name)
+                continue
+            raise InputError(
+                f"{path.name} has no value above 1 in column '{header_of(table, name)}', so it could be in "
+                f"percent or in fractions. Write all shares as fractions, or name the column '{name} (fraction)'."
+            )
+    return {name: values / 100 if name in percent else values for name, values in present.items()}
+
+
+def _with_sources(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    owners = {
+        name_key(source_column(spelling)): name
+        for name in table.select_dtypes("number")
+        for spelling in (name, name_key(header_of(table, name)))
+    }
+    for header in list(table):
+        if (owner := owners.get(name_key(header))) is not None:
+            cells = table.pop(header)
+            stated = cells.astype("str").str.strip().str.lower()
+            if (unknown := stated.notna() & ~stated.isin([source.value for source in Source])).any():
+                raise cell_error(path, cells, unknown, f"but a source is one of {', '.join(Source)}")
+            table[source_column(owner)] = stated
+    return table

@@ -1,0 +1,222 @@
+"""From a track to a walk: one row a second, with gaps left as gaps."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Datum, Floats
+from streetphys_core.readers.numbers import DecimalMark
+from streetphys_core.readers.track import SEGMENT, Track
+from streetphys_core.readers.tracks import read_tracks
+from streetphys_core.walk import (
+    AXES,
+    DEFAULT_PACE_M_S,
+    INPUTS,
+    LABELS,
+    MAX_WALK_S,
+    Mask,
+    has_values,
+    source_column,
+    to_decibels,
+    to_energy,
+    value_columns,
+)
+
+PACE_RANGE_M_S = (0.1, 10.0)
+
+
+def read_walk(
+    path: Path,
+    *,
+    line: int = 0,
+    pace_m_s: float = DEFAULT_PACE_M_S,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    timezone: str | None = None,
+    day_first: bool | None = None,
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """One route of a file as a walk. `line` counts from 0, longest first; see `read_tracks` for the rest."""
+    tracks = read_tracks(
+        path,
+        datum=datum,
+        columns=columns,
+        timezone=timezone,
+        day_first=day_first,
+        decimal=decimal,
+        sheet=sheet,
+    )
+    if not 0 <= line < len(tracks):
+        raise InputError(f"{path.name} has no such line: it holds {len(tracks)}. Choose one of those.")
+    try:
+        return walk_from_track(tracks[line], pace_m_s=pace_m_s)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from error
+
+
+@dataclass(frozen=True)
+class _Seconds:
+    """Where each second of a walk lies among the readings of a track."""
+
+    before: NDArray[np.intp]
+    after: NDArray[np.intp]
+    share: Floats
+    """How far it is from the reading before to the one after; NaN in a gap."""
+
+    @classmethod
+    def among(cls, at_s: Floats, bridged: Mask, count: int) -> Self:
+        """`at_s` increases. `bridged` says of each step between readings whether to interpolate across it."""
+        second = np.arange(count)
+        before = np.maximum(np.searchsorted(at_s, second, side="right") - 1, 0)
+        after = np.minimum(np.searchsorted(at_s, second), len(at_s) - 1)
+        span = at_s[after] - at_s[before]
+        share = np.divide(second - at_s[before], span, out=np.zeros(count), where=span > 0)
+        covered = (at_s[before] == second) | (np.append(bridged, False)[before] & (span > 0))
+        return cls(before, after, np.where(covered, share, np.nan))
+
+    def interpolate(self, values: Floats) -> Floats:
+        return values[self.before] + self.share * (values[self.after] - values[self.before])
+
+    def nearest(self, values: pd.Series) -> pd.Series:
+        chosen = values.iloc[np.where(self.share > 0.5, self.after, self.before)]
+        return chosen.reset_index(drop=True).where(np.isfinite(self.share))
+
+
+def walk_from_track(track: Track, *, pace_m_s: float = DEFAULT_PACE_M_S) -> pd.DataFrame:
+    """The walk along a track. One with no times is walked at `pace_m_s` and has no `time`.
+
+    Readings within a second are averaged, sound level by energy, and sparse ones are interpolated. Nothing
+    is interpolated across a pause, a break between segments or an empty cell.
+    """
+    points = track.points.reset_index(drop=True)
+    clock = _recorded_clock(points) if track.timed else _paced_clock(track, pace_m_s)
+    if not clock[-1] <= MAX_WALK_S:
+        remedy = "Split it into shorter walks" if track.timed else "Shorten it or raise the pace"
+        raise InputError(
+            f"The walk would last {clock[-1] / 3600:,.0f} hours, and the limit is {MAX_WALK_S // 3600}. {remedy}."
+        )
+    steps = np.diff(np.unique(clock))
+    if track.timed:
+        # Faster readings belong to the second that they fall in; slower ones, which jitter, to the nearest.
+        second = np.floor(clock + (1e-4 if len(steps) and np.median(steps) < 0.75 else 0.5))
+    else:
+        second = np.where(clock == clock[-1], np.ceil(clock[-1] - 1e-9), clock)
+    count = int(second[-1]) + 1
+    segment = points[SEGMENT].to_numpy() if SEGMENT in points else np.zeros(len(points))
+
+    walk: dict[str, object] = {}
+    if has_values(points, "time"):
+        walk["time"] = pd.date_range(points["time"].iloc[0], periods=count, freq="s", unit="us")
+    walk["t"] = np.arange(count)
+    walk |= _places(track, second, segment, count)
+    longest_s = _pause_s(steps, regular_s=1.5 * np.median(steps)) if track.timed and len(steps) else np.inf
+    rest = points.drop(columns=[*AXES, SEGMENT], errors="ignore")
+    return pd.DataFrame(walk | _values(rest, second, segment, longest_s, count))
+
+
+def _recorded_clock(points: pd.DataFrame) -> Floats:
+    clock = points["t"] if "t" in points else (points["time"] - points["time"].iloc[0]).dt.total_seconds()
+    if not clock.is_monotonic_increasing:
+        raise InputError("The track's times are missing or out of order. Sort its points by time.")
+    return np.asarray(clock - clock.iloc[0], dtype=float)
+
+
+def _paced_clock(track: Track, pace_m_s: float) -> Floats:
+    slowest, fastest = PACE_RANGE_M_S
+    if not slowest <= pace_m_s <= fastest:
+        raise InputError(
+            f"A pace must be {slowest:g} to {fastest:g} m/s, not {pace_m_s:g}. Walking is about 1.35."
+        )
+    if not track.length_m > 0:
+        raise InputError(
+            "The route has no length to walk at a pace. Give a line with two different positions."
+        )
+    along = pd.Series(track.distance_m).interpolate(limit_direction="both").cummax()
+    return np.asarray((along - along.iloc[0]) / pace_m_s, dtype=float)
+
+
+def _pause_s(steps: Floats, *, regular_s: float) -> float:
+    """The longest step that is no pause. "Smart recording" leaves long ones on purpose; a 1 Hz logger does not."""
+    if np.quantile(steps, 0.9, method="lower") <= 2 and np.quantile(steps, 0.8, method="lower") <= regular_s:
+        return max(regular_s, 1.5)
+    return max(30.0, 4 * float(np.median(steps)))
+
+
+def _places(track: Track, second: Floats, segment: NDArray[np.generic], count: int) -> dict[str, Floats]:
+    fixes = np.flatnonzero(np.isfinite(track.distance_m))
+    if not len(fixes):
+        return {}
+    # Of several fixes in a second the first stands, but the walk ends at the very last.
+    at_s, first = np.unique(second[fixes], return_index=True)
+    last = fixes[np.append(first[1:], len(fixes)) - 1]
+    rows = np.append(fixes[first[:-1]], fixes[-1] if len(at_s) > 1 else fixes[0])
+    bridged = segment[last[:-1]] == segment[rows[1:]]
+    if len(at_s) > 1:
+        # An empty position is a dropout, unless the GPS is simply slower than the table's other columns.
+        unfixed = fixes[first[1:]] - last[:-1] - 1
+        bridged &= (unfixed == 0) | (np.median(unfixed) > 0)
+        if track.timed:
+            bridged &= np.diff(at_s) <= _pause_s(np.diff(at_s), regular_s=5)
+    seconds = _Seconds.among(at_s, bridged, count)
+    places = {"distance": seconds.interpolate(track.distance_m[rows])}
+    if track.located:
+        places["lat"] = seconds.interpolate(track.points["lat"].to_numpy(float)[rows])
+        lon = seconds.interpolate(np.unwrap(track.points["lon"].to_numpy(float)[rows], period=360))
+        places["lon"] = lon - 360 * np.round(lon / 360)
+    return places
+
+
+def _values(
+    points: pd.DataFrame, second: Floats, segment: NDArray[np.generic], longest_s: float, count: int
+) -> dict[str, Floats | pd.Series]:
+    at_s, first = np.unique(second, return_index=True)
+    bridged = (segment[first[1:] - 1] == segment[first[1:]]) & (np.diff(at_s) <= np.ceil(longest_s))
+    seconds = _Seconds.among(at_s, bridged, count)
+    numeric = value_columns(points)
+    values: dict[str, Floats | pd.Series] = {}
+    for name, cells in points.items():
+        if name in numeric:
+            readings = cells.to_numpy(float)
+            if len(at_s) < len(second):
+                mean = pd.Series(to_energy(readings) if name == "spl" else readings).groupby(second).mean()
+                readings = to_decibels(mean) if name == "spl" else mean.to_numpy()
+            values[name] = seconds.interpolate(readings)
+        else:
+            nearest = seconds.nearest(cells.groupby(second).first())
+            values[name] = nearest.ffill() if name in LABELS else nearest
+    for name in numeric:
+        if source_column(name) in values:
+            values[source_column(name)] = pd.Series(values[source_column(name)]).where(
+                np.isfinite(values[name])
+            )
+    return values
+
+
+def _street(walk: pd.DataFrame, keep: Collection[str]) -> pd.DataFrame:
+    """The walk without what belongs to one particular outing: its time, physiology and predictions."""
+    dropped = [name for name in value_columns(walk) if name not in (*INPUTS, *keep)]
+    return walk.drop(columns=["time", *dropped, *map(source_column, dropped)], errors="ignore")
+
+
+def at_pace(walk: pd.DataFrame, pace_m_s: float, *, keep: Collection[str] = ()) -> pd.DataFrame:
+    """The same street walked steadily at another pace. It keeps the columns that `reverse_walk` keeps."""
+    return walk_from_track(Track("", _street(walk, keep).drop(columns="t")), pace_m_s=pace_m_s)
+
+
+def reverse_walk(walk: pd.DataFrame, *, keep: Collection[str] = ()) -> pd.DataFrame:
+    """The return walk, with the environment, its sources and the labels.
+
+    Time and physiology were not measured that way round, so they go, as do the user's own numeric columns
+    unless `keep` names them.
+    """
+    back = _street(walk, keep).iloc[::-1].reset_index(drop=True)
+    if "distance" in back:
+        back["distance"] = back["distance"].max() - back["distance"]
+    return back.assign(t=np.arange(len(back)))
