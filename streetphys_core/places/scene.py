@@ -1,0 +1,138 @@
+"""One tile of the map as a solid model: grids of one-metre cells for ground, roofs and crowns."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from streetphys_core.geo import Floats
+from streetphys_core.places.roads import open_roads
+from streetphys_core.places.surroundings import TILE_M, Indices, Tile
+from streetphys_core.readers.osm import Extract
+
+Grid = NDArray[np.float32]
+
+SIGHT_M = 120
+_STEP_OUT_M = 50
+_HALF_M = TILE_M // 2 + SIGHT_M + _STEP_OUT_M + 10
+_SIZE = 2 * _HALF_M
+_APRON_M = 3
+_TRACK_M = 6
+
+
+class Cover(IntEnum):
+    """What is on the ground. Open ground is whatever the map leaves blank: yards, verges, waste land."""
+
+    OPEN = 0
+    PARK = 1
+    GRASS = 2
+    SCRUB = 3
+    WOOD = 4
+    PAVED = 5
+    WATER = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Flattened grids; `cells` gives the index of a position. Heights are metres above level ground."""
+
+    cover: NDArray[np.uint8]
+    roof: Grid
+    crown_base: Grid
+    crown_top: Grid
+    by_wall: NDArray[np.bool_]
+
+    @staticmethod
+    def cells(x: Floats, y: Floats) -> Indices:
+        return (y + _HALF_M).astype(np.intp) * _SIZE + (x + _HALF_M).astype(np.intp)
+
+    def outdoors(self, xy: Floats) -> Floats:
+        """Move each position that GPS put in or against a building to the nearest open air."""
+        moved = xy.copy()
+        turns = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+        stuck = np.flatnonzero(self.by_wall[self.cells(*xy.T)])
+        for radius in range(1, _STEP_OUT_M):
+            ring = xy[stuck, None] + radius * np.column_stack([np.cos(turns), np.sin(turns)])
+            free = ~self.by_wall[self.cells(ring[..., 0], ring[..., 1])]
+            out = free.any(axis=1)
+            moved[stuck[out]] = ring[out, free[out].argmax(axis=1)]
+            stuck = stuck[~out]
+        return moved
+
+
+def build_scene(tile: Tile, extract: Extract) -> Scene:
+    """The model of everything that can be seen from within a tile."""
+    reach_m = _HALF_M - TILE_M / 2
+    buildings = tile.near(extract.buildings, reach_m).sort_values("height_m", kind="stable")
+    roofs = Image.new("F", (_SIZE, _SIZE))
+    _fill(roofs, buildings, buildings["height_m"].tolist())
+    roof = np.asarray(roofs)
+
+    ground = Image.new("L", (_SIZE, _SIZE), Cover.OPEN)
+    green = tile.near(extract.green, reach_m)
+    areas = green.assign(cover=[Cover[kind.upper()] for kind in green["kind"]]).sort_values("cover")
+    parks, planted = areas[areas["cover"] == Cover.PARK], areas[areas["cover"] != Cover.PARK]
+    bare, water = tile.near(extract.grounds, reach_m), tile.near(extract.water, reach_m)
+    _fill(ground, parks, [Cover.PARK] * len(parks))
+    _fill(ground, bare, [Cover.PAVED] * len(bare))
+    _fill(ground, water, [Cover.WATER] * len(water))
+    roads, rails = open_roads(tile.near(extract.streets, reach_m)), tile.near(extract.rails, reach_m)
+    _pave(ground, roads, roads["width_m"].tolist())
+    _pave(ground, rails, [_TRACK_M] * len(rails))
+    # A mapped lawn beats a road's guessed width, but no lawn or wood grows on the way itself.
+    _fill(ground, planted, planted["cover"].tolist())
+    _pave(ground, roads, (roads["width_m"] / 2).clip(lower=3).tolist())
+    cover = np.array(ground)
+    apron = ndimage.maximum_filter(roof > 0, 2 * _APRON_M + 1)
+    cover[(apron & (cover == Cover.OPEN)) | (roof > 0)] = Cover.PAVED
+
+    base, top = _crowns(tile.near(extract.trees, reach_m))
+    by_wall = ndimage.maximum_filter(roof > 0, 3)
+    return Scene(cover.ravel(), roof.ravel(), base.ravel(), top.ravel(), by_wall.ravel())
+
+
+def _pixels(lines: np.ndarray) -> list[list[float]]:
+    xy = np.floor(shapely.get_coordinates(lines) + _HALF_M).ravel().tolist()
+    ends = (2 * shapely.get_num_coordinates(lines).cumsum()).tolist()
+    return [xy[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _fill(image: Image.Image, layer: gpd.GeoDataFrame, values: list[float]) -> None:
+    pen, polygons = ImageDraw.Draw(image), layer.geometry.to_numpy()
+    outlines = _pixels(shapely.get_exterior_ring(polygons))
+    holed = shapely.get_num_interior_rings(polygons) > 0
+    for polygon, outline, has_holes, value in zip(polygons, outlines, holed, values, strict=True):
+        if has_holes:
+            stencil = Image.new("1", image.size)
+            for index, ring in enumerate(_pixels(shapely.get_rings(polygon))):
+                ImageDraw.Draw(stencil).polygon(ring, fill=int(index == 0))
+            pen.bitmap((0, 0), stencil, fill=value)
+        else:
+            pen.polygon(outline, fill=value)
+
+
+def _pave(image: Image.Image, layer: gpd.GeoDataFrame, widths_m: list[float]) -> None:
+    pen = ImageDraw.Draw(image)
+    for line, width in zip(_pixels(layer.geometry.to_numpy()), widths_m, strict=True):
+        pen.line(line, fill=Cover.PAVED, width=round(width))
+
+
+def _crowns(trees: gpd.GeoDataFrame) -> tuple[Grid, Grid]:
+    """The underside and the top of the foliage. A crown is an ellipsoid on the lowest fifth of its tree."""
+    base, top = np.full((_SIZE, _SIZE), np.inf, np.float32), np.zeros((_SIZE, _SIZE), np.float32)
+    centres = np.floor(shapely.get_coordinates(trees.geometry) + _HALF_M).astype(int)
+    for (height, crown), members in trees.groupby(["height_m", "crown_m"]).indices.items():
+        span = np.arange(-int(crown / 2), int(crown / 2) + 1)
+        dx, dy = np.meshgrid(span, span)
+        depth = 1 - (dx**2 + dy**2) / (crown / 2) ** 2
+        x, y = centres[members, :1] + dx[depth > 0], centres[members, 1:] + dy[depth > 0]
+        inside = (x >= 0) & (x < _SIZE) & (y >= 0) & (y < _SIZE)
+        bulge = np.broadcast_to(0.4 * height * np.sqrt(depth[depth > 0]), x.shape)[inside]
+        np.minimum.at(base, (y[inside], x[inside]), (0.6 * height - bulge).astype(np.float32))
+        np.maximum.at(top, (y[inside], x[inside]), (0.6 * height + bulge).astype(np.float32))
+    return base, top

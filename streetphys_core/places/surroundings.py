@@ -1,0 +1,102 @@
+"""Which part of the map a route needs, and that part in metres."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats, LocalPlane
+from streetphys_core.readers.osm import Bounds, Extract
+from streetphys_core.walk import Mask
+
+Indices = NDArray[np.intp]
+
+TILE_M = 500
+_DEGREE_M = 111_200
+_MAPPED_WITHIN_M = 150
+
+
+def positions(points: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Latitudes and longitudes; both are NaN where either is absent or impossible."""
+    lat, lon = points.reindex(columns=["lat", "lon"]).to_numpy(float, na_value=np.nan).T
+    known = (np.abs(lat) <= 90) & (np.abs(lon) <= 180)
+    return np.where(known, lat, np.nan), np.where(known, lon, np.nan)
+
+
+def bounds_around(walk: pd.DataFrame, margin_m: float = 300) -> Bounds:
+    """The box around a walk, widened on every side."""
+    lat, lon = positions(walk)
+    if np.isnan(lat).all():
+        raise InputError("This walk has no positions, so it cannot be placed on a map. Add lat and lon.")
+    return _widened((np.nanmin(lon), np.nanmin(lat), np.nanmax(lon), np.nanmax(lat)), margin_m)
+
+
+def _widened(bounds: Bounds, margin_m: float) -> Bounds:
+    up = margin_m / _DEGREE_M
+    across = up / np.cos(np.radians(min(max(abs(bounds[1]), abs(bounds[3])), 89)))
+    wide = np.add(bounds, [-across, -up, across, up]).clip([-180, -90] * 2, [180, 90] * 2)
+    west, south, east, north = wide.tolist()
+    return west, south, east, north
+
+
+def within(bounds: Bounds, lat: Floats, lon: Floats) -> Mask:
+    west, south, east, north = bounds
+    return (lat >= south) & (lat <= north) & (lon >= west) & (lon <= east)
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """The points that fall in one square of a fixed world grid, in metres from its centre.
+
+    The grid is fixed so that a point's result does not depend on which other points came with it.
+    """
+
+    plane: LocalPlane
+    rows: Indices
+    xy: Floats
+
+    def near(self, layer: gpd.GeoDataFrame, reach_m: float) -> gpd.GeoDataFrame:
+        """The features of a WGS 84 layer that may lie within reach of the tile, in its metres."""
+        centre = (self.plane.lon, self.plane.lat)
+        box = shapely.box(*_widened((*centre, *centre), 1.01 * (TILE_M / 2 + reach_m)))
+        found = layer.iloc[np.sort(layer.sindex.query(box))]
+        return gpd.GeoDataFrame(found.drop(columns="geometry"), geometry=in_metres(found, self.plane))
+
+
+def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
+    """The shapes of a WGS 84 layer on a plane."""
+    shapes = layer.geometry.to_numpy()
+    return np.asarray(shapely.transform(shapes, lambda lon_lat: plane.to_metres(*lon_lat.T[::-1])))
+
+
+def tiles(lat: Floats, lon: Floats, *, rows: Mask | None = None) -> Iterator[Tile]:
+    """Group positions (or the chosen rows) by tile, so that work and memory go with the ground covered."""
+    chosen = np.flatnonzero(np.isfinite(lat) if rows is None else rows)
+    height = TILE_M / _DEGREE_M
+    middle_lat = ((np.floor(lat[chosen] / height) + 0.5) * height).clip(-89.99, 89.99)
+    width = height / np.cos(np.radians(middle_lat))
+    middles = pd.DataFrame({"lat": middle_lat, "lon": (np.floor(lon[chosen] / width) + 0.5) * width})
+    for middle, members in middles.groupby(["lat", "lon"]).indices.items():
+        plane, inside = LocalPlane(*map(float, middle)), chosen[members]
+        yield Tile(plane, inside, plane.to_metres(lat[inside], lon[inside]))
+
+
+def covered(points: pd.DataFrame, extract: Extract) -> Mask:
+    """Which rows lie on the map: within its bounds, and near something that it shows.
+
+    An extract cut along a border leaves parts of its bounds blank, and blank is not open country.
+    """
+    lat, lon = positions(points)
+    mapped = np.zeros(len(points), dtype=bool)
+    for tile in tiles(lat, lon, rows=within(extract.bounds, lat, lon)):
+        for layer in (extract.streets, extract.buildings, extract.green):
+            if not mapped[tile.rows].all():
+                shapes = shapely.STRtree(tile.near(layer, _MAPPED_WITHIN_M).geometry)
+                found, _ = shapes.query_nearest(shapely.points(tile.xy), max_distance=_MAPPED_WITHIN_M)
+                mapped[tile.rows[found]] = True
+    return mapped

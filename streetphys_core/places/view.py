@@ -1,0 +1,98 @@
+"""Shares of the view, from rays cast through a scene as a level camera would see it.
+
+A ray ends on the ground, a wall or the sky. On its way, foliage stops it with a probability that grows
+with the metres it travels among plants. More plants therefore never mean less greenery.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streetphys_core.geo import Floats
+from streetphys_core.places.scene import SIGHT_M, Cover, Grid, Scene
+from streetphys_core.resources import ASSETS
+
+GREENERY_CARD = ASSETS / "exposure" / "greenery.json"
+
+BEARINGS = 36
+EYE_M = 1.8
+_SLOPES = (np.tan(np.radians(30)) * np.linspace(-1, 1, 25)[1::2]).astype(np.float32)
+"""Twelve rows of pixels in a frame that is 60 degrees high."""
+_EDGES_M = np.geomspace(5, SIGHT_M + 4, 37) - 4
+_RANGES_M = ((_EDGES_M[1:] + _EDGES_M[:-1]) / 2).astype(np.float32)
+_HEIGHTS_M = EYE_M + _SLOPES[:, None] * _RANGES_M
+
+PLANTS_UP_TO_M = {Cover.OPEN: 12, Cover.PARK: 15, Cover.GRASS: 12, Cover.SCRUB: 3, Cover.WOOD: 18}
+"""How high the plants reach that stand on each cover without being mapped one by one."""
+FOLIAGE = (*(cover.name.lower() for cover in PLANTS_UP_TO_M), "crown")
+_WALL, _SKY = len(Cover), len(Cover) + 1
+_CLUTTER = 0.1
+"""Vehicles, people, poles and signs hide this much of the road and the walls."""
+
+
+@dataclass(frozen=True)
+class Leafiness:
+    """The fitted part of the model."""
+
+    stopped_per_m: dict[str, float]
+    """For each of FOLIAGE, the rate at which it stops rays."""
+    green_ground: dict[str, float]
+    """For each planted cover, the share of its ground that looks green."""
+
+    @classmethod
+    def shipped(cls) -> Self:
+        return cls(**json.loads(GREENERY_CARD.read_bytes())["coefficients"])
+
+
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """What the rays from some points meet. The axes are point, bearing, then row of pixels."""
+
+    end: NDArray[np.uint8]
+    foliage_m: Grid
+    """Metres through each of FOLIAGE, on a last axis."""
+    wall_m: Grid
+    """Metres to the first building on each bearing, anticlockwise from east; infinite if none."""
+
+
+def cast_rays(scene: Scene, xy: Floats) -> Rays:
+    turns = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)[:, None]
+    cells = scene.cells(
+        xy[:, 0, None, None] + np.cos(turns) * _RANGES_M, xy[:, 1, None, None] + np.sin(turns) * _RANGES_M
+    )
+    cover, roof, base, top = (
+        grid[cells] for grid in (scene.cover, scene.roof, scene.crown_base, scene.crown_top)
+    )
+    # A ray is clear for as long as it is steeper than the skyline so far.
+    skyline = np.maximum.accumulate(np.where(roof > 0, (roof - EYE_M) / _RANGES_M, -np.inf), axis=2)
+    steps_m = np.diff(_EDGES_M).astype(np.float32)
+    planted = [cover == kind for kind in PLANTS_UP_TO_M]
+    end = np.empty((len(xy), BEARINGS, len(_SLOPES)), np.uint8)
+    foliage_m = np.empty((*end.shape, len(FOLIAGE)), np.float32)
+    for row, (slope, heights) in enumerate(zip(_SLOPES, _HEIGHTS_M, strict=True)):
+        last = int((heights > 0).sum())
+        clear = skyline[..., :last] < slope
+        end[..., row] = np.where(clear[..., -1], cover[..., last] if slope < 0 else _SKY, _WALL)
+        for kind, (on, up_to) in enumerate(zip(planted, PLANTS_UP_TO_M.values(), strict=True)):
+            foliage_m[..., row, kind] = (clear & on[..., :last]) @ (steps_m * (heights < up_to))[:last]
+        in_crown = (base[..., :last] < heights[:last]) & (heights[:last] < top[..., :last])
+        foliage_m[..., row, -1] = (clear & in_crown) @ steps_m[:last]
+    return Rays(end, foliage_m, np.where(roof > 0, _RANGES_M, np.float32(np.inf)).min(axis=2))
+
+
+def view_shares(rays: Rays, leafiness: Leafiness) -> dict[str, Floats]:
+    """Greenery, sky, road and building. Water and clutter are the rest."""
+    through = np.exp(-(rays.foliage_m @ np.array([leafiness.stopped_per_m[name] for name in FOLIAGE])))
+    green = np.zeros(_SKY + 1)
+    for name, share in leafiness.green_ground.items():
+        green[Cover[name.upper()]] = share
+    bare = through * (1 - green[rays.end])
+    return {
+        "greenery": 1 - bare.mean(axis=(1, 2)),
+        "sky": (bare * (rays.end == _SKY)).mean(axis=(1, 2)),
+        "road": (bare * (rays.end <= Cover.PAVED)).mean(axis=(1, 2)) * (1 - _CLUTTER),
+        "building": (bare * (rays.end == _WALL)).mean(axis=(1, 2)) * (1 - _CLUTTER),
+    }
