@@ -7,12 +7,13 @@ import pandas as pd
 
 from streetphys_core.geo import Floats
 from streetphys_core.places.corrections import Layer
+from streetphys_core.places.overlay import readings_near, with_inventories, with_noise_maps, with_readings
 from streetphys_core.places.scene import build_scene
-from streetphys_core.places.sound import build_soundscape, sound_types, total_db
+from streetphys_core.places.sound import EMITTED, build_soundscape, sound_types, total_db
 from streetphys_core.places.surroundings import Indices, Tile, covered, positions, tiles
 from streetphys_core.places.view import Leafiness, Rays, cast_rays, view_shares
 from streetphys_core.readers.osm import Extract
-from streetphys_core.walk import INPUTS
+from streetphys_core.walk import INPUTS, SHARES
 
 _BATCH = 64
 
@@ -24,16 +25,27 @@ def estimate_exposure(
 
     The view is all around, so neither the order of the rows nor the direction of travel matters.
     """
-    leafiness = Leafiness.shipped()
-    values = np.full((len(points), len(INPUTS)), np.nan)
+    extract = with_inventories(extract, layers)
+    found = _from_map(points, extract)
+    spl = with_noise_maps(points, found["spl"].to_numpy(), layers)
+    if len(spots := readings_near(points, layers)):
+        at_spots = with_noise_maps(spots, _from_map(spots, extract)["spl"].to_numpy(), layers)
+        spl = with_readings(points, spl, spots, at_spots)
+    types = sound_types(found[list(EMITTED)], spl, found["greenery"].to_numpy())
+    return found.assign(spl=spl, **types)[list(INPUTS)]
+
+
+def _from_map(points: pd.DataFrame, extract: Extract) -> pd.DataFrame:
+    """The shares, the sound level, and the energy of each emitted sound type."""
+    leafiness, columns = Leafiness.shipped(), [*SHARES, *EMITTED]
+    values = np.full((len(points), len(columns)), np.nan)
     for tile in tiles(*positions(points), rows=covered(points, extract)):
         soundscape = build_soundscape(tile, extract)
         for rows, xy, rays in look_around(tile, extract):
-            shares, energies = view_shares(rays, leafiness), soundscape.levels(xy, rays.wall_m)
-            spl = total_db(energies)
-            found = {**shares, "spl": spl, **sound_types(energies, spl, shares["greenery"])}
-            values[rows] = np.column_stack([found[name] for name in INPUTS])
-    return pd.DataFrame(values, index=points.index, columns=list(INPUTS))
+            batch = view_shares(rays, leafiness) | soundscape.energies(xy, rays.wall_m)
+            values[rows] = np.column_stack([batch[name] for name in columns])
+    found = pd.DataFrame(values, index=points.index, columns=columns)
+    return found.assign(spl=total_db(found[list(EMITTED)]))
 
 
 def look_around(tile: Tile, extract: Extract) -> Iterator[tuple[Indices, Floats, Rays]]:

@@ -6,13 +6,22 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.errors import InputError
-from streetphys_core.places.corrections import Layer, Override, apply_overrides
+from streetphys_core.geo import Floats
+from streetphys_core.places.corrections import Layer, Override
 from streetphys_core.places.exposure import estimate_exposure
+from streetphys_core.places.overlay import noise_map_levels, readings_near, with_readings
 from streetphys_core.places.surroundings import positions
 from streetphys_core.readers.osm import Extract
-from streetphys_core.walk import INPUTS, SHARES, Source, source_column, sources, value_columns
-
-__all__ = ["DEFAULTS", "apply_overrides", "with_exposure"]
+from streetphys_core.walk import (
+    INPUTS,
+    SHARES,
+    Source,
+    source_column,
+    sources,
+    value_columns,
+    with_share,
+    with_values,
+)
 
 DEFAULTS = {
     "greenery": 0.15,
@@ -39,8 +48,8 @@ def with_exposure(
 ) -> pd.DataFrame:
     """The walk with every input and its `<column>_source`.
 
-    A measured or simulated column is kept as it is, gaps and all. In any other, a row keeps the user's own
-    entry, or else takes the map's estimate, an earlier estimate or the default, in that order.
+    Measured and simulated values are kept, and so are the gaps in their columns. Any other cell keeps the
+    user's own entry, or else takes the map's estimate, an earlier estimate or the default, in that order.
     """
     placed = np.isfinite(positions(walk)[0])
     present = placed | walk[value_columns(walk)].notna().any(axis=1).to_numpy()
@@ -50,32 +59,60 @@ def with_exposure(
         estimates = estimate_exposure(walk, extract, layers=layers)
         if estimates["spl"].isna().all():
             raise InputError("The map extract covers none of this route. Use an extract of the route's area.")
-    walk = walk.assign(**{name: np.nan for name in INPUTS if name not in walk})
-    for name in INPUTS:
-        walk = walk.assign(**_filled(walk, name, estimates[name], present))
-    return apply_overrides(_shares_fitted(walk), overrides)
+    off_map = estimates["spl"].isna()
+    if layers and off_map.any():
+        estimates.loc[off_map, "spl"] = noise_map_levels(walk[off_map], layers)
+
+    complete = walk.assign(**{name: np.nan for name in INPUTS if name not in walk})
+    values = complete[list(INPUTS)].astype(float)
+    origin = pd.DataFrame({name: sources(complete, name) for name in INPUTS})
+    recorded, own = origin.isin(_RECORDED), origin == Source.ASSUMED.value
+    if set(INPUTS) <= set(walk):
+        own &= ~_are_defaults(values, origin)
+    free = ~recorded & ~own & (values.notna() | ~recorded.any())
+    fresh = free & estimates.notna()
+    blank = free & ~fresh & values.isna() & present[:, None]
+    values = values.mask(fresh, estimates).mask(blank, pd.Series(DEFAULTS), axis=1)
+    origin = origin.mask(fresh, Source.ESTIMATED.value).mask(blank, Source.ASSUMED.value)
+    if len(spots := readings_near(walk[off_map], layers)):
+        heard = with_readings(walk, values["spl"].to_numpy(), spots, noise_map_levels(spots, layers))
+        values["spl"] = values["spl"].mask(free["spl"] & off_map, heard)
+    values[list(SHARES)] = _fitted_shares(values, [recorded, own, free])
+    return apply_overrides(walk.assign(**values, **origin.rename(columns=source_column)), overrides)
 
 
-def _filled(walk: pd.DataFrame, name: str, estimate: pd.Series, present: np.ndarray) -> dict[str, pd.Series]:
-    values, origin = walk[name].astype(float), sources(walk, name)
-    if not origin.isin(_RECORDED).any():
-        own = (origin == Source.ASSUMED.value) & ~np.isclose(values, DEFAULTS[name])
-        fresh = estimate.notna() & ~own
-        values, origin = values.mask(fresh, estimate), origin.mask(fresh, Source.ESTIMATED.value)
-        blank = values.isna() & present
-        values, origin = values.mask(blank, DEFAULTS[name]), origin.mask(blank, Source.ASSUMED.value)
-    return {name: values, source_column(name): origin}
+def apply_overrides(walk: pd.DataFrame, overrides: Sequence[Override]) -> pd.DataFrame:
+    """Set each override's stretch of a filled walk to its value, as assumed. Later ones win; gaps stay."""
+    for override in overrides:
+        column = override.column
+        rows = override.stretch.rows(walk) & walk[column].notna().to_numpy()
+        if column in SHARES:
+            before, walk = walk, with_share(walk, column, np.where(rows, override.value, walk[column]))
+            for name in SHARES:
+                # A measured share that had to make room is no longer a measurement.
+                moved = rows & (sources(walk, name).isin(_RECORDED) & (walk[name] != before[name])).to_numpy()
+                walk = with_values(walk, name, walk[name], Source.ASSUMED, rows=moved)
+        walk = with_values(walk, column, override.value, Source.ASSUMED, rows=rows)
+    return walk
 
 
-def _shares_fitted(walk: pd.DataFrame) -> pd.DataFrame:
-    """Shrink the estimated shares, and then the assumed ones, into the room that firmer ones leave."""
-    shares = walk[list(SHARES)].to_numpy(float, copy=True)
-    origin = walk[[source_column(name) for name in SHARES]]
-    room = 1 - np.nansum(shares * origin.isin(_RECORDED).to_numpy(), axis=1)
-    for source in (Source.ASSUMED, Source.ESTIMATED):
-        soft = (origin == source.value).to_numpy()
-        total = np.nansum(shares * soft, axis=1)
-        scale = np.divide(room.clip(0), total, out=np.ones(len(walk)), where=total > room.clip(0) + 1e-12)
-        shares = np.where(soft, shares * scale[:, None], shares)
-        room -= total * scale
-    return walk.assign(**dict(zip(SHARES, shares.T, strict=True)))
+def _are_defaults(values: pd.DataFrame, origin: pd.DataFrame) -> pd.DataFrame:
+    """Cells that an earlier fill with no map left behind, as against entries of the user's own."""
+    recorded = origin.isin(_RECORDED)
+    usual = values.mask(origin == Source.ASSUMED.value, pd.Series(DEFAULTS), axis=1)
+    usual[list(SHARES)] = _fitted_shares(usual, [recorded, ~recorded])
+    unmapped = (origin.drop(columns="spl") != Source.ESTIMATED.value).all(axis=1).to_numpy()
+    return ((values - usual).abs() < 1e-3) & unmapped[:, None]
+
+
+def _fitted_shares(values: pd.DataFrame, ranks: Sequence[pd.DataFrame]) -> Floats:
+    """Keep the first rank of cells, and shrink each later rank into the room that is left."""
+    shares = values[list(SHARES)].to_numpy(float, copy=True)
+    first, *later = (rank[list(SHARES)].to_numpy(bool) for rank in ranks)
+    room = 1 - np.nansum(shares * first, axis=1)
+    for cells in later:
+        total, room = np.nansum(shares * cells, axis=1), room.clip(0)
+        scale = np.divide(room, total, out=np.ones(len(room)), where=total > room + 1e-12)
+        shares = np.where(cells, shares * scale[:, None], shares)
+        room = room - total * scale
+    return shares

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 from scipy.special import expit
@@ -19,6 +20,7 @@ from streetphys_core.places.surroundings import Tile
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import to_decibels, to_energy
 
+EMITTED = ("traffic", "talk", "construction")
 BACKGROUND_DB = 45.0
 _EARSHOT_M = 300
 _VOICES_CARRY_M = 80
@@ -65,7 +67,7 @@ class Soundscape:
     talk: Emitters
     construction: Emitters
 
-    def levels(self, xy: Floats, wall_m: Grid) -> dict[str, Floats]:
+    def energies(self, xy: Floats, wall_m: Grid) -> dict[str, Floats]:
         """The energy of each sound type at each listener."""
         return {
             "traffic": self.traffic.heard_at(xy, wall_m, _EARSHOT_M),
@@ -91,7 +93,7 @@ def build_soundscape(tile: Tile, extract: Extract) -> Soundscape:
 def road_level_db(vehicles_h: ArrayLike, speed_km_h: ArrayLike) -> Floats:
     """LAeq 10 m from a long road with 5% heavy vehicles.
 
-    This is the hourly L10 of the UK's Calculation of Road Traffic Noise, which holds at 13.5 m, less 3 dB.
+    The formula gives the level exceeded for a tenth of an hour at 13.5 m, which is 3 dB above LAeq.
     """
     speed = np.maximum(np.asarray(speed_km_h, dtype=float), 20)
     for_speed = 33 * np.log10(speed + 40 + 500 / speed) + to_decibels(1 + 5 * 5 / speed) - 68.8
@@ -110,11 +112,11 @@ def _along(lines: gpd.GeoSeries, level_db: ArrayLike) -> Emitters:
     return Emitters(xy, per_m[line] * step_m)
 
 
-def total_db(energies: dict[str, Floats]) -> Floats:
-    return to_decibels(to_energy(BACKGROUND_DB) + sum(energies.values()))
+def total_db(energies: pd.DataFrame) -> Floats:
+    return to_decibels(to_energy(BACKGROUND_DB) + energies.to_numpy().sum(axis=1))
 
 
-def sound_types(energies: dict[str, Floats], spl: Floats, greenery: Floats) -> dict[str, Floats]:
+def sound_types(energies: pd.DataFrame, spl: Floats, greenery: Floats) -> dict[str, Floats]:
     """The share of the time that each sound is noticed.
 
     A sound is noticed when it is loud in itself and not drowned by the others. Birds need plants and

@@ -28,6 +28,13 @@ def positions(points: pd.DataFrame) -> tuple[Floats, Floats]:
     return np.where(known, lat, np.nan), np.where(known, lon, np.nan)
 
 
+def on_globe(lat: Floats, lon: Floats) -> Floats:
+    """Positions in space, in metres: near ones are as far apart as on the ground, to within 0.5%."""
+    up, around = np.radians(lat), np.radians(lon)
+    unit = np.column_stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
+    return np.asarray(unit * np.degrees(_DEGREE_M))
+
+
 def bounds_around(walk: pd.DataFrame, margin_m: float = 300) -> Bounds:
     """The box around a walk, widened on every side."""
     lat, lon = positions(walk)

@@ -1,0 +1,88 @@
+"""Fetch the map around a route without telling anyone where the route is."""
+
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+import pyrosm
+from pyrosm.exceptions import (
+    ExtractDownloadError,
+    ExtractNotFoundError,
+    RequestRefusedError,
+)
+from pyrosm.utils.download import download_dir
+
+from streetphys_core.atomic import replacing
+from streetphys_core.errors import DownloadError
+from streetphys_core.readers.osm import Bounds
+
+_CELLS_PER_DEGREE = 20
+_KEEP_S = 30 * 24 * 3600
+_UPLOAD = "upload an .osm.pbf file of the area"
+
+
+def download_extract(
+    bounds: Bounds, destination: Path, *, progress: Callable[[int, int | None], None] | None = None
+) -> Path:
+    """Write the map within `bounds` to `destination`. `progress` gets the work done and its total.
+
+    The providers serve whole regions, which are cut here; no request carries a coordinate. The region is
+    chosen for a box widened to a grid of 0.05 degrees, so the choice gives away no more than that.
+    """
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # pyrosm warns each time it tries another provider.
+            region = pyrosm.get_data_by_bbox(
+                _coarse(bounds), crop=False, directory=_region_folder(), progress=progress or False
+            )
+        _cut(Path(region), bounds, destination)
+    except ExtractNotFoundError as error:
+        raise DownloadError(f"No provider has one map of this whole area. Please {_UPLOAD}.") from error
+    except RequestRefusedError as error:
+        raise DownloadError(
+            f"This region was downloaded three times today, which is the limit. Try tomorrow, or {_UPLOAD}."
+        ) from error
+    except ExtractDownloadError as error:
+        raise DownloadError(
+            f"The map could not be downloaded. Check the internet connection and try again, or {_UPLOAD}."
+        ) from error
+    except OSError as error:
+        raise DownloadError(
+            f"The map could not be saved ({error.strerror}). Free some disk space or check the folder's "
+            "permissions, then try again."
+        ) from error
+    return destination
+
+
+def _coarse(bounds: Bounds) -> list[float]:
+    cells = np.multiply(bounds, _CELLS_PER_DEGREE)
+    return [float(edge) / _CELLS_PER_DEGREE for edge in (*np.floor(cells[:2]), *np.floor(cells[2:]) + 1)]
+
+
+def _region_folder() -> Path:
+    """Where regions are kept for a month, so that the next route in the same city needs no download."""
+    folder = platformdirs.user_cache_path("streetphys", appauthor=False) / "regions"
+    for private in (folder, download_dir()):  # pyrosm logs each region's name in its own folder.
+        private.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for region in folder.glob("*.pbf*"):
+        if time.time() - region.stat().st_mtime > _KEEP_S:
+            region.unlink(missing_ok=True)
+    return folder
+
+
+def _cut(region: Path, bounds: Bounds, destination: Path) -> None:
+    # pyrosm's own crop would leave out the far sides of parks and lakes, and they would not close.
+    with replacing(destination) as scratch:
+        try:
+            whole = pyrosm.OSM(region, bounding_box=bounds, complete_relations=True, progress=False)
+            whole.to_pbf(str(scratch), repack=True)
+        except OSError:
+            raise
+        except Exception as error:  # Damage surfaces as zlib, protobuf, struct or pyrosm errors.
+            region.unlink(missing_ok=True)
+            raise DownloadError(
+                f"What arrived is not a map; the network may want you to sign in. Try again, or {_UPLOAD}."
+            ) from error
