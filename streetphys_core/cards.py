@@ -1,0 +1,109 @@
+"""What a model was trained on and how well it does."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from streetphys_core.errors import InputError
+
+CARD_FORMAT = 1
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class DataCard(_Record):
+    """The walks that a model learnt from."""
+
+    description: str
+    walks: int
+    walkers: int
+    routes: int
+    seconds: int
+    left_out: tuple[str, ...] = ()
+    """Walks that were given but lack an input or every target."""
+
+
+class InputCard(_Record):
+    """An input's range in training, and its value on the street for which levels are stated."""
+
+    low: float
+    high: float
+    reference: float
+
+
+class Scores(_Record):
+    """Errors in the target's units. R² is the share of the variance within walkers that is explained."""
+
+    mae: float
+    rmse: float
+    r2: float
+
+
+class HeldOut(_Record):
+    """Scores of a model that was fitted without `walks`, beside two baselines on the same seconds."""
+
+    split: Literal["walker", "walk", "time"]
+    walks: tuple[str, ...]
+    model: Scores
+    constant: Scores
+    ridge: Scores
+
+
+class TargetCard(_Record):
+    typical: float
+    """The median walker's level on the reference street."""
+    change: Literal["ratio", "difference"]
+    """Whether the street multiplies a walker's level or adds to it."""
+    gate: dict[str, float]
+    used: tuple[str, ...]
+    """The inputs with a detectable effect. The others do not move the prediction."""
+    tuning_steps: int
+    held_out: HeldOut
+    caveat: str = ""
+
+
+class _Versioned(_Record):
+    format: int = CARD_FORMAT
+
+
+class ModelCard(_Versioned):
+    name: str
+    mode: Literal["response"] = "response"
+    seed: int
+    data: DataCard
+    simulated: bool
+    inputs: dict[str, InputCard] = Field(min_length=1)
+    targets: dict[str, TargetCard] = Field(min_length=1)
+    evidence: dict[str, str]
+    """For each input, what its effect rests on."""
+
+    @model_validator(mode="after")
+    def _uses_only_its_inputs(self) -> Self:
+        if any(name not in self.inputs for target in self.targets.values() for name in target.used):
+            raise ValueError("a target uses an input that the card does not list")
+        return self
+
+    @property
+    def label(self) -> str:
+        """The one short label that every view and export from this model carries."""
+        if self.simulated:
+            return "Trained on simulated walks"
+        return f"Trained on {self.data.walks} recorded walk{'' if self.data.walks == 1 else 's'}"
+
+
+def parse_card(content: bytes, file: str) -> ModelCard:
+    """The card in the JSON `content`; `file` names it in messages."""
+    try:
+        version = _Versioned.model_validate_json(content).format
+        if version > CARD_FORMAT:
+            raise InputError(
+                f"{file} has format {version}, but this StreetPhys reads up to {CARD_FORMAT}. "
+                "Update StreetPhys to use this model."
+            )
+        return ModelCard.model_validate_json(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = " ".join([*map(str, first["loc"]), first["msg"].lower()])
+        raise InputError(f"{file} is not a model card ({cause}). Restore it or train again.") from error

@@ -1,0 +1,94 @@
+"""A trained response model, and its folder: safetensors weights beside a JSON card."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from streetphys_core.atomic import replacing
+from streetphys_core.cards import ModelCard, TargetCard, parse_card
+from streetphys_core.errors import InputError
+from streetphys_core.resources import ASSETS
+from streetphys_core.response.network import Ensemble
+
+SHIPPED_MODEL = ASSETS / "response"
+CARD_FILE = "card.json"
+WEIGHTS_FILE = "weights.safetensors"
+_CHECKSUM = "weights_sha256"
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseModel:
+    """One ensemble for each target, with the card that describes them."""
+
+    card: ModelCard
+    networks: Mapping[str, Ensemble]
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.card.inputs)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.card.targets)
+
+
+def save_model(model: ResponseModel, folder: Path) -> None:
+    """Write the model's two files and touch nothing else. The card holds the checksum of its weights."""
+    weights = safetensors.torch.save(
+        {
+            f"{number}.{key}": tensor.contiguous()
+            for number, target in enumerate(model.targets)
+            for key, tensor in model.networks[target].state_dict().items()
+        }
+    )
+    card = model.card.model_dump(mode="json") | {_CHECKSUM: hashlib.sha256(weights).hexdigest()}
+    try:
+        with replacing(folder / CARD_FILE) as new_card, replacing(folder / WEIGHTS_FILE) as new_weights:
+            new_card.write_text(json.dumps(card, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+            new_weights.write_bytes(weights)
+    except OSError as error:
+        raise InputError(
+            f"The model could not be saved in {folder} ({error.strerror}). Choose another folder."
+        ) from error
+
+
+def load_model(folder: Path | None = None) -> ResponseModel:
+    """The model in `folder`, or the shipped one."""
+    folder = folder or SHIPPED_MODEL
+    try:
+        content, weights = (folder / CARD_FILE).read_bytes(), (folder / WEIGHTS_FILE).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{folder} does not hold a readable {CARD_FILE} and {WEIGHTS_FILE}. "
+            "Give the folder that `streetphys train` wrote."
+        ) from error
+    card = parse_card(content, str(folder / CARD_FILE))
+    mismatch = InputError(
+        f"{folder / WEIGHTS_FILE} is damaged or does not belong to the {CARD_FILE} beside it. "
+        "Restore both files or train again."
+    )
+    if json.loads(content).get(_CHECKSUM) != hashlib.sha256(weights).hexdigest():
+        raise mismatch
+    try:
+        tensors = safetensors.torch.load(weights)
+        networks = {
+            name: _network(tensors, f"{number}.", target)
+            for number, (name, target) in enumerate(card.targets.items())
+        }
+    except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        raise mismatch from error
+    return ResponseModel(card, networks)
+
+
+def _network(tensors: Mapping[str, Tensor], prefix: str, target: TargetCard) -> Ensemble:
+    state = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
+    members, _, cells = state["bias"].shape
+    network = Ensemble(members=members, inputs=len(target.used), cells=cells)
+    network.load_state_dict(state)
+    return network

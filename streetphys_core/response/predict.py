@@ -1,0 +1,103 @@
+"""Predicted physiology along a walk, from its surroundings alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.network import Ensemble, one_thread
+from streetphys_core.walk import Mask, quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Values in each target's units. The tables have the walk's index, and NaN where it lacks an input."""
+
+    members: dict[str, Floats]
+    """For each target, (members, seconds)."""
+    mean: pd.DataFrame
+    low: pd.DataFrame
+    """The lowest member. The band shows doubt about the street's effect, not how much people differ."""
+    high: pd.DataFrame
+    typical: dict[str, float]
+    """The walker's level on the card's reference street."""
+    outside: pd.DataFrame
+    """For each input, the rows where it leaves the range seen in training."""
+
+
+def predict(
+    walk: pd.DataFrame, model: ResponseModel, *, levels: Mapping[str, float] | None = None
+) -> Prediction:
+    """Every target for the model's typical walker, or for one with the given `levels`.
+
+    A value depends only on its own second and earlier ones. The walker is taken to have
+    been in the first row's surroundings for a long time.
+    """
+    typical = _levels(model, levels or {})
+    values = input_values(walk, model.inputs)
+    complete = np.isfinite(values).all(axis=1)
+    held = hold_through_gaps(values)
+    members = {}
+    for name, target in model.card.targets.items():
+        change = run_network(model.networks[name], held[:, [model.inputs.index(i) for i in target.used]])
+        level = typical[name] * np.exp(change) if target.change == "ratio" else typical[name] + change
+        members[name] = np.where(complete, level.clip(quantity(name).low, quantity(name).high), np.nan)
+    mean, low, high = (
+        pd.DataFrame({name: summary(curves, axis=0) for name, curves in members.items()}, walk.index)
+        for summary in (np.mean, np.min, np.max)
+    )
+    outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
+    return Prediction(members, mean, low, high, typical, outside)
+
+
+def input_values(walk: pd.DataFrame, inputs: Sequence[str]) -> Floats:
+    """(seconds, inputs), with NaN in gaps."""
+    values = np.column_stack([numbers(walk, name) for name in inputs])
+    if missing := [name for name, known in zip(inputs, np.isfinite(values).any(0), strict=True) if not known]:
+        raise InputError(
+            f"The model needs {', '.join(missing)}, which this walk has no numbers for. "
+            "Add them to the walk, estimate them from a map, or choose another model."
+        )
+    return values
+
+
+def numbers(walk: pd.DataFrame, column: str) -> Floats:
+    """A column's finite numbers, and NaN for anything else or if the walk lacks it."""
+    if column not in walk:
+        return np.full(len(walk), np.nan)
+    values = pd.to_numeric(walk[column], errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def hold_through_gaps(values: Floats) -> Floats:
+    """The body keeps responding during a gap, and the last known street is the best guess at what to."""
+    return np.asarray(pd.DataFrame(values).ffill().bfill())
+
+
+def run_network(network: Ensemble, held: Floats) -> Floats:
+    """(members, seconds) of change from the walker's level, for gapless (seconds, used inputs)."""
+    with one_thread(), torch.no_grad():
+        change: Floats = network(torch.tensor(held[None], dtype=torch.float32))[0].T.double().numpy()
+    # Rounding would otherwise wobble the steady state in its last digit.
+    unchanged = np.logical_and.accumulate((held == held[0]).all(axis=1))
+    return np.where(unchanged, change[:, :1], change)
+
+
+def _outside(values: Floats, model: ResponseModel) -> Mask:
+    low, high = np.array([(seen.low, seen.high) for seen in model.card.inputs.values()]).T
+    return np.asarray((values < low) | (values > high))
+
+
+def _levels(model: ResponseModel, levels: Mapping[str, float]) -> dict[str, float]:
+    for name, level in levels.items():
+        if name not in model.targets:
+            raise InputError(f"The model does not predict {name}. Choose from {', '.join(model.targets)}.")
+        ratio = model.card.targets[name].change == "ratio"
+        if not np.isfinite(level) or (ratio and level <= 0):
+            raise InputError(f"The level of {name} is {level:g}. Give a number{' above 0' if ratio else ''}.")
+    return {name: float(levels.get(name, target.typical)) for name, target in model.card.targets.items()}

@@ -1,0 +1,51 @@
+"""Simulated walkers on the sample routes."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from streetphys_core.geo import Floats
+from streetphys_core.sample.law import LAW, WALKER_SPREAD, WANDER_S, street_effect
+from streetphys_core.walk import SHARES, SOUND_TYPES, Source, with_share, with_values
+
+STRETCH_S = 70
+QUIETEST_DB, LOUDEST_DB = 30, 90
+
+
+def simulate_walk(street: pd.DataFrame, levels: dict[str, float], rng: np.random.Generator) -> pd.DataFrame:
+    """One day's walk along a street with every input, by a walker with these levels."""
+    walk = _another_day(street, rng)
+    for target, response in LAW.items():
+        noise = response.wander * _wander(len(walk), rng) + response.jitter * rng.normal(size=len(walk))
+        values = levels[target] * np.exp(street_effect(walk, response) + noise)
+        walk = with_values(walk, target, values, Source.SIMULATED)
+    return walk
+
+
+def _another_day(street: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """The street with each input changed on its own, stretch by stretch.
+
+    On the map, green streets are also the quiet ones. These changes go far beyond real days, so that
+    the effects can be told apart, and so that scenarios and other cities stay inside the training range.
+    """
+
+    def by_stretch(spread: float) -> Floats:
+        stretch = np.cumsum(rng.random(len(street)) < 1 / STRETCH_S)
+        return rng.normal(0, spread, stretch[-1] + 1)[stretch]
+
+    day = street
+    for share in reversed(SHARES):
+        day = with_share(day, share, day[share] + by_stretch(0.2))
+    changed = {share: day[share] for share in SHARES}
+    changed["spl"] = (street["spl"] + by_stretch(9)).clip(QUIETEST_DB, LOUDEST_DB)
+    changed |= {sound: (street[sound] + by_stretch(0.7)).clip(0, 1) for sound in SOUND_TYPES}
+    for column, values in changed.items():
+        day = with_values(day, column, values, Source.SIMULATED)
+    return day
+
+
+def _wander(seconds: int, rng: np.random.Generator) -> Floats:
+    keep = np.exp(-1 / WANDER_S)
+    shocks = rng.normal(size=seconds) * np.sqrt(1 - keep**2)
+    shocks[0] = rng.normal()
+    return np.asarray(lfilter([1], [1, -keep], shocks))
