@@ -25,7 +25,14 @@ _EDGES_M = np.geomspace(5, SIGHT_M + 4, 37) - 4
 _RANGES_M = ((_EDGES_M[1:] + _EDGES_M[:-1]) / 2).astype(np.float32)
 _HEIGHTS_M = EYE_M + _SLOPES[:, None] * _RANGES_M
 
-PLANTS_UP_TO_M = {Cover.OPEN: 12, Cover.PARK: 15, Cover.GRASS: 12, Cover.SCRUB: 3, Cover.WOOD: 18}
+PLANTS_UP_TO_M = {
+    Cover.OPEN: 12,
+    Cover.PARK: 15,
+    Cover.GRASS: 12,
+    Cover.SCRUB: 3,
+    Cover.WOOD: 18,
+    Cover.PAVED: 12,
+}
 """How high the plants reach that stand on each cover without being mapped one by one."""
 FOLIAGE = (*(cover.name.lower() for cover in PLANTS_UP_TO_M), "crown")
 _WALL, _SKY = len(Cover), len(Cover) + 1
@@ -80,6 +87,11 @@ def cast_rays(scene: Scene, xy: Floats) -> Rays:
             foliage_m[..., row, kind] = (clear & on[..., :last]) @ (steps_m * (heights < up_to))[:last]
         in_crown = (base[..., :last] < heights[:last]) & (heights[:last] < top[..., :last])
         foliage_m[..., row, -1] = (clear & in_crown) @ steps_m[:last]
+    # Unmapped street trees go with the unpaved land in sight, so a canyon of stone is given none.
+    in_sight = np.isinf(skyline)
+    unpaved_m, sight_m = (((in_sight & (cover < Cover.PAVED)) @ steps_m), (in_sight @ steps_m))
+    unpaved = unpaved_m.sum(axis=1) / sight_m.sum(axis=1).clip(1)
+    foliage_m[..., FOLIAGE.index("paved")] *= np.sqrt(unpaved)[:, None, None]
     return Rays(end, foliage_m, np.where(roof > 0, _RANGES_M, np.float32(np.inf)).min(axis=2))
 
 
