@@ -36,6 +36,7 @@ PLANTS_UP_TO_M = {
 """How high the plants reach that stand on each cover without being mapped one by one."""
 FOLIAGE = (*(cover.name.lower() for cover in PLANTS_UP_TO_M), "crown")
 _WALL, _SKY = len(Cover), len(Cover) + 1
+_TRODDEN = (Cover.PAVED, Cover.OPEN, Cover.PARK)
 _CLUTTER = 0.1
 """Vehicles, people, poles and signs hide this much of the road and the walls."""
 
@@ -96,7 +97,7 @@ def cast_rays(scene: Scene, xy: Floats) -> Rays:
 
 
 def view_shares(rays: Rays, leafiness: Leafiness) -> dict[str, Floats]:
-    """Greenery, sky, road and building. Water and clutter are the rest."""
+    """Greenery, sky, road and building. Water, soil and clutter are the rest."""
     through = np.exp(-(rays.foliage_m @ np.array([leafiness.stopped_per_m[name] for name in FOLIAGE])))
     green = np.zeros(_SKY + 1)
     for name, share in leafiness.green_ground.items():
@@ -105,6 +106,6 @@ def view_shares(rays: Rays, leafiness: Leafiness) -> dict[str, Floats]:
     return {
         "greenery": 1 - bare.mean(axis=(1, 2)),
         "sky": (bare * (rays.end == _SKY)).mean(axis=(1, 2)),
-        "road": (bare * (rays.end <= Cover.PAVED)).mean(axis=(1, 2)) * (1 - _CLUTTER),
+        "road": (bare * np.isin(rays.end, _TRODDEN)).mean(axis=(1, 2)) * (1 - _CLUTTER),
         "building": (bare * (rays.end == _WALL)).mean(axis=(1, 2)) * (1 - _CLUTTER),
     }
