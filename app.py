@@ -1,1 +1,27 @@
-"""Home page."""
+"""The home page: what StreetPhys is, and one click to each job."""
+
+import streamlit as st
+
+from streetphys_core.ui.add_route import add_route_dialog
+from streetphys_core.ui.home_page import offer_job, show_current_route
+from streetphys_core.ui.page import quiet, start_page
+
+workspace = start_page("Home")
+words, picture = st.columns([2, 3], gap="large")
+
+with words:
+    st.title("How does this street feel to walk along?", anchor=False)
+    st.write(
+        "StreetPhys predicts heart rate variability and EEG along a route from what a walker sees and "
+        "hears. Find the stretches that need work, then try more greenery, less noise or birdsong."
+    )
+    offer_job("Route", "See a route", "Where a walk is calm or tense, and why.", icon="route")
+    offer_job("Scenarios", "Try a change", "Drag three sliders and compare before and after.", icon="tune")
+    if st.button("Add your own route", icon=":material/add:", type="primary"):
+        add_route_dialog(workspace)
+    quiet(
+        "The shipped model is trained on simulated walks, so its figures illustrate and do not prove. "
+        "Your routes and recordings stay on this machine."
+    )
+with picture:
+    show_current_route(workspace)

@@ -157,6 +157,10 @@ class Stretch:
                 f"to {self.end:g} {self.unit}. Swap or correct its ends."
             )
 
+    @property
+    def axis(self) -> str:
+        return "distance" if self.unit == "m" else "t"
+
     def rows(self, walk: pd.DataFrame) -> Mask:
         along = metres(walk) if self.unit == "m" else walk["t"].to_numpy(float)
         return np.asarray((along >= self.start) & (along < self.end))

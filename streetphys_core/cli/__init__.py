@@ -1,1 +1,29 @@
-"""The streetphys command."""
+"""The `streetphys` command. Each command imports what it needs when it runs, so that help is instant."""
+
+import sys
+
+import typer
+
+from streetphys_core.cli import dashboard, models, walks
+from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
+
+app = typer.Typer(
+    help="How a street feels to walk along, and what a change to it would do.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (dashboard.app, walks.walk, walks.exposure, models.predict, models.train):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except OptionNeeded as error:
+        sys.exit(f"{error} (--{error.option.replace('_', '-')})")
+    except ColumnsNeeded as error:
+        sys.exit(f"{error} (--column {error.missing[0]}=NAME)")
+    except StreetPhysError as error:
+        sys.exit(str(error))

@@ -1,0 +1,16 @@
+// A Plotly chart that is updated in place. st.plotly_chart builds a new one for every change,
+// which flickers while a slider is dragged.
+export default function ({ data, parentElement, setTriggerValue }) {
+  const element = parentElement.querySelector(".chart");
+  element.style.height = `${data.figure.layout.height}px`;
+  element.setAttribute("aria-label", data.description);
+  window.plotlyLoaded ??= new Promise((onload) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: data.library, onload }));
+  });
+  window.plotlyLoaded.then(async () => {
+    const config = { responsive: true, displayModeBar: false };
+    await window.Plotly.react(element, data.figure.data, data.figure.layout, config);
+    element.removeAllListeners("plotly_click");
+    if (data.clickable) element.on("plotly_click", ({ points }) => setTriggerValue("clicked", points[0].x));
+  });
+}

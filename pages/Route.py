@@ -1,0 +1,24 @@
+"""How a route is predicted to feel today, and where it needs work."""
+
+import streamlit as st
+
+from streetphys_core.ui.model_card import offer_model_card
+from streetphys_core.ui.page import start_page
+from streetphys_core.ui.route_page import list_zones, pick_colouring, show_overview, show_walk
+from streetphys_core.ui.route_picker import pick_street
+
+workspace = start_page("Route")
+stage, panel = st.columns([5, 2], gap="medium")
+frame = stage.container(key="map-frame")
+
+with panel:
+    street = pick_street(workspace)
+with frame:
+    colouring = pick_colouring(street)
+with panel:
+    show_overview(street)
+    zones = list_zones(workspace, street, colouring.targets)
+    readout = st.container()
+    offer_model_card(street.model)
+with stage:
+    show_walk(street, colouring, zones, frame=frame, readout=readout)

@@ -1,0 +1,31 @@
+"""What a change of greenery, sound or birdsong would do."""
+
+import streamlit as st
+
+from streetphys_core.ui.draft import current_draft
+from streetphys_core.ui.page import heading, start_page
+from streetphys_core.ui.route_picker import pick_street
+from streetphys_core.ui.scenario_files import manage_scenarios
+from streetphys_core.ui.scenarios_page import follow_sliders, make_stage, pick_lens
+from streetphys_core.ui.stretch_picker import pick_stretch
+from streetphys_core.workspace.settings import load_settings
+
+workspace = start_page("Scenarios")
+main, panel = st.columns([5, 2], gap="medium")
+
+with main:
+    stage = make_stage()
+with panel:
+    street = pick_street(workspace)
+with stage.frame:
+    lens = pick_lens(street)
+
+draft = current_draft(workspace, street)
+zones = street.zones(lens.target, load_settings(workspace))
+with panel:
+    heading("Scenario")
+    manage_scenarios(workspace, draft, lens.target)
+    heading("Where")
+    pick_stretch(draft, zones)
+    heading("What changes")
+    follow_sliders(draft, lens, zones, stage)

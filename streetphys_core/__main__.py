@@ -1,0 +1,3 @@
+from streetphys_core.cli import main
+
+main()

@@ -1,0 +1,99 @@
+"""`streetphys predict` and `streetphys train`."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streetphys_core.cli import options
+from streetphys_core.cli.options import keep_inputs, note, pairs
+from streetphys_core.cli.walks import open_walk
+from streetphys_core.errors import InputError
+
+
+def predict(
+    walk: Annotated[Path, typer.Argument(help="A walk table, or a recorded or drawn route.")],
+    output: options.Output,
+    osm: options.Osm = None,
+    model: Annotated[Path | None, typer.Option(help="A model's folder [default: the shipped model].")] = None,
+    greenery: Annotated[float, typer.Option(help="Change in percentage points of the view.")] = 0,
+    spl: Annotated[float, typer.Option(help="Change in dB.")] = 0,
+    birdsong: Annotated[float, typer.Option(help="Change as a share of the time, -1 to 1.")] = 0,
+    start: Annotated[float, typer.Option("--from", help="The second at which the change starts.")] = 0,
+    end: Annotated[float, typer.Option("--to", help="The second at which it ends.")] = math.inf,
+    level: Annotated[
+        list[str] | None, typer.Option(metavar="TARGET=VALUE", help="A walker's own level.")
+    ] = None,
+    line: options.Line = None,
+    pace: options.Pace = None,
+    reverse: options.Reverse = False,
+    datum: options.Datum = "wgs84",
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Predict the response along a walk, before and after a change."""
+    from streetphys_core.recordings.build import with_exposure_from
+    from streetphys_core.scenarios.interventions import Scenario
+
+    keep_inputs(output, walk, osm)
+    changes = {"greenery_points": greenery, "spl_db": spl, "birdsong_share": birdsong}
+    scenario = Scenario.single(start_s=start, end_s=end, **changes)
+    try:
+        levels = {name: float(value) for name, value in pairs(level, "--level").items()}
+    except ValueError as error:
+        raise InputError("--level takes a target and a number, such as --level rmssd=35.") from error
+    reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
+    table = open_walk(walk, line, pace, reverse, datum=datum, columns=pairs(column, "--column"), **reading)
+    table = with_exposure_from(table, osm)
+
+    # These import torch, which a refused file should not have to wait for.
+    from streetphys_core.response.model import load_model
+    from streetphys_core.scenarios.compare import compare, comparison_table
+    from streetphys_core.views.words import comparison_words
+    from streetphys_core.writers import write_table
+
+    comparison = compare(table, scenario, load_model(model), levels=levels)
+    write_table(comparison_table(comparison), output)
+    note(comparison_words(comparison))
+
+
+def train(
+    walks: Annotated[list[Path], typer.Argument(help="Walk tables, or folders of them.")],
+    target: Annotated[list[str], typer.Option(help="A numeric column to predict. Repeat it for several.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The folder for the model and its card.")],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", help="An input column [default: the standard ones that vary]."),
+    ] = None,
+    seed: int = 42,
+    column: options.Columns = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit an MI-LSTM to recorded walks."""
+    from streetphys_core.recordings.study import read_walks
+
+    reading: dict[str, Any] = {"day_first": day_first, "decimal": decimal, "sheet": sheet}
+    tables = read_walks(walks, columns=pairs(column, "--column"), **reading)
+
+    from streetphys_core.response.model import save_model
+    from streetphys_core.response.train import train_model
+    from streetphys_core.views.card_tables import score_table
+
+    with typer.progressbar(length=100, label="Training", file=sys.stderr) as bar:
+        model = train_model(
+            tables,
+            targets=target,
+            inputs=inputs,
+            name=output.resolve().name,
+            seed=seed,
+            progress=lambda done: bar.update(round(100 * done) - bar.pos),
+        )
+    save_model(model, output)
+    note(f"{model.card.label}. On held-out walks:\n{score_table(model.card).to_string(index=False)}")

@@ -1,0 +1,45 @@
+"""A walk with its exposure, from files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Datum
+from streetphys_core.places.corrections import LayerKind, make_layer
+from streetphys_core.places.exposure import estimate_exposure
+from streetphys_core.places.fill import with_exposure
+from streetphys_core.places.surroundings import bounds_around
+from streetphys_core.readers.layers import read_layer
+from streetphys_core.readers.osm import read_extract
+from streetphys_core.readers.positions import LAT, LON, with_positions
+from streetphys_core.readers.table import read_table
+from streetphys_core.walk import Source, has_values, with_values
+
+
+def with_exposure_from(
+    walk: pd.DataFrame, osm: Path | None = None, *, layers: Mapping[LayerKind, Path] | None = None
+) -> pd.DataFrame:
+    """The walk with every input that it lacks estimated from an .osm.pbf file and layer files, or assumed."""
+    extract = None if osm is None else read_extract(osm, bounds=bounds_around(walk))
+    own = [make_layer(kind, read_layer(path), name=path.name) for kind, path in (layers or {}).items()]
+    return with_exposure(walk, extract, layers=own)
+
+
+def exposure_at_points(points: Path, osm: Path, *, datum: Datum = "wgs84", **reading: Any) -> pd.DataFrame:
+    """A table's rows in order, with the inputs estimated at each. Rows that are off the map stay empty.
+
+    An input that the table already has is kept.
+    """
+    wanted = [replace(column, required=True) for column in (LAT, LON)]
+    table = with_positions(points, read_table(points, wanted=wanted, row_numbers=True, **reading), datum)
+    estimates = estimate_exposure(table, read_extract(osm, bounds=bounds_around(table)))
+    if estimates["spl"].isna().all():
+        raise InputError(f"{osm.name} covers none of {points.name}. Use an extract of the points' area.")
+    for name in estimates:
+        if not has_values(table, name):
+            table = with_values(table, name, estimates[name], Source.ESTIMATED)
+    return table.reset_index(drop=True)

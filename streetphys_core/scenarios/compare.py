@@ -1,0 +1,178 @@
+"""A walk before and after a scenario."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.predict import Prediction, predict
+from streetphys_core.scenarios.interventions import Scenario, apply_scenario
+from streetphys_core.walk import SHARES, Mask, quantity
+
+TOO_SMALL_PERCENT = 2.0
+CARRY_OVER_S = 120
+
+
+@dataclass(frozen=True)
+class Change:
+    """The mean change of one target over some seconds. The band spans the ensemble's members."""
+
+    target: str
+    before: float
+    after: float
+    percent: float
+    low_percent: float
+    high_percent: float
+
+    @property
+    def verdict(self) -> int:
+        """+1 for better, -1 for worse, 0 where the change is too small, unclear or has no good direction."""
+        return int(np.sign(self.percent)) * quantity(self.target).better if self._clear else 0
+
+    @property
+    def words(self) -> str:
+        if np.isnan(self.percent):
+            return "no prediction"
+        if self.percent == 0:
+            return "no change"
+        if abs(self.percent) < TOO_SMALL_PERCENT:
+            return "too small to matter"
+        if not self._clear:
+            return "no clear change"
+        return quantity(self.target).when_higher if self.percent > 0 else quantity(self.target).when_lower
+
+    @property
+    def _clear(self) -> bool:
+        return abs(self.percent) >= TOO_SMALL_PERCENT and self.low_percent * self.high_percent > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A walk as it is and as a scenario would make it, each with its prediction."""
+
+    walk: pd.DataFrame
+    changed_walk: pd.DataFrame
+    scenario: Scenario
+    model: ResponseModel
+    today: Prediction
+    proposed: Prediction
+
+    @property
+    def before(self) -> pd.DataFrame:
+        return self.today.mean
+
+    @property
+    def after(self) -> pd.DataFrame:
+        return self.proposed.mean
+
+    def change(self, target: str, rows: Mask | None = None) -> Change:
+        """The mean change over `rows`, by default over the whole route and so with all carry-over."""
+        before, after = self.today.members[target], self.proposed.members[target]
+        known = np.isfinite(before[0]) if rows is None else np.isfinite(before[0]) & rows
+        if not known.any():
+            return Change(target, *[np.nan] * 5)
+        before, after = before[:, known].mean(axis=1), after[:, known].mean(axis=1)
+        each = 100 * (after - before) / np.abs(before)
+        percent = 100 * (after.mean() - before.mean()) / abs(before.mean())
+        return Change(target, *map(float, (before.mean(), after.mean(), percent, each.min(), each.max())))
+
+    def carry_over(self, index: int) -> Mask:
+        """The two minutes after an intervention's end, cut short where another one acts."""
+        interventions = self.scenario.interventions
+        seconds = np.arange(len(self.walk))
+        end = seconds[interventions[index].stretch.rows(self.walk)].max(initial=-CARRY_OVER_S - 1)
+        acting = np.any([i.stretch.rows(self.walk) & bool(i.changes) for i in interventions], axis=0)
+        past = seconds > end
+        return np.asarray(past & (seconds <= end + CARRY_OVER_S) & (np.cumsum(acting & past) == 0))
+
+
+def compare(
+    walk: pd.DataFrame,
+    scenario: Scenario,
+    model: ResponseModel,
+    *,
+    levels: Mapping[str, float] | None = None,
+    today: Prediction | None = None,
+) -> Comparison:
+    """Run the model on the walk with and without the scenario.
+
+    `levels` gives a walker's own level per target. `today` reuses a prediction for the walk as it is.
+    """
+    for intervention in scenario.interventions:
+        for column in intervention.changes:
+            if column not in model.inputs:
+                raise InputError(
+                    f"The model never saw {column} vary, so it cannot say what changing it does. "
+                    f"Leave it unchanged, or use a model trained with {column}."
+                )
+        if intervention.changes and intervention.stretch.start > walk[intervention.stretch.axis].max():
+            raise InputError(
+                f"The stretch starts at {intervention.stretch.start:g} {intervention.stretch.unit}, "
+                f"after the walk's end at {walk[intervention.stretch.axis].max():.0f}. Start it earlier."
+            )
+    today = predict(walk, model, levels=levels) if today is None else today
+    changed = apply_scenario(walk, scenario)
+    proposed = today if changed is walk else predict(changed, model, levels=today.typical)
+    return Comparison(walk, changed, scenario, model, today, proposed)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some seconds of a walk, with the mean change of each target over them."""
+
+    name: str
+    description: str
+    kind: Literal["stretch", "carry-over", "route"]
+    seconds: int
+    changes: tuple[Change, ...]
+
+
+def summarise(comparison: Comparison) -> list[Part]:
+    """Each stretch, the carry-over past its end, and the whole route, all under the whole scenario."""
+
+    def part(
+        name: str, description: str, kind: Literal["stretch", "carry-over", "route"], rows: Mask
+    ) -> Part:
+        changes = tuple(comparison.change(target, rows) for target in comparison.model.targets)
+        return Part(name, description, kind, int(rows.sum()), changes)
+
+    parts = []
+    for index, one in enumerate(comparison.scenario.interventions):
+        name = f"{index + 1}. {one.place or 'Stretch'}, {one.stretch}"
+        parts.append(part(name, one.description, "stretch", one.stretch.rows(comparison.walk)))
+        parts.append(part(name, one.description, "carry-over", comparison.carry_over(index)))
+    parts.append(
+        part("Whole route", "with all carry-over", "route", np.ones(len(comparison.walk), dtype=bool))
+    )
+    return [one for one in parts if one.seconds]
+
+
+def summary_table(comparison: Comparison) -> pd.DataFrame:
+    """`summarise` as a table, with one row per part and target."""
+    return pd.DataFrame(
+        {"stretch": part.name, "changes": part.description, "part": part.kind, "seconds": part.seconds}
+        | asdict(change)
+        | {"words": change.words, "model_label": comparison.model.card.label}
+        for part in summarise(comparison)
+        for change in part.changes
+    )
+
+
+def comparison_table(comparison: Comparison) -> pd.DataFrame:
+    """The walk, plus the changed inputs and each target before and after, with bands and labels."""
+    changed = {column for i in comparison.scenario.interventions for column in i.changes}
+    changed |= set(SHARES) if "greenery" in changed else set()
+    columns = {f"{name}_after": comparison.changed_walk[name] for name in comparison.walk if name in changed}
+    for target in comparison.model.targets:
+        for when, prediction in (("before", comparison.today), ("after", comparison.proposed)):
+            columns[f"{target}_{when}"] = prediction.mean[target]
+            columns[f"{target}_{when}_low"] = prediction.low[target]
+            columns[f"{target}_{when}_high"] = prediction.high[target]
+    outside = (comparison.today.outside | comparison.proposed.outside).any(axis=1)
+    return comparison.walk.assign(
+        **columns, outside_training_range=outside, model_label=comparison.model.card.label
+    )

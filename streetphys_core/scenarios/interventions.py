@@ -1,0 +1,124 @@
+"""What a design changes along a walk."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.walk import INPUTS, Stretch, metres, quantity, runs, with_share
+
+
+@dataclass(frozen=True)
+class Lever:
+    """One of the three things that an intervention changes."""
+
+    column: str
+    unit: str
+    per_column_unit: float
+    limit: float
+
+
+LEVERS = {
+    "greenery_points": Lever("greenery", "percentage points", 100, 100),
+    "spl_db": Lever("spl", "dB", 1, 100),
+    "birdsong_share": Lever("birdsong", "as a share of the time", 1, 1),
+}
+
+
+@dataclass(frozen=True)
+class Intervention:
+    """A stretch and three changes, each added to what is there and clipped to its range."""
+
+    stretch: Stretch
+    greenery_points: float = 0.0
+    spl_db: float = 0.0
+    birdsong_share: float = 0.0
+    place: str = ""
+
+    def __post_init__(self) -> None:
+        for name, lever in LEVERS.items():
+            if not abs(getattr(self, name)) <= lever.limit:
+                raise InputError(
+                    f"A change of {lever.column} must lie between -{lever.limit:g} and {lever.limit:g} "
+                    f"({lever.unit}), but is {getattr(self, name):g}."
+                )
+
+    @property
+    def changes(self) -> dict[str, float]:
+        """The changes that are not zero, by walk column and in that column's unit."""
+        steps = {lever.column: getattr(self, name) / lever.per_column_unit for name, lever in LEVERS.items()}
+        return {column: step for column, step in steps.items() if step}
+
+    @property
+    def description(self) -> str:
+        parts = [
+            (self.greenery_points, f"greenery {self.greenery_points:+g} points"),
+            (self.spl_db, f"sound {self.spl_db:+g} dB"),
+            (self.birdsong_share, f"birdsong {self.birdsong_share:+.0%}"),
+        ]
+        return ", ".join(words for amount, words in parts if amount) or "no change yet"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Several interventions. Where they overlap, their changes add up."""
+
+    interventions: tuple[Intervention, ...] = ()
+
+    @classmethod
+    def single(
+        cls,
+        *,
+        start_s: float = 0.0,
+        end_s: float = np.inf,
+        greenery_points: float = 0.0,
+        spl_db: float = 0.0,
+        birdsong_share: float = 0.0,
+    ) -> Self:
+        """One intervention, from `start_s` up to `end_s`; by default on the whole walk."""
+        return cls((Intervention(Stretch(start_s, end_s, "s"), greenery_points, spl_db, birdsong_share),))
+
+    def flipped(self, length_m: float) -> Self:
+        """The same design as the return walk meets it."""
+        return type(self)(tuple(replace(i, stretch=i.stretch.flipped(length_m)) for i in self.interventions))
+
+
+def paper_scenario(walk: pd.DataFrame, inputs: Collection[str] = INPUTS) -> Scenario:
+    """The three stretches of paper A's section 3.5, scaled from its 765 s route to this one.
+
+    The paper adds birdsong without saying how much; 30% of the time is our choice. Only `inputs` are changed.
+    """
+    a, b, c, d = np.round(np.array([128, 434, 616, 760]) / 765 * metres(walk)[-1]).tolist()
+    steps = (
+        Intervention(Stretch(a, b), greenery_points=10, place="More greenery"),
+        Intervention(Stretch(b, c), 20, -10, 0.3, place="Less traffic, more nature"),
+        Intervention(Stretch(c, d), greenery_points=10, place="More greenery"),
+    )
+    unknown: dict[str, Any] = {name: 0.0 for name, lever in LEVERS.items() if lever.column not in inputs}
+    return Scenario(tuple(replace(step, **unknown) for step in steps))
+
+
+def free_stretch(scenario: Scenario, length_m: int) -> Stretch:
+    """Up to 200 m in the middle of the longest part that the scenario leaves alone."""
+    along = np.arange(length_m)
+    taken = [(along >= one.stretch.start) & (along < one.stretch.end) for one in scenario.interventions]
+    free = runs(~np.any([along < 0, *taken], axis=0)) or [(0, length_m)]
+    start, end = max(free, key=lambda run: run[1] - run[0])
+    spare = max(end - start - 200, 0) // 2
+    return Stretch(start + spare, end - spare)
+
+
+def apply_scenario(walk: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
+    """The walk with its inputs changed. More greenery hides the rest of the view in proportion."""
+    totals: dict[str, np.ndarray] = {}
+    for intervention in scenario.interventions:
+        rows = intervention.stretch.rows(walk)
+        for column, step in intervention.changes.items():
+            totals[column] = totals.get(column, 0.0) + rows * step
+    for column, steps in totals.items():
+        values = np.clip(walk[column].to_numpy(float) + steps, quantity(column).low, quantity(column).high)
+        walk = with_share(walk, column, values) if column == "greenery" else walk.assign(**{column: values})
+    return walk

@@ -1,0 +1,95 @@
+"""Risk zones: where a walk is predicted to be worse than typical, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.predict import Prediction, predict
+from streetphys_core.response.step import half_effect_s
+from streetphys_core.walk import SHARES, Mask, Stretch, mean_of, metres, quantity, runs, with_share
+
+MARGIN_PERCENT = 10.0
+MIN_LENGTH_M = 40.0
+
+_BRIDGED_M = 15.0
+_SECOND_CAUSE = 0.4
+
+
+@dataclass(frozen=True)
+class Cause:
+    """An input, its mean on the stretch that causes a zone, and its ordinary level in the model's data."""
+
+    column: str
+    value: float
+    ordinary: float
+
+
+@dataclass(frozen=True)
+class RiskZone:
+    """A stretch that is worse than typical. The body lags, so `origin`, where to build, lies earlier."""
+
+    target: str
+    stretch: Stretch
+    worse_percent: float
+    causes: tuple[Cause, ...]
+    origin: Stretch
+
+
+def risk_zones(
+    walk: pd.DataFrame,
+    prediction: Prediction,
+    model: ResponseModel,
+    target: str,
+    *,
+    margin_percent: float = MARGIN_PERCENT,
+    min_length_m: float = MIN_LENGTH_M,
+) -> list[RiskZone]:
+    """The stretches where `target` is worse than the typical level by the margin, in walking order.
+
+    The likely cause is the input whose return to an ordinary level would help the zone most.
+    """
+    typical, better = prediction.typical[target], quantity(target).better
+    if not better or not typical:
+        return []
+    values = prediction.mean[target].to_numpy()
+    worse = 100 * better * (typical - values) / abs(typical)
+    along = metres(walk)
+    bad = _bridged(worse >= margin_percent, np.isfinite(worse), along)
+    spans = [(start, stop) for start, stop in runs(bad) if along[stop - 1] - along[start] >= min_length_m]
+    if not spans or not model.card.targets[target].used:
+        return []
+    ordinary = {name: model.card.inputs[name].reference for name in model.card.targets[target].used}
+    relief = pd.DataFrame(
+        {
+            name: better
+            * (predict(_set(walk, name, level), model, levels=prediction.typical).mean[target] - values)
+            for name, level in ordinary.items()
+        }
+    )
+    zones = []
+    for start, stop in spans:
+        helps = relief.iloc[start:stop].mean().nlargest(2)
+        names = helps.index[(helps > 0) & (helps >= _SECOND_CAUSE * helps.iloc[0])]
+        lag_s = half_effect_s(model, names[0], target) if len(names) else 0
+        first = max(start - lag_s, 0)
+        last = max(stop - lag_s, min(first + lag_s, stop))
+        causes = tuple(Cause(name, mean_of(walk[name].iloc[first:last]), ordinary[name]) for name in names)
+        here, origin = Stretch.of_rows(walk, start, stop), Stretch.of_rows(walk, first, last)
+        zones.append(RiskZone(target, here, float(worse[start:stop].mean()), causes, origin))
+    return zones
+
+
+def _bridged(bad: Mask, known: Mask, along: np.ndarray) -> Mask:
+    """A few better metres do not split a zone in two; a gap does."""
+    bad = bad.copy()
+    for start, stop in runs(~bad):
+        if start > 0 and stop < len(bad) and known[start:stop].all():
+            bad[start:stop] = along[stop] - along[start] < _BRIDGED_M
+    return bad
+
+
+def _set(walk: pd.DataFrame, column: str, level: float) -> pd.DataFrame:
+    values = np.where(walk[column].notna(), level, np.nan)
+    return with_share(walk, column, values) if column in SHARES else walk.assign(**{column: values})

@@ -1,0 +1,86 @@
+"""The dialog that adds a route, from a file or by picking places on the street network."""
+
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from streetphys_core.readers.files import stem_of
+from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
+from streetphys_core.readers.tracks import TRACK_SUFFIXES, Track, read_tracks
+from streetphys_core.recordings.track import walk_from_track
+from streetphys_core.ui.draw_route import draw_route
+from streetphys_core.ui.page import explained, quiet
+from streetphys_core.ui.uploads import ask_datum, pick_columns, read_upload
+from streetphys_core.walk import DEFAULT_PACE_M_S, INPUTS, TARGETS
+from streetphys_core.workspace.routes import add_route
+from streetphys_core.workspace.settings import remember
+from streetphys_core.workspace.store import Workspace
+
+_FROM_FILE, _ON_MAP = "From a file", "Pick on the map"
+
+
+@st.dialog("Add a route", width="medium")
+def add_route_dialog(workspace: Workspace) -> None:
+    way = st.segmented_control(
+        "How", [_FROM_FILE, _ON_MAP], default=_FROM_FILE, required=True, label_visibility="collapsed"
+    )
+    with explained():
+        found = _upload_track() if way == _FROM_FILE else draw_route(workspace)
+        if found is None:
+            return
+        name, track = found
+        left, right = st.columns([2, 1])
+        name = left.text_input("Name", name)
+        with right:
+            pace = None if track.timed else ask_pace(DEFAULT_PACE_M_S)
+        quiet(f"{track.length_m:,.0f} m, " + ("with its own times." if track.timed else "with no times."))
+        if st.button("Show this route", type="primary"):
+            walk = walk_from_track(track, pace_m_s=pace or DEFAULT_PACE_M_S)
+            remember(workspace, route=add_route(workspace, name, walk, pace_m_s=pace).id)
+            st.session_state.pop("route", None)
+            st.query_params.clear()
+            st.rerun()
+
+
+def ask_pace(current_m_s: float) -> float:
+    return st.number_input(
+        "Walking pace, m/s", 0.3, 3.0, current_m_s, 0.05, help=f"{DEFAULT_PACE_M_S} m/s is about 5 km/h."
+    )
+
+
+def _upload_track() -> tuple[str, Track] | None:
+    upload = st.file_uploader("Route file", type=list(TRACK_SUFFIXES), max_upload_size=200)
+    if upload is None:
+        quiet(
+            "GPX, FIT, TCX, KML, KMZ, GeoJSON, GeoPackage, a zipped shapefile, or a walk table as CSV, "
+            "Parquet or xlsx. It stays on this machine."
+        )
+        return None
+    datum = ask_datum("route-datum")
+    tracks = read_upload(upload, read_tracks, datum=datum, columns=_renamed_columns(upload))
+    if tracks is None:
+        return None
+    stem = stem_of(Path(upload.name))
+    if len(tracks) == 1:
+        return stem, tracks[0]
+    index = st.selectbox(
+        f"This file has {len(tracks)} lines. Which one?",
+        range(len(tracks)),
+        format_func=lambda index: f"{tracks[index].name} · {tracks[index].length_m:,.0f} m",
+    )
+    return tracks[index].name, tracks[index]
+
+
+def _renamed_columns(upload: UploadedFile) -> dict[str, str]:
+    """For a table, let the user point out columns that go by other names."""
+    if not upload.name.lower().endswith(TABLE_SUFFIXES) or not st.toggle("My columns have other names"):
+        return {}
+    headers = read_upload(upload, _headers)
+    ours = ("lat", "lon", "time", "t", *INPUTS, *TARGETS, "heart_rate")
+    return {} if headers is None else pick_columns(ours, headers, key=f"columns-{upload.file_id}")
+
+
+def _headers(path: Path, **options: Any) -> list[str]:
+    return list(read_table(path, **options).columns)

@@ -1,0 +1,97 @@
+"""Sliders that report while they are dragged, and charts that redraw without flicker."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+
+import streamlit as st
+from streamlit import runtime
+
+from streetphys_core.resources import ASSETS
+from streetphys_core.views.curves import Figure
+
+
+@dataclass(frozen=True)
+class Slider:
+    name: str
+    label: str
+    low: float
+    high: float
+    step: float
+    value: float
+    unit: str
+    factor: float = 1.0
+    """What the value is multiplied by for display."""
+    signed: bool = True
+    help: str = ""
+    disabled: bool = False
+
+
+def served(content: bytes | str, mimetype: str, *, slot: str) -> str:
+    """A URL for bytes or a file, which the browser fetches once.
+
+    Unlike a static file's, it cannot be guessed, and it ends with the session. `slot` names what it replaces.
+    """
+    return runtime.get_instance().media_file_mgr.add(content, mimetype, slot)
+
+
+def live_sliders(
+    sliders: Sequence[Slider],
+    on_move: Callable[[dict[str, float]], None],
+    *,
+    key: str,
+    scope: str,
+    inline: bool = False,
+) -> None:
+    """Show the sliders' values, and call `on_move` with new ones before each re-run.
+
+    `scope` names what they edit; a move that was made under another scope is dropped. Call this after drawing
+    the result: the browser sends its next move when it sees the last one acknowledged.
+    """
+
+    def last_move() -> dict[str, object]:
+        return st.session_state.get(key, {}).get("move") or {}
+
+    def moved() -> None:
+        move = last_move()
+        if move.get("scope") == scope and isinstance(values := move["values"], dict):
+            on_move({slider.name: float(values[slider.name]) for slider in sliders})
+
+    data = {
+        "sliders": list(map(asdict, sliders)),
+        "scope": scope,
+        "inline": inline,
+        "applied": last_move().get("id"),
+    }
+    html, css, js = (_source(f"sliders.{kind}") for kind in ("html", "css", "js"))
+    st.components.v2.component("live_sliders", html=html, css=css, js=js)(
+        key=key, data=data, on_move_change=moved
+    )
+
+
+def show_chart(
+    figure: Figure, description: str, *, key: str, on_click: Callable[[float], None] | None = None
+) -> None:
+    """Draw a Plotly figure. `on_click` gets the x of a click before the re-run."""
+
+    def clicked() -> None:
+        if on_click is not None and (x := st.session_state[key].get("clicked")) is not None:
+            on_click(float(x))
+
+    library = served(
+        str(files("plotly") / "package_data" / "plotly.min.js"), "text/javascript", slot="plotly"
+    )
+    chart = st.components.v2.component(
+        "chart", html='<div class="chart" role="img"></div>', js=_source("chart.js"), isolate_styles=False
+    )
+    data = {
+        "figure": figure,
+        "library": library,
+        "description": description,
+        "clickable": on_click is not None,
+    }
+    chart(key=key, data=data, on_clicked_change=clicked)
+
+
+def _source(name: str) -> str:
+    return (ASSETS / "ui" / name).read_text(encoding="utf-8")

@@ -1,0 +1,103 @@
+"""A map on a page, with its legend and credit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import pydeck as pdk
+import streamlit as st
+
+from streetphys_core.places.surroundings import bounds_around
+from streetphys_core.readers.osm import CREDIT
+from streetphys_core.ui.components import served
+from streetphys_core.ui.street import Street
+from streetphys_core.views.context import context_layers
+from streetphys_core.views.deck import fit_view, make_deck
+from streetphys_core.views.route_map import RouteMap
+from streetphys_core.views.words import inputs_words
+
+_USUAL_WIDTH_PX = 640
+
+
+def base_layers(files: Mapping[str, bytes], *, key: str, three_d: bool = False) -> list[pdk.Layer]:
+    urls = {
+        name: served(content, "application/json", slot=f"{key}-{name}") for name, content in files.items()
+    }
+    return context_layers(urls, three_d=three_d, online=st.session_state["online"])
+
+
+def ask_three_d() -> bool:
+    flat_or_solid = st.segmented_control(
+        "View",
+        ["2D", "3D"],
+        default="2D",
+        required=True,
+        key="dimensions",
+        label_visibility="collapsed",
+        persist_state="session",
+    )
+    return flat_or_solid == "3D"
+
+
+def model_notes(street: Street, targets: Sequence[str]) -> list[str]:
+    """The labels under a predicted map: where the inputs come from, and how far to trust the model."""
+    card = street.model.card
+    caveats = dict.fromkeys(card.targets[target].caveat for target in targets)
+    return [inputs_words(street.walk, street.model.inputs), card.label, *caveats]
+
+
+def click_id(key: str) -> str:
+    """An id for a clickable layer. It changes with each click, which makes Streamlit drop its selection."""
+    return f"click-{st.session_state.get(f'{key}-clicks', 0)}"
+
+
+def show_deck(
+    layers: Sequence[pdk.Layer],
+    view: pdk.ViewState,
+    *,
+    key: str,
+    height_px: int,
+    legend: str,
+    notes: Sequence[str],
+    on_click: Callable[[int, dict[str, Any]], None],
+) -> None:
+    """Draw a map inside a container keyed `map-frame…`. `on_click` gets the object's index and record."""
+
+    def clicked() -> None:
+        selection = st.session_state[key]["selection"]
+        for layer, indices in selection["indices"].items():
+            st.session_state[f"{key}-clicks"] = st.session_state.get(f"{key}-clicks", 0) + 1
+            on_click(indices[0], selection["objects"][layer][0])
+
+    deck = make_deck(layers, view, online=st.session_state["online"])
+    st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked, alt="Map of the route")
+    credit = escape(" · ".join(note for note in notes if note))
+    st.html(f'<div class="overlay legends">{legend}</div><div class="overlay credit">{credit}</div>')
+
+
+def show_route_map(
+    street: Street,
+    route_map: RouteMap,
+    *,
+    height_px: int,
+    three_d: bool,
+    notes: Sequence[str],
+    on_click: Callable[[float], None] = lambda _: None,
+    extra: Sequence[pdk.Layer] = (),
+) -> None:
+    """Draw a route over its surroundings. `on_click` gets metres along the route."""
+    key = f"map-{street.route.id}"
+    layers = [
+        *base_layers(street.context, key="route", three_d=three_d),
+        *route_map.layers(click_id=click_id(key)),
+    ]
+    bounds = bounds_around(street.walk, 10)
+    show_deck(
+        [*layers, *extra],
+        fit_view(bounds, width_px=_USUAL_WIDTH_PX, height_px=height_px - 80, three_d=three_d),
+        key=key,
+        height_px=height_px,
+        legend=route_map.legend,
+        notes=[*notes, CREDIT if street.extract is not None else ""],
+        on_click=lambda piece, _: on_click(float(street.shape.pieces.distance_m[piece])),
+    )

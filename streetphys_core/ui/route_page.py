@@ -1,0 +1,154 @@
+"""The parts of the Route page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from streetphys_core.scenarios.zones import RiskZone
+from streetphys_core.ui.components import Slider, live_sliders, show_chart
+from streetphys_core.ui.draft import work_on
+from streetphys_core.ui.maps import ask_three_d, model_notes, show_route_map
+from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet
+from streetphys_core.ui.street import Street
+from streetphys_core.views.curves import route_curves
+from streetphys_core.views.palette import CAUSE, RISK, rgba
+from streetphys_core.views.panels import facts_html, zone_html
+from streetphys_core.views.route_layers import dot_layer
+from streetphys_core.views.route_map import column_map, response_map
+from streetphys_core.walk import INPUTS, has_values, quantity, value_columns
+from streetphys_core.workspace.settings import load_settings, remember
+from streetphys_core.workspace.store import Workspace
+
+_DUAL = {"EEG + HRV": ("rmssd", "beta_alpha")}
+_MAP_PX = 420
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """What the map shows: predicted targets, unless the user chose a column of the walk."""
+
+    targets: tuple[str, ...]
+    column: str | None
+    three_d: bool
+
+
+def pick_colouring(street: Street) -> Colouring:
+    """The controls that lie on the map."""
+    choices: dict[str, tuple[str, ...]] = {target: (target,) for target in street.model.targets}
+    choices |= {label: pair for label, pair in _DUAL.items() if set(pair) <= set(street.model.targets)}
+    columns = [name for name in value_columns(street.walk) if has_values(street.walk, name)]
+    with st.container(key="map-controls", horizontal=True, gap="xsmall"):
+        chosen = st.segmented_control(
+            "Colour by",
+            list(choices),
+            default=next(iter(choices)),
+            format_func=lambda name: plain(quantity(name).label),
+            required=True,
+            key="colouring",
+            on_change=lambda: st.session_state.update(column=None),
+            persist_state="session",
+            label_visibility="collapsed",
+        )
+        column = st.selectbox(
+            "Inputs and recordings",
+            sorted(columns, key=lambda name: name in INPUTS),
+            None,
+            lambda name: quantity(name).label + ("" if name in INPUTS else ", recorded"),
+            key="column",
+            placeholder="Inputs, recordings",
+            label_visibility="collapsed",
+            width=190,
+        )
+        return Colouring(choices[chosen], column, ask_three_d())
+
+
+@st.fragment
+def show_walk(
+    street: Street,
+    colouring: Colouring,
+    zones: Sequence[RiskZone],
+    *,
+    frame: DeltaGenerator,
+    readout: DeltaGenerator,
+) -> None:
+    """The map, the curves and the readout, which share one position along the route."""
+    shape, key = street.shape, f"position-{street.route.id}"
+    position = min(st.session_state.get(key, 0.0), shape.length_m)
+
+    def go_to(distance_m: float) -> None:
+        st.session_state[key] = distance_m
+
+    if colouring.column is None:
+        route_map = response_map(shape, street.prediction, colouring.targets, zones)
+    else:
+        route_map = column_map(shape, colouring.column)
+    with frame:
+        show_route_map(
+            street,
+            route_map,
+            height_px=_MAP_PX,
+            three_d=colouring.three_d,
+            notes=[] if colouring.column else model_notes(street, colouring.targets),
+            on_click=go_to,
+            extra=[dot_layer("position", [shape.place_at(position)])],
+        )
+    shaded = [(zone.origin, rgba(CAUSE, 0.1)) for zone in zones] + [
+        (z.stretch, rgba(RISK, 0.1)) for z in zones
+    ]
+    figure = route_curves(
+        street.walk,
+        shape.pieces,
+        street.prediction,
+        colouring.targets,
+        other=colouring.column,
+        shaded=shaded,
+        position_m=position,
+    )
+    show_chart(figure, "Response and environment along the route", key="curves", on_click=go_to)
+    with readout:
+        heading(f"At {shape.label_at(position)}")
+        st.html(facts_html(street.walk, street.prediction, shape.row_at(position)))
+    slider = Slider("at", "Position", 0, round(shape.length_m), 1, position, " m", signed=False)
+    scope = f"{key}-{shape.length_m}"
+    live_sliders([slider], lambda moved: go_to(moved["at"]), key="position", scope=scope, inline=True)
+
+
+def list_zones(workspace: Workspace, street: Street, targets: Sequence[str]) -> list[RiskZone]:
+    """The risk zones of these targets, each with its cause and a way to work on it."""
+    settings = load_settings(workspace)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading("Risk zones")
+        with st.popover("Adjust", type="tertiary"):
+            margin = st.slider(
+                "Worse than typical by", 1, 50, round(settings.risk_margin_percent), format="%d%%"
+            )
+            length = st.slider("For at least", 10, 300, round(settings.risk_length_m), 10, format="%d m")
+    if (margin, length) != (settings.risk_margin_percent, settings.risk_length_m):
+        with explained():
+            settings = remember(workspace, risk_margin_percent=float(margin), risk_length_m=float(length))
+    zones = [zone for target in targets for zone in street.zones(target, settings)]
+    if not zones:
+        quiet(f"None: no stretch of {length} m is {margin}% worse than typical.")
+    with st.container(height=250 if len(zones) > 3 else "content", border=False):
+        for number, zone in enumerate(zones, 1):
+            with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+                st.html(zone_html(number, zone))
+                if st.button(
+                    "Improve", key=f"improve-{number}", help="Try a change where this zone is caused"
+                ):
+                    work_on(workspace, street, zone.origin, f"Risk zone {number}")
+                    st.switch_page(PAGES["Scenarios"])
+    return zones
+
+
+def show_overview(street: Street) -> None:
+    """The route's length and timing, and what to do if it has no map."""
+    pace, minutes = street.route.pace_m_s, len(street.walk) / 60
+    timing = "as recorded" if pace is None else f"at {pace:g} m/s"
+    quiet(f"{street.shape.length_m:,.0f} m, {minutes:.0f} min {timing}")
+    if street.extract is None:
+        st.info(
+            "No map yet, so unmeasured inputs are assumed. Download or upload one under **Today's street**."
+        )

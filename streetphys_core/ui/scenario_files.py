@@ -1,0 +1,120 @@
+"""Opening, saving and downloading scenarios."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from streetphys_core.scenarios.compare import Comparison, compare, comparison_table, summary_table
+from streetphys_core.scenarios.interventions import paper_scenario
+from streetphys_core.ui.draft import Draft, start_afresh
+from streetphys_core.ui.page import explained, plain
+from streetphys_core.views.web_map import scenario_web_map
+from streetphys_core.workspace.scenarios import SavedScenario, delete_scenario, list_scenarios, save_scenario
+from streetphys_core.workspace.store import Workspace
+from streetphys_core.writers import table_bytes
+
+_NEW, _PRESET = "New scenario", "Preset: the paper's three stretches"
+
+
+def manage_scenarios(workspace: Workspace, draft: Draft, target: str) -> None:
+    """One row: which scenario is open, Save and Download."""
+    saved, problems = list_scenarios(workspace, draft.street.route)
+    for problem in problems:
+        st.warning(plain(problem))
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        _open(workspace, draft, {one.id: one for one in saved})
+        if st.button("Save", type="primary"):
+            _save_dialog(workspace, draft)
+        with st.popover("Download"):
+            _downloads(draft, target)
+    if draft.opened is None:
+        st.query_params.pop("scenario", None)
+    else:
+        st.query_params["scenario"] = draft.opened.id
+
+
+def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -> None:
+    def switch(choice: str) -> None:
+        if choice in saved:
+            draft.open(saved[choice])
+        elif choice == _PRESET:
+            draft.set(paper_scenario(draft.street.walk, draft.street.model.inputs))
+            draft.opened, draft.touched = None, False
+        else:
+            start_afresh(workspace, draft)
+
+    def chosen() -> None:
+        if draft.unsaved:
+            st.session_state["leaving-for"] = st.session_state["scenario"]
+        else:
+            switch(st.session_state["scenario"])
+
+    st.session_state["scenario"] = draft.opened.id if draft.opened and draft.opened.id in saved else None
+    st.selectbox(
+        "Scenario",
+        [*saved, _NEW, _PRESET],
+        None,
+        lambda choice: saved[choice].name if choice in saved else choice,
+        key="scenario",
+        on_change=chosen,
+        placeholder="Open a scenario",
+        label_visibility="collapsed",
+    )
+    if choice := st.session_state.pop("leaving-for", None):
+        _discard_dialog(partial(switch, choice))
+
+
+@st.dialog("Leave without saving?")
+def _discard_dialog(leave: Callable[[], None]) -> None:
+    st.write("The scenario on screen has changes that are not saved.")
+    with st.container(horizontal=True):
+        if st.button("Keep editing", type="primary"):
+            st.rerun()
+        if st.button("Discard them"):
+            leave()
+            st.rerun()
+
+
+@st.dialog("Save scenario")
+def _save_dialog(workspace: Workspace, draft: Draft) -> None:
+    route, opened = draft.street.route, draft.opened
+    with st.form("save", border=False):
+        name = st.text_input("Name", opened.name if opened else "", help="A new name saves a copy.")
+        if st.form_submit_button("Save scenario", type="primary"):
+            with explained():
+                draft.opened = save_scenario(workspace, route, name, draft.outbound, opened=opened)
+                st.rerun()
+    if opened is not None:
+        with st.popover("Delete the saved scenario", type="tertiary"), explained():
+            if st.button(f"Yes, delete {plain(opened.name)}"):
+                delete_scenario(workspace, route, opened)
+                draft.opened, draft.touched = None, True
+                st.rerun()
+
+
+def _downloads(draft: Draft, target: str) -> None:
+    """Files are made when asked for, from the sliders as they then stand."""
+    street = draft.street
+    name = draft.opened.name if draft.opened else street.route.name
+
+    def comparison() -> Comparison:
+        return compare(street.walk, draft.scenario, street.model, today=street.prediction)
+
+    def table(suffix: str) -> bytes:
+        return table_bytes(comparison_table(comparison()), suffix)
+
+    def web_map() -> bytes:
+        made = scenario_web_map(comparison(), target, name=name, extract=street.extract)
+        return str(made.get_root().render()).encode()
+
+    stem = re.sub(r"\W+", "-", name).strip("-") or "scenario"
+    for label, suffix, make in (
+        ("Every second (CSV)", ".csv", partial(table, ".csv")),
+        ("Mean changes (CSV)", "-summary.csv", lambda: table_bytes(summary_table(comparison()), ".csv")),
+        ("GeoJSON", ".geojson", partial(table, ".geojson")),
+        ("GeoPackage", ".gpkg", partial(table, ".gpkg")),
+        ("Web map (HTML)", ".html", web_map),
+    ):
+        st.download_button(label, make, stem + suffix, on_click="ignore", width="stretch")

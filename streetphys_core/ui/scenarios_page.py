@@ -1,0 +1,119 @@
+"""The part of the Scenarios page that follows the sliders."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from streetphys_core.scenarios.compare import compare
+from streetphys_core.scenarios.interventions import LEVERS
+from streetphys_core.scenarios.zones import RiskZone
+from streetphys_core.ui.components import Slider, live_sliders, show_chart
+from streetphys_core.ui.draft import Draft
+from streetphys_core.ui.maps import ask_three_d, model_notes, show_route_map
+from streetphys_core.ui.page import plain, quiet, stopping
+from streetphys_core.ui.street import Street
+from streetphys_core.ui.stretch_picker import stretch_clicked
+from streetphys_core.views.curves import scenario_curves
+from streetphys_core.views.palette import ACCENT, rgba
+from streetphys_core.views.panels import headline_html, summary_html
+from streetphys_core.views.route_map import VIEWS, View, scenario_map
+from streetphys_core.views.words import outside_words
+from streetphys_core.walk import quantity
+
+_MAP_PX = 372
+_RANGES = {
+    "greenery_points": (-30, 40, 1, " points of the view", 1),
+    "spl_db": (-20, 10, 0.5, " dB", 1),
+    "birdsong_share": (-0.5, 1, 0.05, "% of the time", 100),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The places on the page that a slider move redraws, from top to bottom."""
+
+    headline: DeltaGenerator
+    frame: DeltaGenerator
+    below: DeltaGenerator
+
+
+@dataclass(frozen=True)
+class Lens:
+    target: str
+    view: View
+    three_d: bool
+
+
+def make_stage() -> Stage:
+    return Stage(st.container(), st.container(key="map-frame"), st.container())
+
+
+def pick_lens(street: Street) -> Lens:
+    """The controls that lie on the map."""
+    targets = street.model.targets
+    with st.container(key="map-controls", horizontal=True, gap="xsmall"):
+        target = st.segmented_control(
+            "Colour by",
+            targets,
+            default=targets[0],
+            format_func=lambda name: plain(quantity(name).label),
+            required=True,
+            key="target",
+            persist_state="session",
+            label_visibility="collapsed",
+        )
+        view = st.segmented_control(
+            "Show", VIEWS, default="After", required=True, key="view", label_visibility="collapsed"
+        )
+        return Lens(target, view, ask_three_d())
+
+
+@st.fragment
+def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: Stage) -> None:
+    """Re-run the model on the draft, redraw the stage, and show the three sliders here."""
+    if st.session_state.pop("map-clicked", False):
+        st.rerun()  # The stretch picker lies outside this fragment.
+    street, scenario = draft.street, draft.scenario
+
+    def clicked(distance_m: float) -> None:
+        stretch_clicked(draft, distance_m)
+        st.session_state["map-clicked"] = True
+
+    with stopping():
+        comparison = compare(street.walk, scenario, street.model, today=street.prediction)
+    stage.headline.html(headline_html(comparison, draft.current.stretch.rows(street.walk)))
+    with stage.frame:
+        show_route_map(
+            street,
+            scenario_map(street.shape, comparison, lens.target, lens.view, zones),
+            height_px=_MAP_PX,
+            three_d=lens.three_d,
+            notes=model_notes(street, [lens.target]),
+            on_click=clicked,
+        )
+    with stage.below:
+        shaded = [
+            (one.stretch, rgba(ACCENT, 0.1 if index == draft.active else 0.04))
+            for index, one in enumerate(scenario.interventions)
+        ]
+        figure = scenario_curves(comparison, street.shape.pieces, lens.target, shaded=shaded)
+        show_chart(figure, "Response and environment before and after", key="curves")
+        st.html(summary_html(comparison))
+    scope = f"{street.route.id}-{draft.edits}"
+    live_sliders(_sliders(draft), lambda moved: draft.edit(**moved), key="levers", scope=scope)
+    quiet(" ".join(["Not saved yet."] * draft.unsaved + [outside_words(street.walk, comparison.proposed)]))
+
+
+def _sliders(draft: Draft) -> list[Slider]:
+    model, sliders = draft.street.model, []
+    for name, (low, high, step, unit, factor) in _RANGES.items():
+        column, value = LEVERS[name].column, getattr(draft.current, name)
+        known = column in model.inputs
+        reason = model.card.evidence.get(column, "") if known else "This model never saw it vary."
+        label = quantity(column).label
+        sliders.append(
+            Slider(name, label, low, high, step, value, unit, factor, help=reason, disabled=not known)
+        )
+    return sliders

@@ -1,0 +1,119 @@
+"""Colours and colour scales. Every ramp can be told apart with the common kinds of colour blindness."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streetphys_core.scenarios.compare import TOO_SMALL_PERCENT
+from streetphys_core.walk import quantity
+
+INK = "#1d2a30"
+MUTED = "#66737a"
+ACCENT = "#0f6b74"
+RISK = "#b3261e"
+CAUSE = "#b9770e"
+NO_DATA = "#9aa3a7"
+GREEN = "#3f8f4f"
+SOUND = "#7a5195"
+
+Ramp = tuple[str, ...]
+WORSE_TO_BETTER: Ramp = ("#b2371a", "#ef9454", "#f7f0d2", "#6db0d6", "#17549b")
+WORSE_TO_BETTER_EEG: Ramp = ("#6d2380", "#b98fcb", "#f4f0ea", "#79c285", "#166b35")
+LOW_TO_HIGH: Ramp = ("#fbeea0", "#f5a05c", "#d9506b", "#86308a", "#2c1458")
+BARE_TO_GREEN: Ramp = ("#fbf7c8", "#c2e094", "#6cbb70", "#23834a", "#04462b")
+
+
+def rgb(colour: str, alpha: int = 255) -> list[int]:
+    return [*bytes.fromhex(colour[1:]), alpha]
+
+
+def rgba(colour: str, opacity: float) -> str:
+    return "rgba({},{},{},{})".format(*rgb(colour)[:3], opacity)
+
+
+def format_value(column: str, value: float) -> str:
+    """A value with its unit, to the precision that a reader can use."""
+    if not np.isfinite(value):
+        return "no data"
+    meaning = quantity(column)
+    if meaning.high == 1:
+        return f"{value:.0%}"
+    digits = 0 if column == "spl" or abs(value) >= 100 else 1 if abs(value) >= 10 else 2
+    return f"{value:.{digits}f} {meaning.unit}".strip()
+
+
+def format_percent(percent: float) -> str:
+    return f"{round(percent, 1) + 0.0:+.1f}%".replace("-", "−") if np.isfinite(percent) else "–"
+
+
+def title(column: str) -> str:
+    """The plain name with the technical one beside it."""
+    meaning = quantity(column)
+    return f"{meaning.label} ({meaning.technical})" if meaning.technical else meaning.label
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A ramp over a fixed range, with the words and numbers of its legend."""
+
+    title: str
+    low: float
+    high: float
+    ramp: Ramp
+    ticks: tuple[str, str, str]
+    ends: tuple[str, str] = ("", "")
+
+    def colours(self, values: ArrayLike) -> NDArray[np.int64]:
+        """An (n, 3) array of RGB; values past an end take its colour, and NaN is grey."""
+        values = np.asarray(values, dtype=float)
+        stops = np.linspace(self.low, self.high, len(self.ramp))
+        channels = np.array([rgb(colour)[:3] for colour in self.ramp]).T
+        mixed = np.column_stack([np.interp(values, stops, channel) for channel in channels])
+        return np.where(np.isnan(mixed), rgb(NO_DATA)[:3], mixed).round().astype(np.int64)
+
+    @classmethod
+    def of_response(cls, target: str, before: ArrayLike, typical: float, *, second: bool = False) -> Self:
+        """Centred on the typical level and fixed by "before", so that it holds while a scenario changes."""
+        span = _span(before, typical)
+        low, high = typical - span, typical + span
+        ticks = (
+            format_value(target, low),
+            f"typical {format_value(target, typical)}",
+            format_value(target, high),
+        )
+        return cls(title(target), low, high, _diverging(target, second), ticks, _ends(target))
+
+    @classmethod
+    def of_difference(cls, target: str, before: ArrayLike, typical: float) -> Self:
+        """After minus before, with the same ramp and the same step per colour as `of_response`."""
+        span = _span(before, typical)
+        ticks = f"−{format_value(target, span)}", "no change", f"+{format_value(target, span)}"
+        return cls(f"Change in {title(target)}", -span, span, _diverging(target, False), ticks, _ends(target))
+
+    @classmethod
+    def of_column(cls, column: str, values: ArrayLike) -> Self:
+        """For an input or a recording: from its 2nd to its 98th percentile."""
+        known = np.asarray(values, dtype=float)
+        known = known[np.isfinite(known)]
+        low, high = np.percentile(known, [2, 98]).tolist() if len(known) else (0.0, 1.0)
+        high = high if high > low else low + max(abs(low) / 10, 0.01)
+        first, middle, last = (format_value(column, value) for value in (low, (low + high) / 2, high))
+        ramp = BARE_TO_GREEN if column in ("greenery", "birdsong") else LOW_TO_HIGH
+        return cls(title(column), low, high, ramp, (first, middle, last))
+
+
+def _span(before: ArrayLike, typical: float) -> float:
+    """The widest departure from typical, and a little more; never so narrow as to inflate noise."""
+    widest = np.nanmax(np.abs(np.asarray(before, dtype=float) - typical), initial=0.0)
+    return float(max(1.1 * widest, 2.5 * TOO_SMALL_PERCENT / 100 * abs(typical))) or 1.0
+
+
+def _diverging(target: str, second: bool) -> Ramp:
+    ramp = WORSE_TO_BETTER_EEG if second else WORSE_TO_BETTER
+    return ramp[::-1] if quantity(target).better < 0 else ramp
+
+
+def _ends(target: str) -> tuple[str, str]:
+    return quantity(target).when_lower, quantity(target).when_higher

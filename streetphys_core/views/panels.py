@@ -1,0 +1,80 @@
+"""The HTML of the figures that stand beside a map. All text in it is escaped."""
+
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.response.predict import Prediction
+from streetphys_core.scenarios.compare import Change, Comparison, summarise
+from streetphys_core.scenarios.zones import RiskZone
+from streetphys_core.views.palette import format_percent, format_value, title
+from streetphys_core.views.words import causes_words, zone_words
+from streetphys_core.walk import INPUTS, Mask, has_values, quantity, source_column, value_columns
+
+_TONES = {1: "better", -1: "worse", 0: ""}
+_SHOWN_INPUTS = ("greenery", "sky", "building", "spl", "birdsong")
+_MAX_RECORDINGS = 4
+
+
+def facts_html(walk: pd.DataFrame, prediction: Prediction, row: int) -> str:
+    """The predictions, recordings and main inputs at one row, each with its source."""
+    here = walk.iloc[row]
+    facts = [
+        (title(target), target, prediction.mean[target].iloc[row], "predicted") for target in prediction.mean
+    ]
+    recorded = [name for name in value_columns(walk) if name not in INPUTS and has_values(walk, name)]
+    for column in (*recorded[:_MAX_RECORDINGS], *_SHOWN_INPUTS):
+        stated = here.get(source_column(column))
+        source = "gap" if np.isnan(here[column]) else stated if isinstance(stated, str) else "measured"
+        facts.append((quantity(column).label, column, here[column], source))
+    cells = "".join(
+        f"<span>{escape(label)}</span><b>{format_value(column, value)}</b>"
+        f'<span class="chip {escape(source)}">{escape(source)}</span>'
+        for label, column, value, source in facts
+    )
+    return f'<div class="facts">{cells}</div>'
+
+
+def zone_html(number: int, zone: RiskZone) -> str:
+    return (
+        f'<div class="zone"><span class="number">{number}</span><b>{zone.stretch}</b><br>'
+        f"{escape(zone_words(zone))}"
+        f'<div class="quiet">Likely cause, on {zone.origin}: {escape(causes_words(zone))}</div></div>'
+    )
+
+
+def headline_html(comparison: Comparison, rows: Mask) -> str:
+    """One tile per target: the mean change on `rows`, and under it the whole route's."""
+    tiles = []
+    for target in comparison.model.targets:
+        here, overall = comparison.change(target, rows), comparison.change(target)
+        tiles.append(
+            f'<div class="tile"><div class="quiet">{escape(title(target))} on this stretch</div>'
+            f"<div>{_change(here)}</div>"
+            f'<div class="quiet">{format_value(target, here.before)} → {format_value(target, here.after)}'
+            f" · whole route {format_percent(overall.percent)}</div></div>"
+        )
+    return f'<div class="tiles">{"".join(tiles)}</div>'
+
+
+def summary_html(comparison: Comparison) -> str:
+    """The mean change for each stretch, for the seconds after it, and for the whole route."""
+    rows = []
+    for part in summarise(comparison):
+        name = f'<b>{escape(part.name)}</b><div class="quiet">{escape(part.description)}</div>'
+        if part.kind == "carry-over":
+            name = f'<span class="quiet">Carry-over: the {part.seconds} s after it</span>'
+        cells = "".join(f"<td>{_change(change)}{_band(change)}</td>" for change in part.changes)
+        rows.append(f'<tr class="{part.kind}"><td>{name}</td>{cells}</tr>')
+    header = "".join(f"<th>{escape(title(target))}</th>" for target in comparison.model.targets)
+    return f'<table class="summary"><tr><th>Mean predicted change</th>{header}</tr>{"".join(rows)}</table>'
+
+
+def _change(change: Change) -> str:
+    return f'<span class="{_TONES[change.verdict]}"><b>{format_percent(change.percent)}</b> {change.words}</span>'
+
+
+def _band(change: Change) -> str:
+    ends = f"{format_percent(change.low_percent)} to {format_percent(change.high_percent)}"
+    return f'<div class="quiet">{ends}</div>' if change.percent else ""

@@ -1,0 +1,65 @@
+"""Figures put into plain words."""
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.response.predict import Prediction
+from streetphys_core.scenarios.compare import Comparison
+from streetphys_core.scenarios.zones import Cause, RiskZone
+from streetphys_core.views.palette import format_percent, format_value, title
+from streetphys_core.walk import Source, metres, quantity, sources
+
+_TOO_MUCH = {"spl": "loud", "building": "hemmed in by buildings", "road": "much paving", "sky": "very open"}
+
+
+def source_words(walk: pd.DataFrame, column: str) -> str:
+    """Where a column's values come from, such as "estimated" or "estimated and assumed"."""
+    found = set(sources(walk, column).dropna().unique())
+    return " and ".join(source.value for source in Source if source.value in found) or "no data"
+
+
+def inputs_words(walk: pd.DataFrame, inputs: tuple[str, ...]) -> str:
+    """Where all the inputs come from, in one phrase."""
+    found = {word for column in inputs for word in source_words(walk, column).split(" and ")}
+    return "Inputs " + " and ".join(source.value for source in Source if source.value in found)
+
+
+def zone_words(zone: RiskZone) -> str:
+    meaning = quantity(zone.target)
+    worse = meaning.when_lower if meaning.better > 0 else meaning.when_higher
+    side = "below" if meaning.better > 0 else "above"
+    return f"{worse.capitalize()}: {meaning.technical} {zone.worse_percent:.0f}% {side} typical"
+
+
+def causes_words(zone: RiskZone) -> str:
+    return " and ".join(map(_cause, zone.causes)) or "no single input stands out"
+
+
+def _cause(cause: Cause) -> str:
+    label = quantity(cause.column).label.lower()
+    words = (
+        _TOO_MUCH.get(cause.column, f"much {label}") if cause.value > cause.ordinary else f"little {label}"
+    )
+    return f"{words} ({format_value(cause.column, cause.value)})"
+
+
+def outside_words(walk: pd.DataFrame, prediction: Prediction) -> str:
+    """Which inputs leave the model's training range and for how far; empty if none does."""
+    outside = prediction.outside
+    names = [quantity(name).label.lower() for name in outside.columns[outside.to_numpy().any(axis=0)]]
+    length = np.diff(metres(walk), prepend=0)[outside.to_numpy().any(axis=1)].sum()
+    return f"Beyond the model's data on {length:,.0f} m (dashed): {', '.join(names)}." if names else ""
+
+
+def comparison_words(comparison: Comparison) -> str:
+    """The whole route's change for each target, with the labels that go with it."""
+    lines = [
+        f"{title(change.target)}: {format_value(change.target, change.before)} before, "
+        f"{format_value(change.target, change.after)} after "
+        f"({format_percent(change.percent)}, {change.words})"
+        for change in map(comparison.change, comparison.model.targets)
+    ]
+    lines.append(f"{inputs_words(comparison.walk, comparison.model.inputs)}. {comparison.model.card.label}.")
+    if seconds := int(comparison.proposed.outside.any(axis=1).sum()):
+        lines.append(f"For {seconds} s the inputs are beyond the model's data.")
+    return "\n".join(lines)

@@ -1,0 +1,135 @@
+"""Routes as the user brought them, with what they have said about today's street."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import shapely
+
+from streetphys_core.atomic import replacing, write_bytes
+from streetphys_core.errors import InputError
+from streetphys_core.places.corrections import Layer, LayerKind, Override
+from streetphys_core.places.fill import with_exposure
+from streetphys_core.readers.osm import Extract
+from streetphys_core.readers.tracks import Track
+from streetphys_core.recordings.track import at_pace, walk_from_track
+from streetphys_core.walk import DEFAULT_PACE_M_S, has_values, metres
+from streetphys_core.workspace.maps import add_map, list_maps, map_covering, map_path, read_covering
+from streetphys_core.workspace.settings import remember
+from streetphys_core.workspace.store import Named, Workspace, clean_name
+
+MIN_ROUTE_M = 10
+
+
+class SavedLayer(Named):
+    kind: LayerKind
+
+
+class SavedRoute(Named):
+    """The walk table beside this document is never rewritten; estimates and corrections go on top of it."""
+
+    pace_m_s: float | None = None
+    """None for a recorded walk, which has its own times."""
+    map: str | None = None
+    overrides: tuple[Override, ...] = ()
+    layers: tuple[SavedLayer, ...] = ()
+
+
+def list_routes(workspace: Workspace) -> tuple[list[SavedRoute], list[str]]:
+    """The saved routes, and a message for each one that cannot be opened."""
+    return workspace.load_all("routes/*/route.json", SavedRoute)
+
+
+def route_folder(workspace: Workspace, route: SavedRoute) -> Path:
+    return workspace.root / "routes" / route.id
+
+
+def add_route(
+    workspace: Workspace, name: str, walk: pd.DataFrame, *, pace_m_s: float | None = None
+) -> SavedRoute:
+    """Store a walk under a name that is not yet taken, with a saved map that covers it if there is one."""
+    if not has_values(walk, "lat") or metres(walk)[-1] < MIN_ROUTE_M:
+        raise InputError(
+            f"{name} has no positions, or covers less than {MIN_ROUTE_M} m, so it cannot be shown on a map. "
+            "Add lat and lon columns, or use `streetphys predict` for a table."
+        )
+    with workspace.writing():
+        taken = {route.name for route in list_routes(workspace)[0]}
+        wanted = clean_name(name)
+        names = [wanted, *(f"{wanted} ({count + 2})" for count in range(len(taken)))]
+        covering = map_covering(workspace, walk)
+        route = SavedRoute(
+            name=next(name for name in names if name not in taken),
+            pace_m_s=pace_m_s,
+            map=covering.id if covering else None,
+        )
+        write_bytes(route_folder(workspace, route) / "walk.parquet", walk.to_parquet())
+        return save_route(workspace, route)
+
+
+def save_route(workspace: Workspace, route: SavedRoute) -> SavedRoute:
+    return workspace.save(route_folder(workspace, route) / "route.json", route)
+
+
+def use_map(workspace: Workspace, route: SavedRoute, map_id: str | None) -> SavedRoute:
+    """Estimate the route from a saved map, which must cover it, or from none."""
+    if map_id is not None:
+        read_covering(map_path(workspace, map_id), stored_walk(workspace, route))
+    return save_route(workspace, route.changed(map=map_id))
+
+
+def add_examples(workspace: Workspace, lines: Mapping[str, shapely.LineString], osm: Path, name: str) -> None:
+    """Fill a workspace that has no routes with these, their map, and the first one opened."""
+    with workspace.writing():
+        if list_routes(workspace)[0]:
+            return
+        if name not in {saved.name for saved in list_maps(workspace)}:
+            add_map(workspace, osm, name)
+        added = [
+            add_route(
+                workspace, label, walk_from_track(Track.from_line(label, line)), pace_m_s=DEFAULT_PACE_M_S
+            )
+            for label, line in lines.items()
+        ]
+        remember(workspace, route=added[0].id)
+
+
+def delete_route(workspace: Workspace, route: SavedRoute) -> None:
+    """Remove a route with its layers and scenarios."""
+    workspace.delete(route_folder(workspace, route))
+
+
+def add_layer(workspace: Workspace, route: SavedRoute, layer: Layer) -> SavedRoute:
+    saved = SavedLayer(name=clean_name(layer.name), kind=layer.kind)
+    with workspace.writing():
+        with replacing(_layer_path(workspace, route, saved)) as scratch:
+            layer.features.to_parquet(scratch)
+        return save_route(workspace, route.changed(layers=(*route.layers, saved)))
+
+
+def remove_layer(workspace: Workspace, route: SavedRoute, layer: SavedLayer) -> SavedRoute:
+    route = save_route(workspace, route.changed(layers=tuple(kept for kept in route.layers if kept != layer)))
+    workspace.delete(_layer_path(workspace, route, layer))
+    return route
+
+
+def stored_walk(workspace: Workspace, route: SavedRoute) -> pd.DataFrame:
+    """The walk as it was brought, at the route's pace."""
+    path = route_folder(workspace, route) / "walk.parquet"
+    with workspace.opening(path):
+        walk = pd.read_parquet(path)
+    return walk if route.pace_m_s is None else at_pace(walk, route.pace_m_s)
+
+
+def todays_walk(workspace: Workspace, route: SavedRoute, extract: Extract | None) -> pd.DataFrame:
+    """The outbound walk with every input: measured, estimated from the map and layers, or the user's own."""
+    layers = []
+    for layer in route.layers:
+        with workspace.opening(path := _layer_path(workspace, route, layer)):
+            layers.append(Layer(layer.kind, layer.name, gpd.read_parquet(path)))
+    return with_exposure(stored_walk(workspace, route), extract, layers=layers, overrides=route.overrides)
+
+
+def _layer_path(workspace: Workspace, route: SavedRoute, layer: SavedLayer) -> Path:
+    return route_folder(workspace, route) / "layers" / f"{layer.id}.parquet"

@@ -1,0 +1,22 @@
+"""Choices that the dashboard remembers."""
+
+from streetphys_core.workspace.store import Document, Workspace
+
+
+class Settings(Document):
+    online_basemap: bool = False
+    route: str | None = None
+    model: str | None = None
+    risk_margin_percent: float = 10.0
+    risk_length_m: float = 40.0
+
+
+def load_settings(workspace: Workspace) -> Settings:
+    path = workspace.root / "settings.json"
+    return workspace.load(path, Settings) if path.exists() else Settings()
+
+
+def remember(workspace: Workspace, **choices: object) -> Settings:
+    """Store these choices and keep the others."""
+    with workspace.writing():
+        return workspace.save(workspace.root / "settings.json", load_settings(workspace).changed(**choices))

@@ -1,0 +1,129 @@
+"""The workspace folder, and the versioned JSON documents in it."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+from filelock import FileLock
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field
+
+from streetphys_core.atomic import write_bytes
+from streetphys_core.errors import InputError, WorkspaceError
+
+FORMAT = 1
+MAX_NAME_LENGTH = 120
+
+
+def new_id() -> str:
+    """Files are named by id, so that nothing a user types ever becomes a path."""
+    return uuid.uuid4().hex[:12]
+
+
+def clean_name(typed: str) -> str:
+    name = " ".join(typed.split())[:MAX_NAME_LENGTH]
+    if not name:
+        raise InputError("Give it a name first.")
+    return name
+
+
+class Document(BaseModel):
+    """Something stored as JSON. `revision` counts its saves, so that a stale copy cannot overwrite it."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+    format: int = FORMAT
+    revision: int = 0
+
+    def changed(self, **fields: object) -> Self:
+        return self.model_copy(update=fields)
+
+
+class Named(Document):
+    """A document that the user picks from a list."""
+
+    id: str = Field(default_factory=new_id, pattern=r"^[0-9a-f]+$")
+    name: str
+
+
+D = TypeVar("D", bound=Document)
+N = TypeVar("N", bound=Named)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """One folder that holds all that the user has saved."""
+
+    root: Path
+
+    @classmethod
+    def default(cls) -> Self:
+        """The folder named by STREETPHYS_WORKSPACE, or else the system's place for application data."""
+        chosen = os.environ.get("STREETPHYS_WORKSPACE")
+        return cls(Path(chosen).expanduser() if chosen else user_data_path("StreetPhys", appauthor=False))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the lock that tabs and processes share, and put a full or read-only disk into words."""
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(self.root / ".lock", is_singleton=True):
+                yield
+        except OSError as error:
+            raise WorkspaceError(
+                f"Could not save in {self.root}: {error.strerror or error}. Nothing saved before is harmed. "
+                "Free some space or check the folder's permissions, then try again."
+            ) from error
+
+    @contextmanager
+    def opening(self, path: Path) -> Iterator[None]:
+        """Put a stored file that cannot be read into words."""
+        try:
+            yield
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise WorkspaceError(f"{path} is damaged. Restore it from a backup, or remove it.") from error
+
+    def load(self, path: Path, kind: type[D]) -> D:
+        with self.opening(path):
+            content = json.loads(path.read_bytes())
+            if content["format"] > FORMAT:
+                raise WorkspaceError(f"{path} was saved by a newer StreetPhys. Update StreetPhys to open it.")
+            return kind.model_validate(content)
+
+    def load_all(self, pattern: str, kind: type[N]) -> tuple[list[N], list[str]]:
+        """The documents that match a glob, by name, and a message for each one that cannot be opened."""
+        documents, problems = [], []
+        for path in self.root.glob(pattern):
+            try:
+                documents.append(self.load(path, kind))
+            except WorkspaceError as error:
+                problems.append(str(error))
+        return sorted(documents, key=lambda document: document.name.casefold()), problems
+
+    def save(self, path: Path, document: D) -> D:
+        """Write a document atomically, and return it with its new revision."""
+        with self.writing():
+            stored = self.load(path, type(document)).revision if path.exists() else 0
+            if stored != document.revision:
+                raise WorkspaceError(
+                    "This was changed or deleted in another tab, so it was not overwritten. "
+                    "Save yours under a new name, or reload the page to see the other version."
+                )
+            saved = document.changed(revision=stored + 1)
+            write_bytes(path, saved.model_dump_json(indent=1).encode())
+        return saved
+
+    def delete(self, path: Path) -> None:
+        """Remove a file or folder. It is moved aside first, so that a kill cannot leave half of it."""
+        with self.writing():
+            if path.exists():
+                trash = self.root / ".trash"
+                trash.mkdir(exist_ok=True)
+                path.rename(trash / new_id())
+                shutil.rmtree(trash)
