@@ -63,7 +63,7 @@ def _gcj02_shift(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
     x, y = lon - 105, lat - 35
 
     def waves(along: Floats, *terms: tuple[float, float]) -> Floats:
-        return np.asarray(sum(size * np.sin(np.pi * along * rate) for size, rate in terms)) * 2 / 3
+        return np.asarray(sum(size * np.sin(np.pi * along * rate) for size, rate in terms) * 2 / 3)
 
     ripple = waves(x, (20, 6), (20, 2))
     north = -100 + 2 * x + 3 * y + 0.2 * y**2 + 0.1 * x * y + 0.2 * np.sqrt(np.abs(x)) + ripple

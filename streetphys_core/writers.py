@@ -29,7 +29,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             write(table.reset_index(drop=True), scratch)
     except OSError as error:
         raise WorkspaceError(
-            f"{path.name} could not be saved ({error.strerror or error}). Free some space or choose another place."
+            f"{path.name} could not be saved ({error.strerror or error}). Free some space or save elsewhere."
         ) from error
 
 

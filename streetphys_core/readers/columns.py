@@ -11,7 +11,8 @@ from streetphys_core.errors import ColumnsNeeded
 
 _BRACKETS = re.compile(r"\(.*?\)|\[.*?\]")
 _BARE_UNIT = re.compile(
-    r"[\s_/]+(?:in[\s_])?(%|percent|pct|ms|s|sec|seconds|min|m|km|db|dba|bpm|deg|degrees|utc|gmt)$"
+    r"[\s_/]+(?:in[\s_])?(%|percent|pct|ms|s|sec|seconds|minutes|m|km|db|dba|bpm|deg|degrees|utc|gmt"
+    r"|(?<=time.)min|(?<=^t.)min)$"  # After any other word, "min" is a minimum.
 )
 _UNIT_SPELLINGS = {
     **dict.fromkeys(("percent", "pct"), "%"),
@@ -30,6 +31,8 @@ class Column:
     aliases: tuple[str, ...] = ()
     kind: Literal["number", "text", "any"] = "any"
     required: bool = False
+    not_in: tuple[str, ...] = ()
+    """Units that make a namesake something else: `road (m)` is no share of the view."""
 
     @property
     def keys(self) -> list[str]:
@@ -68,6 +71,7 @@ def match_columns(
 ) -> dict[str, str]:
     """Our name to the file's header, for each column found. `columns` holds the user's own choices."""
     keys = {header: name_key(header) for header in headers}
+    units = {header: unit_of(header) for header in headers}
     found: dict[str, str] = {}
 
     def find(ours: str, names: Iterable[str], among: Sequence[str]) -> None:
@@ -92,7 +96,7 @@ def match_columns(
             raise columns_needed(path, f"has no column '{theirs}' left to use as {ours}", [ours], headers)
     for column in wanted:
         if column.name not in found:
-            free = [header for header in headers if header not in found.values()]
+            free = [h for h in headers if h not in found.values() and units[h] not in column.not_in]
             find(column.name, (column.name, *column.aliases), free)
     if missing := [column.name for column in wanted if column.required and column.name not in found]:
         raise columns_needed(path, f"has no column for {' or '.join(missing)}", missing, headers)

@@ -80,7 +80,7 @@ def _geojson(path: Path, content: bytes) -> Layer:
     with files.parsing(path, "GeoJSON"):
         document = json.loads(files.to_text(path, content))
         features = document["features"] if document["type"] == "FeatureCollection" else [document]
-        features = [item if item["type"] == "Feature" else {"geometry": item} for item in features]
+        features = [item if "geometry" in item else {"geometry": item} for item in features]
         table = pd.DataFrame(
             [(item.get("properties") or {}) | {"geometry": _shape(item)} for item in features]
         )

@@ -75,8 +75,7 @@ def read_bytes(path: Path) -> bytes:
     """The content of a file, unpacked if it is gzipped."""
     try:
         _check_size(path, path.stat().st_size, MAX_FILE_BYTES, "MB")
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES if not path.is_file() else -1)
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path.name} cannot be opened ({error.strerror}). Check the path.") from error
     if content.startswith(b"\x1f\x8b"):
@@ -126,9 +125,8 @@ def parse_xml(path: Path, content: bytes, kind: str, root_tag: str) -> etree._El
     try:
         root = etree.fromstring(content.lstrip(), parser)
     except etree.XMLSyntaxError as error:
-        raise InputError(
-            f"{path.name} is not a readable {kind} file ({' '.join(error.msg.split())[:160]}). Export it again."
-        ) from error
+        cause = " ".join(error.msg.split())[:160]
+        raise InputError(f"{path.name} is not a readable {kind} file ({cause}). Export it again.") from error
     declared = root.getroottree().docinfo.internalDTD
     if declared is not None and declared.entities():
         raise InputError(

@@ -53,8 +53,11 @@ def _separator(head: str, known: Set[str]) -> tuple[str, Layout]:
 
 
 def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
-    stripped = {number: grid[number].astype("str").str.strip() for number in grid}
-    return pd.DataFrame({number: cells.mask(cells == "") for number, cells in stripped.items()})
+    def trim(cells: pd.Series) -> pd.Series:
+        stripped = cells.astype("str").str.strip()
+        return stripped.mask(empty) if (empty := stripped == "").any() else stripped
+
+    return pd.DataFrame({number: trim(cells) for number, cells in grid.items()})
 
 
 def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str]:
@@ -70,7 +73,7 @@ def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str
     files.check_limit(path, layout.width, files.MAX_COLUMNS, "columns")
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
-    elif f'{separator} "' in text:
+    elif '"' in text:
         text = text.replace(f'{separator} "', f'{separator}"')
 
     uneven: dict[int, str] = {}
@@ -82,7 +85,7 @@ def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str
     names = [str(number) for number in range(max(layout.width, 1))]
     files.check_limit(path, lines * len(names), files.MAX_CELLS, "cells")
     even = pyarrow.csv.read_csv(
-        pa.BufferReader(text.encode() + b"\n"),
+        pa.BufferReader(text.encode() if text.endswith("\n") else text.encode() + b"\n"),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=16 * files.MB),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
@@ -99,11 +102,22 @@ def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str
     grid.index = np.delete(np.arange(1, count + 1), np.array(list(uneven), dtype=int) - 1)
     if uneven:
         rows = dict(zip(uneven, _split(uneven.values(), separator), strict=True))
+        if (room := len(rows.get(layout.header + 1, names))) < len(names):
+            spilling = (_trimmed(grid.iloc[:, room:]).notna().any(axis=1)) & (grid.index > layout.header + 1)
+            if spilling.any():
+                raise _too_many_cells(path, int(spilling.idxmax()), len(names), room)
         _check_uneven(path, rows, layout, cut_row=None if text.endswith("\n") else count, lines=lines)
         padded = pd.DataFrame(dict(enumerate(zip_longest(*rows.values()))), list(rows), dtype="str")
         grid = pd.concat([grid, padded]).sort_index()
     grid = _trimmed(grid)
     return grid.iloc[1:] if re.match(r'"?sep=', text, re.IGNORECASE) else grid, separator
+
+
+def _too_many_cells(path: Path, row: int, cells: int, columns: int) -> InputError:
+    return InputError(
+        f"{path.name} has {cells} cells in row {row} but {columns} columns. "
+        "Name every column, and put quotation marks around cells that hold the separator."
+    )
 
 
 def _check_uneven(
@@ -117,10 +131,7 @@ def _check_uneven(
     data = {n: row for n, row in rows.items() if n > layout.header + 1 and not layout.is_note(row)}
     for number, row in data.items():
         if any(row[room:]):
-            raise InputError(
-                f"{path.name} has {len(row)} cells in row {number} but {room} columns. "
-                "Put quotation marks around cells that hold the separator, or save it as xlsx."
-            )
+            raise _too_many_cells(path, number, len(row), room)
     if list(data) == [cut_row] and layout.valued and len(data[max(data)]) <= max(layout.valued):
         raise InputError(
             f"{path.name} stops in the middle of row {cut_row}. Delete that row or export it again."

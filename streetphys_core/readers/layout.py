@@ -54,7 +54,7 @@ class Layout:
         if not body or (len(filled) > 50 and len(body) < len(filled) / 5):  # Text, with an odd number in it.
             body = list(filled)
         body = body[len(body) // 3 :]
-        width = Counter(len(rows[n]) for n in reversed(body)).most_common(1)[0][0] if body else 0
+        width = Counter(len(rows[n]) for n in body).most_common(1)[0][0] if body else 0
         words = {
             n: {i for i, cell in enumerate(row) if cell and cell not in MISSING} - values[n]
             for n, row in filled.items()
@@ -76,7 +76,8 @@ class Layout:
         starts = (at for at in range(len(order)) if all(is_data[at : at + 3]))
         above = [n for n in order[: next(starts, len(order))] if words[n] & valued or not values[n]]
         header = max(above, key=lambda n: (hits(n), not _is_units(rows[n]), len(words[n]), n), default=-1)
-        return cls(header, width, valued)
+        first_copy = next((n for n in above if rows[n] == rows[header]), -1)
+        return cls(first_copy, width, valued)
 
     def is_note(self, row: Row) -> bool:
         """Whether a row is words about the table: it has no value where the others have theirs."""
@@ -87,7 +88,7 @@ class Layout:
 
 def table_in(path: Path, grid: pd.DataFrame, known: Set[str]) -> pd.DataFrame:
     """The named columns of a grid of text cells, whose index holds the file's row numbers."""
-    grid = grid.dropna(how="all")
+    grid = grid.dropna(how="all") if grid[0].hasnans else grid
     if grid.shape[1] > 1 and (remarks := grid[0].str.match("#|//")).any():
         remarks &= grid.iloc[:, 1:].isna().all(axis=1)
         # Meters append summary blocks, each under a blank line and a remark.

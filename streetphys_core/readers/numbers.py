@@ -54,6 +54,8 @@ def cell_error(path: Path, cells: pd.Series, bad: pd.Series, cause: str) -> Inpu
 
 def _undressed(cells: pd.Series) -> pd.Series:
     """Without currency signs, units, and the spaces or apostrophes that group thousands."""
+    if cells.str.contains("[\uff10-\uff19]").any():  # Full-width digits, from East Asian keyboards.
+        cells = cells.str.normalize("NFKC")
     bare = cells.str.replace(_DRESSING, "", regex=True).str.replace("−", "-")
     grouped = bare.str.fullmatch(f"[+-]?\\d{{1,3}}(?:[{_SPACE}'’]\\d{{3}})+(?:[.,]\\d*)?")
     return bare.mask(grouped, bare.str.replace(f"[{_SPACE}'’]", "", regex=True)) if grouped.any() else bare

@@ -32,13 +32,14 @@ def with_positions(path: Path, table: pd.DataFrame, datum: Datum) -> pd.DataFram
     off = (np.abs(lat) > 90) | (np.abs(lon) > 180)
     if off.any():
         first = int(off.argmax())
-        found = f"{path.name} has latitude {lat[first]:.10g}, longitude {lon[first]:.10g} in row {table.index[first]}"
+        place = f"latitude {lat[first]:.10g}, longitude {lon[first]:.10g}"
+        found = f"{path.name} has {place} in row {table.index[first]}"
         if not ((np.abs(lon) > 90) | (np.abs(lat) > 180)).any() and off.sum() > fixed.sum() / 2:
             raise ColumnsNeeded(
                 f"{found}, so the two look swapped. Swap them back.", ("lat", "lon"), headers(table)
             )
         raise InputError(
-            f"{found}, which are not degrees. Correct them, or export in WGS 84 or to a GeoPackage with its CRS."
+            f"{found}, which are not degrees. Correct them, or export in WGS 84 or as a GeoPackage."
         )
     lat, lon = to_wgs84(lat, lon, datum)
     return table.assign(lat=lat, lon=lon)

@@ -105,6 +105,8 @@ def typed_table(
             except InputError:
                 if declared or (strict and not identifier):
                     raise
+        if not typed[name].str.isascii().all():
+            typed[name] = typed[name].str.normalize("NFC")
         if typed[name].str.startswith("'").any():
             typed[name] = typed[name].str.replace(_FORMULA_GUARD, r"\1", regex=True)
 

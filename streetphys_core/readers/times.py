@@ -116,7 +116,11 @@ def _from_text(path: Path, text: pd.Series, day_first: bool | None, either_order
             pa.array(text.iloc[:10]).cast(iso)  # A failing cast still goes through every row.
             return pa.array(text).cast(iso).to_pandas().set_axis(text.index).rename(text.name)
 
-    found = pc.extract_regex(pa.chunked_array(pa.array(text)), _CLOCK)
+    # Stopwatches and spreadsheets leave out the hour.
+    stopwatch = r"^(\d\d:\d\d)$" if unit_of(str(text.name)) == "mm:ss" else r"^(\d\d:\d\d[.,]\d+)$"
+    spelled = text.mask(text.str.match(stopwatch), "0:" + text)
+    spelled = spelled.str.replace(r"^(\d{8})[T_ ](\d\d)(\d\d)(\d\d)", r"\1T\2:\3:\4", regex=True)
+    found = pc.extract_regex(pa.chunked_array(pa.array(spelled)), _CLOCK)
     parts = pa.Table.from_struct_array(found).to_pandas().set_axis(text.index)
     timed = parts["hour"].notna()
     parts = parts.fillna("")

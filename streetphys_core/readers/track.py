@@ -18,8 +18,8 @@ SEGMENT = "segment"
 class Track:
     """A named run of points, in order.
 
-    `points` has `lat` and `lon` (NaN in a dropout), or a clock, or both. The clock is `t`, in seconds from the
-    first point, with `time` beside it where UTC is known. `segment` changes where recording stopped and
+    `points` has `lat` and `lon` (NaN in a dropout), or a clock, or both. The clock is `t`, in seconds from
+    the first point, with `time` beside it where UTC is known. `segment` changes where recording stopped and
     started again. Further columns are values, labels and sources, as in a walk.
     """
 
@@ -47,7 +47,7 @@ class Track:
 
     @cached_property
     def distance_m(self) -> Floats:
-        """Metres from the start at each point. A dropout counts as straight; a break between segments as none."""
+        """Metres from the start at each point. A dropout counts as straight, a segment break as none."""
         points = self.points
         stated = points["distance"].to_numpy(float) if has_values(points, "distance") else None
         distance = np.full(len(points), np.nan)

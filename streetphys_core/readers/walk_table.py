@@ -67,8 +67,7 @@ def table_tracks(path: Path, table: pd.DataFrame, reading: Reading) -> list[Trac
         raise columns_needed(path, cause, missing, headers(table))
     tracks = []
     labels = [name for name in LABELS if has_values(points, name)]
-    # A label written once holds for the rows below it, as in a spreadsheet's merged cells.
-    points[labels] = points[labels].ffill().bfill()
+    points = points.assign(**{name: _labels(path, points[name]) for name in labels})
     groups = points.groupby(labels, sort=False) if labels else [((), points)]
     if len(groups) > _MAX_TRACKS:
         raise InputError(f"{path.name} holds more than {_MAX_TRACKS:,} walks. Split it, or check its labels.")
@@ -77,6 +76,17 @@ def table_tracks(path: Path, table: pd.DataFrame, reading: Reading) -> list[Trac
     for track in tracks:
         _check_step(path, track)
     return tracks
+
+
+def _labels(path: Path, cells: pd.Series) -> pd.Series:
+    """One spelling for each label. Written once, it holds for the rows below, as in merged cells."""
+    labels = cells.ffill().bfill()
+    labels = labels.groupby(labels.str.replace("[\\s\u00a0]+", " ", regex=True).str.lower()).transform(
+        "first"
+    )
+    if (lone := ~labels.duplicated(keep=False)).any() and len(labels) > 1:
+        raise cell_error(path, labels, lone, "a label that no other row has")
+    return labels
 
 
 def checked_points(path: Path, table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
@@ -164,7 +174,7 @@ def _check_step(path: Path, track: Track) -> None:
         and key not in _ROW_COUNTERS
         and "accuracy" not in key
     )
-    crawling = step >= 100 and track.length_m < 0.02 * points["t"].iloc[-1]
+    crawling = step >= 60 and track.length_m < 0.04 * points["t"].iloc[-1]
     if step > 1.05 * COARSEST_STEP_S and (measured or crawling):
         in_ms = step >= 100 and "time" not in points
         raise InputError(

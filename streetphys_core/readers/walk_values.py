@@ -19,7 +19,14 @@ _ALIASES = {
     "theta_beta": ("θ/β",),
     "heart_rate": ("hr", "pulse", "bpm"),
 }
-VALUE_COLUMNS = tuple(Column(name, _ALIASES.get(name, ()), "number") for name in QUANTITIES)
+_OTHER_MEASURES = {
+    **dict.fromkeys((*SHARES, *SOUND_TYPES), ("m", "km", "m2", "db", "dba", "veh/h")),
+    "spl": ("dbc", "dbz", "dbfs"),
+}
+VALUE_COLUMNS = tuple(
+    Column(name, _ALIASES.get(name, ()), "number", not_in=_OTHER_MEASURES.get(name, ()))
+    for name in QUANTITIES
+)
 
 _ROUNDING = 0.05
 """How far outside 0 to 1 a share may lie before it is a mistake rather than noise."""
@@ -72,7 +79,7 @@ def _as_fractions(path: Path, table: pd.DataFrame, group: tuple[str, ...]) -> di
                 continue
             raise InputError(
                 f"{path.name} has no value above 1 in column '{header_of(table, name)}', so it could be in "
-                f"percent or in fractions. Write all shares as fractions, or name the column '{name} (fraction)'."
+                f"percent or in fractions. Write it as fractions and name it '{name} (fraction)'."
             )
     return {name: values / 100 if name in percent else values for name, values in present.items()}
 
@@ -86,7 +93,7 @@ def _with_sources(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     for header in list(table):
         if (owner := owners.get(name_key(header))) is not None:
             cells = table.pop(header)
-            stated = cells.astype("str").str.strip().str.lower()
+            stated = cells.astype("str").str.strip(" .").str.lower()
             if (unknown := stated.notna() & ~stated.isin([source.value for source in Source])).any():
                 raise cell_error(path, cells, unknown, f"but a source is one of {', '.join(Source)}")
             table[source_column(owner)] = stated

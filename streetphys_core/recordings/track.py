@@ -71,13 +71,12 @@ class _Seconds:
     """How far it is from the reading before to the one after; NaN in a gap."""
 
     @classmethod
-    def among(cls, at_s: Floats, bridged: Mask, count: int) -> Self:
+    def among(cls, at_s: Floats, bridged: Mask, second: Floats) -> Self:
         """`at_s` increases. `bridged` says of each step between readings whether to interpolate across it."""
-        second = np.arange(count)
         before = np.maximum(np.searchsorted(at_s, second, side="right") - 1, 0)
         after = np.minimum(np.searchsorted(at_s, second), len(at_s) - 1)
         span = at_s[after] - at_s[before]
-        share = np.divide(second - at_s[before], span, out=np.zeros(count), where=span > 0)
+        share = np.divide(second - at_s[before], span, out=np.zeros(len(second)), where=span > 0)
         covered = (at_s[before] == second) | (np.append(bridged, False)[before] & (span > 0))
         return cls(before, after, np.where(covered, share, np.nan))
 
@@ -100,25 +99,29 @@ def walk_from_track(track: Track, *, pace_m_s: float = DEFAULT_PACE_M_S) -> pd.D
     if not clock[-1] <= MAX_WALK_S:
         remedy = "Split it into shorter walks" if track.timed else "Shorten it or raise the pace"
         raise InputError(
-            f"The walk would last {clock[-1] / 3600:,.0f} hours, and the limit is {MAX_WALK_S // 3600}. {remedy}."
+            f"The walk would last {clock[-1] / 3600:,.0f} hours, past the limit of {MAX_WALK_S // 3600}. "
+            f"{remedy}."
         )
     steps = np.diff(np.unique(clock))
     if track.timed:
         # Faster readings belong to the second that they fall in; slower ones, which jitter, to the nearest.
         second = np.floor(clock + (1e-4 if len(steps) and np.median(steps) < 0.75 else 0.5))
     else:
-        second = np.where(clock == clock[-1], np.ceil(clock[-1] - 1e-9), clock)
-    count = int(second[-1]) + 1
+        second = clock
+    count = int(np.ceil(second[-1] - 1e-6)) + 1
+    # A drawn line seldom takes a whole number of seconds: its last step is short.
+    ticks = np.append(np.arange(count - 1), second[-1])
     segment = points[SEGMENT].to_numpy() if SEGMENT in points else np.zeros(len(points))
 
     walk: dict[str, object] = {}
     if has_values(points, "time"):
         walk["time"] = pd.date_range(points["time"].iloc[0], periods=count, freq="s", unit="us")
     walk["t"] = np.arange(count)
-    walk |= _places(track, second, segment, count)
+    walk |= _places(track, second, segment, ticks)
     longest_s = _pause_s(steps, regular_s=1.5 * np.median(steps)) if track.timed and len(steps) else np.inf
+    unbroken = (segment[1:] == segment[:-1]) & (np.diff(clock) <= longest_s)
     rest = points.drop(columns=[*AXES, SEGMENT], errors="ignore")
-    return pd.DataFrame(walk | _values(rest, second, segment, longest_s, count))
+    return pd.DataFrame(walk | _values(rest, second, unbroken, ticks))
 
 
 def _recorded_clock(points: pd.DataFrame) -> Floats:
@@ -143,13 +146,14 @@ def _paced_clock(track: Track, pace_m_s: float) -> Floats:
 
 
 def _pause_s(steps: Floats, *, regular_s: float) -> float:
-    """The longest step that is no pause. "Smart recording" leaves long ones on purpose; a 1 Hz logger does not."""
-    if np.quantile(steps, 0.9, method="lower") <= 2 and np.quantile(steps, 0.8, method="lower") <= regular_s:
-        return max(regular_s, 1.5)
+    """The longest step that is no pause. A watch's "smart recording" leaves long ones on purpose."""
+    usual_s = float(np.quantile(steps, 0.9, method="lower"))
+    if usual_s <= 2.1:
+        return max(regular_s, 1.5, usual_s)
     return max(30.0, 4 * float(np.median(steps)))
 
 
-def _places(track: Track, second: Floats, segment: NDArray[np.generic], count: int) -> dict[str, Floats]:
+def _places(track: Track, second: Floats, segment: NDArray[np.generic], ticks: Floats) -> dict[str, Floats]:
     fixes = np.flatnonzero(np.isfinite(track.distance_m))
     if not len(fixes):
         return {}
@@ -164,7 +168,7 @@ def _places(track: Track, second: Floats, segment: NDArray[np.generic], count: i
         bridged &= (unfixed == 0) | (np.median(unfixed) > 0)
         if track.timed:
             bridged &= np.diff(at_s) <= _pause_s(np.diff(at_s), regular_s=5)
-    seconds = _Seconds.among(at_s, bridged, count)
+    seconds = _Seconds.among(at_s, bridged, ticks)
     places = {"distance": seconds.interpolate(track.distance_m[rows])}
     if track.located:
         places["lat"] = seconds.interpolate(track.points["lat"].to_numpy(float)[rows])
@@ -174,11 +178,10 @@ def _places(track: Track, second: Floats, segment: NDArray[np.generic], count: i
 
 
 def _values(
-    points: pd.DataFrame, second: Floats, segment: NDArray[np.generic], longest_s: float, count: int
+    points: pd.DataFrame, second: Floats, unbroken: Mask, ticks: Floats
 ) -> dict[str, Floats | pd.Series]:
     at_s, first = np.unique(second, return_index=True)
-    bridged = (segment[first[1:] - 1] == segment[first[1:]]) & (np.diff(at_s) <= np.ceil(longest_s))
-    seconds = _Seconds.among(at_s, bridged, count)
+    seconds = _Seconds.among(at_s, unbroken[first[1:] - 1], ticks)
     numeric = value_columns(points)
     values: dict[str, Floats | pd.Series] = {}
     for name, cells in points.items():
