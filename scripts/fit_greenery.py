@@ -30,12 +30,15 @@ GUESS = Leafiness(
         "scrub": 0.1,
         "wood": 0.1,
         "paved": 0.02,
-        "crown": 0.15,
+        "crown": 0.4,
     },
     green_ground={"open": 0.3, "park": 0.7, "grass": 0.8, "scrub": 0.8, "wood": 0.8},
 )
 """Where the fit starts. It is also pulled gently toward these, which settles covers that are seldom seen."""
 PULL = 0.3
+LEAST_CROWN_PER_M = 0.3
+"""A crown in leaf hides most of what is behind it. Many mapped trees are younger than the panoramas, so a
+free fit makes crowns nearly transparent, which would waste a good tree inventory."""
 
 
 def held_out(points: pd.DataFrame) -> Mask:
@@ -65,7 +68,9 @@ def fit(rays: Rays, measured: Floats, rows: Mask) -> Leafiness:
         misses = view_shares(chosen, model(logs))["greenery"] - measured[rows]
         return np.append(misses, PULL * (logs - np.log(guess)))
 
-    return model(least_squares(errors, np.log(guess), bounds=(-12, 0), ftol=1e-5).x)
+    least = np.full(len(guess), 1e-5)
+    least[FOLIAGE.index("crown")] = LEAST_CROWN_PER_M
+    return model(least_squares(errors, np.log(guess), bounds=(np.log(least), 0), ftol=1e-5).x)
 
 
 def score(predicted: Floats, measured: Floats) -> dict[str, float]:
@@ -87,7 +92,7 @@ def make_card(data: Path) -> dict[str, object]:
     shipped = asdict(fit(rays, measured, np.ones(len(points), dtype=bool)))
     return {
         "model": "Share of greenery in the view, from rays cast through an OpenStreetMap extract",
-        "data": f"Green view in summer panoramas of 2009 to 2017 at {len(points):,} street points in Helsinki",
+        "data": f"Green view in summer panoramas (2009-2017) at {len(points):,} street points in Helsinki",
         "credit": "Toikka et al., Helsinki green view index; map data © OpenStreetMap contributors",
         "source": "github.com/DigitalGeographyLab/green-paths-2",
         "terms": "The source repository is under the MIT licence; the map data is under the ODbL",

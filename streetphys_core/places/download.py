@@ -2,6 +2,7 @@
 
 import time
 import warnings
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pyrosm
 from pyrosm.exceptions import (
     ExtractDownloadError,
     ExtractNotFoundError,
+    PBFException,
     RequestRefusedError,
 )
 from pyrosm.utils.download import download_dir
@@ -38,7 +40,10 @@ def download_extract(
             region = pyrosm.get_data_by_bbox(
                 _coarse(bounds), crop=False, directory=_region_folder(), progress=progress or False
             )
-        _cut(Path(region), bounds, destination)
+        # pyrosm's own crop would leave out the far sides of parks and lakes, and they would not close.
+        whole = pyrosm.OSM(region, bounding_box=bounds, complete_relations=True, progress=False)
+        with replacing(destination) as scratch:
+            whole.to_pbf(str(scratch), repack=True)
     except ExtractNotFoundError as error:
         raise DownloadError(f"No provider has one map of this whole area. Please {_UPLOAD}.") from error
     except RequestRefusedError as error:
@@ -54,6 +59,11 @@ def download_extract(
             f"The map could not be saved ({error.strerror}). Free some disk space or check the folder's "
             "permissions, then try again."
         ) from error
+    except (PBFException, zlib.error) as error:
+        _region_folder(keep_s=0)
+        raise DownloadError(
+            f"What arrived is not a map; the network may want you to sign in. Try again, or {_UPLOAD}."
+        ) from error
     return destination
 
 
@@ -62,27 +72,12 @@ def _coarse(bounds: Bounds) -> list[float]:
     return [float(edge) / _CELLS_PER_DEGREE for edge in (*np.floor(cells[:2]), *np.floor(cells[2:]) + 1)]
 
 
-def _region_folder() -> Path:
+def _region_folder(*, keep_s: float = _KEEP_S) -> Path:
     """Where regions are kept for a month, so that the next route in the same city needs no download."""
     folder = platformdirs.user_cache_path("streetphys", appauthor=False) / "regions"
     for private in (folder, download_dir()):  # pyrosm logs each region's name in its own folder.
         private.mkdir(mode=0o700, parents=True, exist_ok=True)
     for region in folder.glob("*.pbf*"):
-        if time.time() - region.stat().st_mtime > _KEEP_S:
+        if time.time() - region.stat().st_mtime >= keep_s:
             region.unlink(missing_ok=True)
     return folder
-
-
-def _cut(region: Path, bounds: Bounds, destination: Path) -> None:
-    # pyrosm's own crop would leave out the far sides of parks and lakes, and they would not close.
-    with replacing(destination) as scratch:
-        try:
-            whole = pyrosm.OSM(region, bounding_box=bounds, complete_relations=True, progress=False)
-            whole.to_pbf(str(scratch), repack=True)
-        except OSError:
-            raise
-        except Exception as error:  # Damage surfaces as zlib, protobuf, struct or pyrosm errors.
-            region.unlink(missing_ok=True)
-            raise DownloadError(
-                f"What arrived is not a map; the network may want you to sign in. Try again, or {_UPLOAD}."
-            ) from error

@@ -107,7 +107,7 @@ def _are_defaults(values: pd.DataFrame, origin: pd.DataFrame) -> pd.DataFrame:
 
 def _fitted_shares(values: pd.DataFrame, ranks: Sequence[pd.DataFrame]) -> Floats:
     """Keep the first rank of cells, and shrink each later rank into the room that is left."""
-    shares = values[list(SHARES)].to_numpy(float, copy=True)
+    shares: Floats = values[list(SHARES)].to_numpy(float, copy=True)
     first, *later = (rank[list(SHARES)].to_numpy(bool) for rank in ranks)
     room = 1 - np.nansum(shares * first, axis=1)
     for cells in later:

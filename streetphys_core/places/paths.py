@@ -55,8 +55,7 @@ def shortest_path(extract: Extract, stops: Sequence[tuple[float, float]]) -> sha
             nodes.append(toward_end[nodes[-1]])
     if len(nodes) < 2:
         raise InputError("The start and the end are the same place. Move one, or add a stop between them.")
-    lat, lon = network.plane.to_degrees(network.xy[nodes])
-    return shapely.LineString(np.column_stack([lon, lat]))
+    return shapely.LineString(np.column_stack(network.plane.to_degrees(network.xy[nodes])[::-1]))
 
 
 def network_points(extract: Extract, *, spacing_m: float) -> pd.DataFrame:

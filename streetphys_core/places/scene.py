@@ -14,6 +14,7 @@ from streetphys_core.geo import Floats
 from streetphys_core.places.roads import open_roads
 from streetphys_core.places.surroundings import TILE_M, Indices, Tile
 from streetphys_core.readers.osm import Extract
+from streetphys_core.walk import Mask
 
 Grid = NDArray[np.float32]
 
@@ -22,6 +23,9 @@ _STEP_OUT_M = 50
 _HALF_M = TILE_M // 2 + SIGHT_M + _STEP_OUT_M + 10
 _SIZE = 2 * _HALF_M
 _APRON_M = 3
+_FRONTAGE_M = 10
+_TOWN_HOUSE_M = 10
+"""Blank ground between a way and a building this high is pavement; before a lower one it is a garden."""
 _TRACK_M = 6
 
 
@@ -45,7 +49,7 @@ class Scene:
     roof: Grid
     crown_base: Grid
     crown_top: Grid
-    by_wall: NDArray[np.bool_]
+    by_wall: Mask
 
     @staticmethod
     def cells(x: Floats, y: Floats) -> Indices:
@@ -88,12 +92,16 @@ def build_scene(tile: Tile, extract: Extract) -> Scene:
     _fill(ground, planted, planted["cover"].tolist())
     _pave(ground, roads, (roads["width_m"] / 2).clip(lower=3).tolist())
     cover = np.array(ground)
-    apron = ndimage.maximum_filter(roof > 0, 2 * _APRON_M + 1)
+    frontage = _around(roof >= _TOWN_HOUSE_M, _FRONTAGE_M) & _around(cover == Cover.PAVED, _FRONTAGE_M)
+    apron = _around(roof > 0, _APRON_M) | frontage
     cover[(apron & (cover == Cover.OPEN)) | (roof > 0)] = Cover.PAVED
 
     base, top = _crowns(tile.near(extract.trees, reach_m))
-    by_wall = ndimage.maximum_filter(roof > 0, 3)
-    return Scene(cover.ravel(), roof.ravel(), base.ravel(), top.ravel(), by_wall.ravel())
+    return Scene(cover.ravel(), roof.ravel(), base.ravel(), top.ravel(), _around(roof > 0, 1).ravel())
+
+
+def _around(cells: Mask, reach_m: int) -> Mask:
+    return np.asarray(ndimage.maximum_filter(cells, 2 * reach_m + 1))
 
 
 def _pixels(lines: np.ndarray) -> list[list[float]]:

@@ -79,6 +79,10 @@ def _read_features(path: Path, bounds: Bounds | None) -> tuple[Bounds | None, gp
     """The area that the file says it covers, and every feature that we use, in one pass."""
     if not path.is_file():
         raise InputError(f"{path.name} does not exist. Check the folder and the name.")
+    if path.suffix != ".pbf":
+        raise InputError(
+            f"{path.name} does not end in .pbf. Rename it, unpack a .zip or convert an .osm file."
+        )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # pyrosm warns of an empty result.

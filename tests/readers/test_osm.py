@@ -1,0 +1,106 @@
+import os
+import tempfile
+
+import pytest
+import shapely
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.osm import read_extract, sample_extract_path
+from tests.places.town import area, at, street, town, way, write_town
+
+
+def test_sample_has_the_streets_and_parks_of_central_helsinki():
+    extract = read_extract(sample_extract_path())
+    assert {"Mannerheimintie", "Aleksanterinkatu"} <= set(extract.streets["name"])
+    esplanadi = shapely.Point(24.9465, 60.1675)
+    assert "park" in set(extract.green[extract.green.contains(esplanadi)]["kind"])
+    assert extract.buildings.is_valid.all()
+    assert extract.buildings["height_m"].between(2, 100).all()
+
+
+def test_bounds_crop_the_map_and_its_coverage():
+    window = (24.94, 60.166, 24.945, 60.169)
+    part = read_extract(sample_extract_path(), bounds=window)
+    assert part.bounds == window
+    assert 0 < len(part.buildings) < 100
+
+
+def test_bounds_elsewhere_are_refused():
+    with pytest.raises(InputError, match="no streets or buildings around this route"):
+        read_extract(sample_extract_path(), bounds=(8.5, 47.3, 8.6, 47.4))
+
+
+@pytest.mark.parametrize(
+    ("tags", "height_m"),
+    [
+        ({"height": "12,5 m"}, 12.5),
+        ({"height": "100 ft"}, 30.48),
+        ({"building:levels": "5"}, 17),
+        ({"height": "tall"}, 12),
+    ],
+)
+def test_heights_are_read_as_mappers_write_them(tags, height_m):
+    assert town(area(0, 0, 30, 30, building="yes", **tags)).buildings["height_m"].item() == pytest.approx(
+        height_m
+    )
+
+
+def test_canopies_and_cellars_are_not_walls():
+    extract = town(
+        area(0, 0, 9, 9, building="roof"), area(20, 0, 29, 9, building="yes", location="underground")
+    )
+    assert extract.buildings.empty
+
+
+def test_a_tree_row_becomes_trees():
+    trees = town(way((0, 0), (79, 0), natural="tree_row", height="9"), way((0, 50), natural="tree")).trees
+    assert sorted(trees["height_m"]) == [9] * 10 + [12]
+
+
+def test_motorways_and_private_ways_are_not_walkable():
+    ways = [street("motorway"), street(y=20, access="private"), street(y=40, access="no", foot="yes")]
+    assert town(*ways).streets["walkable"].tolist() == [False, False, True]
+
+
+def test_the_sea_lies_right_of_a_coastline_that_stops_short_of_the_edge():
+    water = town(way((-480, 0), (0, 10), (480, 0), natural="coastline")).water.union_all()
+    sea, land = shapely.points(at((0, -200), (0, 200))[["lon", "lat"]])
+    assert water.contains(sea)
+    assert not water.contains(land)
+
+
+def test_a_long_way_does_not_stretch_a_file_that_states_no_bounds():
+    trees = [way((x, y), natural="tree") for x in range(0, 110, 10) for y in range(0, 110, 10)]
+    extract = town(*trees, way((5, 5), (9000, 5), highway="primary"), half_size=None)
+    assert extract.bounds[2] == pytest.approx(at((100, 0))["lon"].item(), abs=1e-5)
+
+
+@pytest.mark.parametrize("keep", [0, 3, 200, 300_000])
+def test_a_cut_off_file_is_refused(tmp_path, keep):
+    path = tmp_path / "half.osm.pbf"
+    path.write_bytes(sample_extract_path().read_bytes()[:keep])
+    with pytest.raises(InputError, match=r"half\.osm\.pbf is damaged"):
+        read_extract(path)
+
+
+@pytest.mark.parametrize("name", ["map.osm", "map.osm.pbf"])
+def test_xml_is_refused_with_the_remedy(tmp_path, name):
+    (tmp_path / name).write_text("<?xml version='1.0'?><osm></osm>")
+    with pytest.raises(InputError, match=r"convert an \.osm file"):
+        read_extract(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["town.osm (1).pbf", "Töölö.pbf"])
+def test_a_renamed_download_is_read(tmp_path, name):
+    assert len(read_extract(write_town(tmp_path / name, street())).streets) == 1
+
+
+def test_a_replaced_file_is_read_afresh_and_nothing_is_left_behind(tmp_path, monkeypatch):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    for name in ("Old Street", "New Street"):
+        path = write_town(tmp_path / "town.osm.pbf", street(name=name))
+        os.utime(path, (0, 0))
+        assert read_extract(path).streets["name"].item() == name
+    assert not list(scratch.iterdir())
