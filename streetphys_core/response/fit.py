@@ -53,9 +53,13 @@ def fit_ensemble(
     lagged = fit_lagged(windows)
     halves = _halves(windows, rng)
     sizes = np.array([lagged.sizes_from(halves[..., member]) for member in range(MEMBERS)])
-    network = starting_network(lagged.terms, sizes - sizes.mean(axis=0) + lagged.sizes, windows, gate)
+    sizes += lagged.sizes - sizes.mean(axis=0)
+    network = starting_network(lagged.terms, sizes, windows, gate)
     used = used_inputs(lagged.terms)
-    steps = _tune(network, _Loss(windows, used, lagged.whitener, halves), rng, progress) if used else 0
+    loss = _Loss(windows, used, lagged.whitener, halves)
+    # The network blurs a sharp delay. Training that only made up for that would bend the effects' sizes.
+    to_beat = loss.unseen(torch.tensor(lagged.residuals_with(sizes)))
+    steps = _tune(network, loss, to_beat, rng, progress) if used else 0
     progress(1.0)
     return Fitted(network, change, gate, used, steps)
 
@@ -83,23 +87,33 @@ class _Loss:
         )
         self.whitener = whitener
 
-    def _huber(self, network: Ensemble, batch: Tensor) -> Tensor:
+    def _errors(self, network: Ensemble, batch: Tensor) -> Tensor:
         change = (network(self.inputs[batch]) / network.target_spread).unflatten(1, (-1, BLOCK_S))
         errors = (change * self.weights[batch, ..., None]).sum(2) - self.target[batch, :, None]
-        white = self.whitener.of(batch)(errors)
-        return torch.nn.functional.huber_loss(white, torch.zeros_like(white), reduction="none")
+        return self.whitener.of(batch)(errors)
 
     def training(self, network: Ensemble, batch: Tensor) -> Tensor:
-        return (self._huber(network, batch) * self.halves[batch]).mean()
+        return (_huber(self._errors(network, batch)) * self.halves[batch]).mean()
 
     @torch.no_grad()
     def validation(self, network: Ensemble) -> float:
-        return (
-            float((self._huber(network, torch.arange(len(self.inputs))) * (1 - self.halves)).sum()) / MEMBERS
-        )
+        return self.unseen(self._errors(network, torch.arange(len(self.inputs))))
+
+    def unseen(self, errors: Tensor) -> float:
+        return float((_huber(errors) * (1 - self.halves)).sum()) / MEMBERS
 
 
-def _tune(network: Ensemble, loss: _Loss, rng: np.random.Generator, progress: Callable[[float], None]) -> int:
+def _huber(errors: Tensor) -> Tensor:
+    return torch.nn.functional.huber_loss(errors, torch.zeros_like(errors), reduction="none")
+
+
+def _tune(
+    network: Ensemble,
+    loss: _Loss,
+    to_beat: float,
+    rng: np.random.Generator,
+    progress: Callable[[float], None],
+) -> int:
     """Train in place, keep the step that does best on the members' unseen walkers, and return its number."""
     chain = ("feed", "recurrent", "bias")
     optimiser = torch.optim.Adam(
@@ -107,7 +121,7 @@ def _tune(network: Ensemble, loss: _Loss, rng: np.random.Generator, progress: Ca
         for name, weights in network.named_parameters()
     )
     best_step, best_state = 0, copy.deepcopy(network.state_dict())
-    best_loss = loss.validation(network) - LEAST_GAIN
+    best_loss = min(loss.validation(network), to_beat) - LEAST_GAIN
     for step in range(1, MOST_STEPS + 1):
         optimiser.zero_grad()
         batch = torch.tensor(rng.permutation(len(loss.inputs))[:BATCH_WINDOWS])

@@ -1,23 +1,19 @@
 """The few lagged effects that the walks support. The network starts its training from these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.signal import lfilter
+from numpy.typing import NDArray
 
 from streetphys_core.geo import Floats
 from streetphys_core.response.noise import Whitener, fit_whitener
 from streetphys_core.response.series import Windows
+from streetphys_core.response.timing import USUAL_TIMINGS, Timing, lagged
 
-# An effect builds up with one of these time constants, then passes through the first few delay stages.
-BUILD_UP_S = (0.25, 3, 6, 12, 20, 30, 45, 65, 100)
-DELAY_STAGES_S = (2, 2, 3, 3, 4, 5, 6, 7, 8, 10)
 # The fall in chi-squared that earns a place for a straight effect, a bend, and a timing of its own.
-STRAIGHT_COST, BEND_COST, TIMING_COST = 6.0, 10.0, 6.0
-
-_TIMINGS = len(BUILD_UP_S) * (len(DELAY_STAGES_S) + 1)
+STRAIGHT_COST, BEND_COST, TIMING_COST = 6.0, 10.0, 9.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +22,7 @@ class Term:
 
     input: int
     bend: bool
-    build_up_s: float
-    delay_stages: int
+    timing: Timing
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +35,10 @@ class LaggedFit:
     residuals: Floats
     """(windows, blocks), whitened."""
 
+    def residuals_with(self, sizes: Floats) -> Floats:
+        """(windows, blocks, rows of `sizes`), whitened."""
+        return self.residuals[..., None] - self.design @ (sizes - self.sizes).T
+
     def sizes_from(self, weights: Floats) -> Floats:
         """The terms' sizes when the (windows, blocks) count by `weights`."""
         weighted = self.design * weights[..., None]
@@ -49,57 +48,63 @@ class LaggedFit:
 
 
 def fit_lagged(windows: Windows) -> LaggedFit:
-    """Choose terms by generalised least squares, re-estimating the noise from what they leave."""
-    candidates = _candidates(windows)
-    shape = windows.target.shape
-    left = windows.target
-    for _ in range(2):
-        whitener = fit_whitener(windows, left)
-        design = whitener(torch.from_numpy(candidates)).flatten(0, 1).numpy()
-        target = whitener(torch.tensor(windows.target[..., None]).float()).flatten().double().numpy()
-        chosen = _Search(design, target).best()
-        kept = design[:, chosen].astype(float)
-        sizes = np.linalg.lstsq(kept, target)[0]
-        left = windows.target - candidates[..., chosen] @ sizes
-    terms = tuple(_term(column) for column in chosen)
-    residuals = (target - kept @ sizes).reshape(shape)
-    return LaggedFit(terms, sizes, whitener, kept.reshape(*shape, len(chosen)), residuals)
+    """Choose terms by generalised least squares.
+
+    A first round shows what is noise and roughly what the lags are. The second refines both,
+    since a lag that is slightly off leaves errors that other inputs would be brought in to explain.
+    """
+    rough = _fit(windows, USUAL_TIMINGS, noise=windows.target)
+    strength = abs(rough.sizes) * np.linalg.norm(rough.design, axis=(0, 1))
+    near = {
+        timing for strong in np.argsort(-strength)[:2] for timing in rough.terms[strong].timing.neighbours()
+    }
+    signals = _signals(windows)
+    effects = (
+        size * windows.block_means(term.timing.apply(signals[2 * term.input + term.bend]))
+        for term, size in zip(rough.terms, rough.sizes, strict=True)
+    )
+    return _fit(windows, sorted(near.union(USUAL_TIMINGS)), noise=windows.target - sum(effects))
 
 
-def _term(column: int) -> Term:
-    signal, timing = divmod(column, _TIMINGS)
-    build_up, stages = divmod(timing, len(DELAY_STAGES_S) + 1)
-    return Term(signal // 2, bool(signal % 2), BUILD_UP_S[build_up], stages)
+def _signals(windows: Windows) -> list[Floats]:
+    """Each input's standard score and then its bend, as (windows, seconds)."""
+    return [signal for values in np.moveaxis(windows.standard, 2, 0) for signal in (values, abs(values))]
 
 
-def _candidates(windows: Windows) -> np.ndarray:
-    """(windows, blocks, columns) for every possible term, in the order that `_term` decodes."""
-    inputs = np.moveaxis(windows.standard, 2, 0)
-    columns = np.empty((2 * len(inputs) * _TIMINGS, *windows.target.shape), np.float32)
-    lagged = (lag for values in inputs for signal in (values, abs(values)) for lag in _timings(signal))
-    for column, values in zip(columns, lagged, strict=True):
-        column[:] = windows.block_means(values)
-    return np.ascontiguousarray(np.moveaxis(columns, 0, 2))
+def _fit(windows: Windows, timings: Sequence[Timing], *, noise: Floats) -> LaggedFit:
+    whitener = fit_whitener(windows, noise)
 
+    def whiten(columns: Sequence[Floats]) -> NDArray[np.float32]:
+        return whitener(torch.from_numpy(np.stack(columns, axis=2, dtype=np.float32))).flatten(0, 1).numpy()
 
-def _timings(signal: Floats) -> Iterator[Floats]:
-    first = signal[:, :1]
-    for build_up_s in BUILD_UP_S:
-        change = lfilter([1], [build_up_s + 1, -build_up_s], signal - first)
-        yield first + change
-        for stage_s in DELAY_STAGES_S:
-            change = lfilter([0, 1], [stage_s, 1 - stage_s], change)
-            yield first + change
+    design = np.hstack(
+        [
+            whiten([windows.block_means(lag) for lag in lagged(signal, timings)])
+            for signal in _signals(windows)
+        ]
+    )
+    target = whiten([windows.target])[:, 0].astype(float)
+    search = _Search(design, target, len(timings))
+    chosen = search.best()
+    terms = tuple(
+        Term(int(signal // 2), bool(signal % 2), timings[timing])
+        for signal, timing in zip(search.signal[chosen], search.timing[chosen], strict=True)
+    )
+    kept, shape = design[:, chosen].astype(float), windows.target.shape
+    sizes = np.linalg.lstsq(kept, target)[0]
+    return LaggedFit(
+        terms, sizes, whitener, kept.reshape(*shape, len(chosen)), (target - kept @ sizes).reshape(shape)
+    )
 
 
 class _Search:
     """A stepwise search for the columns with the lowest chi-squared plus costs."""
 
-    def __init__(self, design: np.ndarray, target: Floats) -> None:
-        self.design = design
+    def __init__(self, design: NDArray[np.float32], target: Floats, timings: int) -> None:
+        self.design, self.timings = design, timings
         self.moments = np.einsum("nc,n->c", design, target)
         self.squares = np.einsum("nc,nc->c", design, design, dtype=float)
-        self.signal, self.timing = np.divmod(np.arange(design.shape[1]), _TIMINGS)
+        self.signal, self.timing = np.divmod(np.arange(design.shape[1]), timings)
         self.costs = np.where(self.signal % 2, BEND_COST, STRAIGHT_COST)
 
     def best(self) -> list[int]:
@@ -119,7 +124,7 @@ class _Search:
             yield others
             yield self._with_one_more(others)
         for old in np.unique(self.timing[chosen]):
-            for new in range(_TIMINGS):
+            for new in range(self.timings):
                 yield [int(c - old + new) if self.timing[c] == old else c for c in chosen]
 
     def _score(self, columns: list[int]) -> float:

@@ -3,16 +3,39 @@
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.stats import norm
 
 from streetphys_core.geo import Floats
+from streetphys_core.places.fill import with_exposure
+from streetphys_core.readers.tracks import Track
+from streetphys_core.recordings.track import reverse_walk, walk_from_track
 from streetphys_core.sample.law import LAW, WALKER_SPREAD, WANDER_S, street_effect
+from streetphys_core.sample.routes import sample_extract, sample_routes
 from streetphys_core.walk import SHARES, SOUND_TYPES, Source, with_share, with_values
 
+WALKERS = 16
 STRETCH_S = 70
 QUIETEST_DB, LOUDEST_DB = 30, 90
 
 
-def simulate_walk(street: pd.DataFrame, levels: dict[str, float], rng: np.random.Generator) -> pd.DataFrame:
+def simulate_cohort(*, seed: int = 42) -> list[pd.DataFrame]:
+    """32 walks: each of 16 walkers takes one sample route there and back. Inputs and targets are simulated."""
+    rng = np.random.default_rng(seed)
+    routes = [
+        with_exposure(walk_from_track(Track.from_line(name, line)), sample_extract()).assign(route=name)
+        for name, line in sample_routes().items()
+    ]
+    # Even quantiles, so that the median walker has the law's level whatever the seed.
+    factors = np.exp(WALKER_SPREAD * norm.ppf((np.arange(WALKERS) + 0.5) / WALKERS))
+    levels = pd.DataFrame({target: law.level * rng.permutation(factors) for target, law in LAW.items()})
+    walks = []
+    for number in range(WALKERS):
+        there = routes[number % len(routes)].assign(walker=f"Simulated walker {number + 1}")
+        walks += [_simulate_walk(street, levels.loc[number], rng) for street in (there, reverse_walk(there))]
+    return walks
+
+
+def _simulate_walk(street: pd.DataFrame, levels: pd.Series, rng: np.random.Generator) -> pd.DataFrame:
     """One day's walk along a street with every input, by a walker with these levels."""
     walk = _another_day(street, rng)
     for target, response in LAW.items():

@@ -83,7 +83,9 @@ LAW = {
 WALKER_SPREAD = 0.25
 WANDER_S = 60
 
-EEG_CAVEAT = "Weak evidence: the paper's EEG model explains 2% of the variance"
+CAVEATS = dict.fromkeys(
+    ("beta_alpha", "theta_beta"), "Weak evidence: the paper's EEG model explains 2% of the variance"
+)
 EVIDENCE = {
     "greenery": (
         "Rests on one study's model, in which 10 points more greenery raised RMSSD by 11% on one stretch "
