@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats, LocalPlane
-from streetphys_core.readers.osm import Bounds, Extract
+from streetphys_core.readers.osm import DEGREE_M, Bounds, Extract, widened
 from streetphys_core.walk import Mask
 
 Indices = NDArray[np.intp]
 
 TILE_M = 500
-_DEGREE_M = 111_200
 _MAPPED_WITHIN_M = 150
 
 
@@ -32,7 +31,7 @@ def on_globe(lat: Floats, lon: Floats) -> Floats:
     """Positions in space, in metres: near ones are as far apart as on the ground, to within 0.5%."""
     up, around = np.radians(lat), np.radians(lon)
     unit = np.column_stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
-    return np.asarray(unit * np.degrees(_DEGREE_M))
+    return np.asarray(unit * np.degrees(DEGREE_M))
 
 
 def bounds_around(walk: pd.DataFrame, margin_m: float = 300) -> Bounds:
@@ -40,15 +39,7 @@ def bounds_around(walk: pd.DataFrame, margin_m: float = 300) -> Bounds:
     lat, lon = positions(walk)
     if np.isnan(lat).all():
         raise InputError("This walk has no positions, so it cannot be placed on a map. Add lat and lon.")
-    return _widened((np.nanmin(lon), np.nanmin(lat), np.nanmax(lon), np.nanmax(lat)), margin_m)
-
-
-def _widened(bounds: Bounds, margin_m: float) -> Bounds:
-    up = margin_m / _DEGREE_M
-    across = up / np.cos(np.radians(min(max(abs(bounds[1]), abs(bounds[3])), 89)))
-    wide = np.add(bounds, [-across, -up, across, up]).clip([-180, -90] * 2, [180, 90] * 2)
-    west, south, east, north = wide.tolist()
-    return west, south, east, north
+    return widened((np.nanmin(lon), np.nanmin(lat), np.nanmax(lon), np.nanmax(lat)), margin_m)
 
 
 def within(bounds: Bounds, lat: Floats, lon: Floats) -> Mask:
@@ -70,7 +61,7 @@ class Tile:
     def near(self, layer: gpd.GeoDataFrame, reach_m: float) -> gpd.GeoDataFrame:
         """The features of a WGS 84 layer that may lie within reach of the tile, in its metres."""
         centre = (self.plane.lon, self.plane.lat)
-        box = shapely.box(*_widened((*centre, *centre), 1.01 * (TILE_M / 2 + reach_m)))
+        box = shapely.box(*widened((*centre, *centre), 1.01 * (TILE_M / 2 + reach_m)))
         found = layer.iloc[np.sort(layer.sindex.query(box))]
         return gpd.GeoDataFrame(found.drop(columns="geometry"), geometry=in_metres(found, self.plane))
 
@@ -84,7 +75,7 @@ def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
 def tiles(lat: Floats, lon: Floats, *, rows: Mask | None = None) -> Iterator[Tile]:
     """Group positions (or the chosen rows) by tile, so that work and memory go with the ground covered."""
     chosen = np.flatnonzero(np.isfinite(lat) if rows is None else rows)
-    height = TILE_M / _DEGREE_M
+    height = TILE_M / DEGREE_M
     middle_lat = ((np.floor(lat[chosen] / height) + 0.5) * height).clip(-89.99, 89.99)
     width = height / np.cos(np.radians(middle_lat))
     middles = pd.DataFrame({"lat": middle_lat, "lon": (np.floor(lon[chosen] / width) + 0.5) * width})

@@ -25,6 +25,13 @@ def test_bounds_crop_the_map_and_its_coverage():
     assert 0 < len(part.buildings) < 100
 
 
+def test_a_crop_keeps_the_wood_and_the_road_that_have_no_corner_in_it(tmp_path):
+    path = write_town(tmp_path / "wood.osm.pbf", area(-700, -700, 700, 700, natural="wood"), street())
+    west_south, east_north = at((100, -50), (200, 50))[["lon", "lat"]].to_numpy()
+    part = read_extract(path, bounds=(*west_south, *east_north))
+    assert (len(part.green), len(part.streets)) == (1, 1)
+
+
 def test_bounds_elsewhere_are_refused():
     with pytest.raises(InputError, match="no streets or buildings around this route"):
         read_extract(sample_extract_path(), bounds=(8.5, 47.3, 8.6, 47.4))
