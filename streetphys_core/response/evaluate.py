@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -39,8 +40,8 @@ def split_walks(series: Sequence[Series], rng: np.random.Generator) -> Split:
     held = np.isin(groups, rng.permutation(distinct)[: max(1, round(len(distinct) * HELD_OUT_SHARE))])
     return Split(
         "walker" if by_walker else "walk",
-        [series[number] for number in np.flatnonzero(~held)],
-        [series[number] for number in np.flatnonzero(held)],
+        list(compress(series, ~held)),
+        list(compress(series, held)),
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
 from streetphys_core.geo import Floats
 from streetphys_core.response.gate import mutual_information_gate
@@ -20,12 +21,10 @@ from streetphys_core.response.start import starting_network, used_inputs
 MEMBERS = 6
 LEAST_WALKERS_TO_RESAMPLE = 4
 BATCH_WINDOWS = 16
-MOST_STEPS = 120
-CHECK_EVERY_STEPS = 10
-PATIENCE_STEPS = 30
+MOST_STEPS, CHECK_EVERY_STEPS, PATIENCE_STEPS = 120, 10, 30
 LEARNING_RATE = 1e-2
 # A change to the chain of cells compounds along it.
-CHAIN_LEARNING_RATE = 3e-4
+CHAIN_LEARNING_RATE = 1e-3
 # The fall in a member's loss on its unseen walkers that counts as better than luck.
 LEAST_GAIN = 2.0
 
@@ -56,10 +55,8 @@ def fit_ensemble(
     sizes += lagged.sizes - sizes.mean(axis=0)
     network = starting_network(lagged.terms, sizes, windows, gate)
     used = used_inputs(lagged.terms)
-    loss = _Loss(windows, used, lagged.whitener, halves)
-    # The network blurs a sharp delay. Training that only made up for that would bend the effects' sizes.
-    to_beat = loss.unseen(torch.tensor(lagged.residuals_with(sizes)))
-    steps = _tune(network, loss, to_beat, rng, progress) if used else 0
+    loss = _Loss(network, windows, used, lagged.whitener, lagged.residuals_with(sizes), halves)
+    steps = _tune(loss, rng, progress) if used else 0
     progress(1.0)
     return Fitted(network, change, gate, used, steps)
 
@@ -78,59 +75,63 @@ def _halves(windows: Windows, rng: np.random.Generator) -> Floats:
 
 
 class _Loss:
-    """Huber loss of the whitened errors, summed over a member's training or validation half."""
+    """Huber loss of the whitened errors, over each member's training or validation half.
 
-    def __init__(self, windows: Windows, used: list[int], whitener: Whitener, halves: Floats) -> None:
+    The network's departure from its start is set against what the lagged fit left. Cells blur a sharp
+    delay, and training that tried to make up for that would bend the sizes of the effects.
+    """
+
+    def __init__(
+        self,
+        network: Ensemble,
+        windows: Windows,
+        used: list[int],
+        whitener: Whitener,
+        left: Floats,
+        halves: Floats,
+    ) -> None:
+        self.network, self.whitener = network, whitener
         self.inputs, self.weights, self.target, self.halves = (
             torch.tensor(values, dtype=torch.float32)
-            for values in (windows.inputs[..., used], windows.weights, windows.target, halves)
+            for values in (windows.inputs[..., used], windows.weights, left, halves)
         )
-        self.whitener = whitener
+        self.windows = torch.arange(len(self.inputs))
+        with torch.no_grad():
+            self.target += self._whitened(self.windows)
 
-    def _errors(self, network: Ensemble, batch: Tensor) -> Tensor:
-        change = (network(self.inputs[batch]) / network.target_spread).unflatten(1, (-1, BLOCK_S))
-        errors = (change * self.weights[batch, ..., None]).sum(2) - self.target[batch, :, None]
-        return self.whitener.of(batch)(errors)
-
-    def training(self, network: Ensemble, batch: Tensor) -> Tensor:
-        return (_huber(self._errors(network, batch)) * self.halves[batch]).mean()
+    def training(self, batch: Tensor) -> Tensor:
+        target = self.whitener.of(batch).without_levels(self.target[batch])
+        return (huber_loss(self._whitened(batch), target, reduction="none") * self.halves[batch]).mean()
 
     @torch.no_grad()
-    def validation(self, network: Ensemble) -> float:
-        return self.unseen(self._errors(network, torch.arange(len(self.inputs))))
+    def validation(self) -> float:
+        losses = huber_loss(self._whitened(self.windows), self.target, reduction="none")
+        return float((losses * (1 - self.halves)).sum()) / MEMBERS
 
-    def unseen(self, errors: Tensor) -> float:
-        return float((_huber(errors) * (1 - self.halves)).sum()) / MEMBERS
-
-
-def _huber(errors: Tensor) -> Tensor:
-    return torch.nn.functional.huber_loss(errors, torch.zeros_like(errors), reduction="none")
+    def _whitened(self, batch: Tensor) -> Tensor:
+        change = (self.network(self.inputs[batch]) / self.network.target_spread).unflatten(1, (-1, BLOCK_S))
+        return self.whitener.of(batch)((change * self.weights[batch, ..., None]).sum(2))
 
 
-def _tune(
-    network: Ensemble,
-    loss: _Loss,
-    to_beat: float,
-    rng: np.random.Generator,
-    progress: Callable[[float], None],
-) -> int:
+def _tune(loss: _Loss, rng: np.random.Generator, progress: Callable[[float], None]) -> int:
     """Train in place, keep the step that does best on the members' unseen walkers, and return its number."""
+    network = loss.network
     chain = ("feed", "recurrent", "bias")
     optimiser = torch.optim.Adam(
         {"params": [weights], "lr": CHAIN_LEARNING_RATE if name in chain else LEARNING_RATE}
         for name, weights in network.named_parameters()
     )
     best_step, best_state = 0, copy.deepcopy(network.state_dict())
-    best_loss = min(loss.validation(network), to_beat) - LEAST_GAIN
+    best_loss = loss.validation() - LEAST_GAIN
     for step in range(1, MOST_STEPS + 1):
         optimiser.zero_grad()
         batch = torch.tensor(rng.permutation(len(loss.inputs))[:BATCH_WINDOWS])
-        torch.autograd.backward(loss.training(network, batch))
+        torch.autograd.backward(loss.training(batch))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         if step % CHECK_EVERY_STEPS == 0:
             progress(step / MOST_STEPS)
-            if (unseen := loss.validation(network)) < best_loss:
+            if (unseen := loss.validation()) < best_loss:
                 best_step, best_state, best_loss = step, copy.deepcopy(network.state_dict()), unseen
             if step - best_step >= PATIENCE_STEPS:
                 break

@@ -13,7 +13,7 @@ from streetphys_core.response.series import Windows
 from streetphys_core.response.timing import USUAL_TIMINGS, Timing, lagged
 
 # The fall in chi-squared that earns a place for a straight effect, a bend, and a timing of its own.
-STRAIGHT_COST, BEND_COST, TIMING_COST = 6.0, 10.0, 9.0
+STRAIGHT_COST, BEND_COST, TIMING_COST = 6.0, 10.0, 12.0
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,10 @@ class _Search:
     def __init__(self, design: NDArray[np.float32], target: Floats, timings: int) -> None:
         self.design, self.timings = design, timings
         self.moments = np.einsum("nc,n->c", design, target)
-        self.squares = np.einsum("nc,nc->c", design, design, dtype=float)
+        by_timing = np.ascontiguousarray(design.reshape(len(design), -1, timings).T)
+        self.same_timing = (by_timing @ by_timing.mT).astype(float)
+        self.squares = self.same_timing.diagonal(axis1=1, axis2=2).T.ravel()
+        self.products: dict[int, Floats] = {}
         self.signal, self.timing = np.divmod(np.arange(design.shape[1]), timings)
         self.costs = np.where(self.signal % 2, BEND_COST, STRAIGHT_COST)
 
@@ -128,12 +131,23 @@ class _Search:
                 yield [int(c - old + new) if self.timing[c] == old else c for c in chosen]
 
     def _score(self, columns: list[int]) -> float:
-        kept = self.design[:, columns].astype(float)
-        explained = self.moments[columns] @ np.linalg.lstsq(kept.T @ kept, self.moments[columns])[0]
+        gram = np.reshape([self._product(a, b) for a in columns for b in columns], (len(columns),) * 2)
+        explained = self.moments[columns] @ np.linalg.lstsq(gram, self.moments[columns], rcond=1e-6)[0]
         return float(self.costs[columns].sum() + TIMING_COST * len(set(self.timing[columns])) - explained)
 
+    def _product(self, a: int, b: int) -> float:
+        if self.timing[a] == self.timing[b]:
+            return float(self.same_timing[self.timing[a], self.signal[a], self.signal[b]])
+        return float(self.products[a][b] if a in self.products else self._products_with(b)[a])
+
+    def _products_with(self, column: int) -> Floats:
+        """Kept, since the search scores thousands of sets of the same columns."""
+        if column not in self.products:
+            self.products[column] = (self.design[:, column].copy() @ self.design).astype(float)
+        return self.products[column]
+
     def _with_one_more(self, columns: list[int]) -> list[int]:
-        cross = (self.design[:, columns].T @ self.design).astype(float)
+        cross = np.reshape([self._products_with(c) for c in columns], (len(columns), len(self.signal)))
         overlap = np.linalg.lstsq(cross[:, columns], cross)[0]
         fresh = self.squares - (cross * overlap).sum(axis=0)
         # A column that the others or the walkers' levels already span holds only rounding error.

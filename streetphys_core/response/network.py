@@ -1,4 +1,4 @@
-"""Paper A's network: gate, linear + ReLU projection, LSTM, ReLU readout. One module holds a whole ensemble."""
+"""Paper A's network: gate, linear + ReLU projection, LSTM, ReLU readout, as an ensemble."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,8 +54,8 @@ class Ensemble(nn.Module):
         weights = [feed, recurrent, bias, torch.zeros_like(bias)]
         # nn.LSTM would own its weights; these are assembled from the members' on every call.
         hidden, *_ = torch.lstm(projected, state, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
-        read = hidden @ torch.block_diag(*self.read).T * _TO_UNIT_SIZE + self.read_bias.flatten()
-        change = (torch.relu(read).unflatten(-1, (members, 2)) * self.out).sum(-1)
+        read = hidden @ _block_diagonal(self.read).T * _TO_UNIT_SIZE + self.read_bias.flatten()
+        change = (torch.unflatten(torch.relu(read), -1, (members, 2)) * self.out).sum(-1)
         return change * self.target_spread - self.offset
 
     def _lstm_weights(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -67,8 +67,13 @@ class Ensemble(nn.Module):
         )
 
 
+def _block_diagonal(members: Tensor) -> Tensor:
+    joined: Tensor = torch.block_diag(*members)  # type: ignore[no-untyped-call]
+    return joined
+
+
 def _side_by_side(weights: Tensor) -> Tensor:
-    return torch.cat([torch.block_diag(*part) for part in weights.unbind(1)])
+    return torch.cat([_block_diagonal(part) for part in weights.unbind(1)])
 
 
 def _steady_state(drive: Tensor, recurrent: Tensor, *, depth: int) -> tuple[Tensor, Tensor]:

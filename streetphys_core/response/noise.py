@@ -30,7 +30,9 @@ class Whitener:
 
     def __call__(self, errors: Tensor) -> Tensor:
         """`errors` is (windows, blocks, anything)."""
-        white = self.matrices @ errors
+        return self.without_levels(self.matrices @ errors)
+
+    def without_levels(self, white: Tensor) -> Tensor:
         # The level is fitted along with the street's effect. Centring a walker on their own mean
         # beforehand would take the effect of their route for part of their level.
         level = self.matrices.sum(2, keepdim=True)

@@ -58,7 +58,7 @@ def predict(
 def input_values(walk: pd.DataFrame, inputs: Sequence[str]) -> Floats:
     """(seconds, inputs), with NaN in gaps."""
     values = np.column_stack([numbers(walk, name) for name in inputs])
-    if missing := [name for name, known in zip(inputs, np.isfinite(values).any(0), strict=True) if not known]:
+    if missing := [name for name, column in zip(inputs, values.T, strict=True) if np.isnan(column).all()]:
         raise InputError(
             f"The model needs {', '.join(missing)}, which this walk has no numbers for. "
             "Add them to the walk, estimate them from a map, or choose another model."

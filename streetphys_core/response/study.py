@@ -15,7 +15,7 @@ from streetphys_core.walk import INPUTS, LABELS, Source, has_values, sources, va
 
 LEAST_WALK_S = 30
 LEAST_TOTAL_S = 300
-MOST_HOURS = 150
+MOST_HOURS = 100
 
 
 @dataclass(frozen=True, eq=False)

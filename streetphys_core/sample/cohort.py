@@ -19,7 +19,7 @@ QUIETEST_DB, LOUDEST_DB = 30, 90
 
 
 def simulate_cohort(*, seed: int = 42) -> list[pd.DataFrame]:
-    """32 walks: each of 16 walkers takes one sample route there and back. Inputs and targets are simulated."""
+    """32 walks: each of 16 walkers takes one sample route there and back, all marked as simulated."""
     rng = np.random.default_rng(seed)
     routes = [
         with_exposure(walk_from_track(Track.from_line(name, line)), sample_extract()).assign(route=name)
@@ -54,13 +54,13 @@ def _another_day(street: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame
 
     def by_stretch(spread: float) -> Floats:
         stretch = np.cumsum(rng.random(len(street)) < 1 / STRETCH_S)
-        return rng.normal(0, spread, stretch[-1] + 1)[stretch]
+        return np.asarray(rng.normal(0, spread, stretch[-1] + 1)[stretch])
 
     day = street
     for share in reversed(SHARES):
         day = with_share(day, share, day[share] + by_stretch(0.2))
     changed = {share: day[share] for share in SHARES}
-    changed["spl"] = (street["spl"] + by_stretch(9)).clip(QUIETEST_DB, LOUDEST_DB)
+    changed["spl"] = (street["spl"] + by_stretch(10)).clip(QUIETEST_DB, LOUDEST_DB)
     changed |= {sound: (street[sound] + by_stretch(0.7)).clip(0, 1) for sound in SOUND_TYPES}
     for column, values in changed.items():
         day = with_values(day, column, values, Source.SIMULATED)

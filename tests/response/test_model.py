@@ -1,0 +1,79 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from streetphys_core.errors import InputError
+from streetphys_core.response.model import load_model, save_model
+from streetphys_core.response.predict import predict
+
+
+@pytest.fixture
+def folder(shipped, tmp_path):
+    save_model(shipped, tmp_path)
+    return tmp_path
+
+
+def edit_card(folder, **changes):
+    path = folder / "card.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+def test_saved_model_predicts_the_same_and_spares_other_files(shipped, street, folder):
+    (folder / "notes.txt").write_text("mine")
+    save_model(shipped, folder)
+    loaded = load_model(folder)
+    assert loaded.card == shipped.card
+    assert predict(street, loaded).mean.equals(predict(street, shipped).mean)
+    assert sorted(path.name for path in folder.iterdir()) == ["card.json", "notes.txt", "weights.safetensors"]
+
+
+def test_save_cut_short_between_the_files_is_noticed(shipped, folder, monkeypatch):
+    card = shipped.card.model_copy(update={"targets": {"rmssd": shipped.card.targets["rmssd"]}})
+    rename = Path.replace
+
+    def die_at_the_card(path, target):
+        if path.name == "card.json":
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "replace", die_at_the_card)
+    with pytest.raises(KeyboardInterrupt):
+        save_model(replace(shipped, card=card), folder)
+    with pytest.raises(InputError, match="does not belong"):
+        load_model(folder)
+
+
+@pytest.mark.parametrize("name", ["card.json", "weights.safetensors"])
+def test_truncated_or_missing_file_is_named(folder, name):
+    path = folder / name
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(InputError, match=name):
+        load_model(folder)
+    path.unlink()
+    with pytest.raises(InputError, match=name):
+        load_model(folder)
+
+
+def test_newer_format_asks_for_an_update(folder):
+    edit_card(folder, format=99, targets="laid out differently")
+    with pytest.raises(InputError, match=r"format 99.*Update"):
+        load_model(folder)
+
+
+def test_card_edited_to_disagree_with_its_weights_is_refused(shipped, folder):
+    target = shipped.card.targets["rmssd"].model_dump(mode="json")
+    edit_card(folder, targets={"rmssd": target | {"used": ["spl"]}})
+    with pytest.raises(InputError, match="does not belong"):
+        load_model(folder)
+    edit_card(folder, targets={"rmssd": target | {"used": ["wind"]}})
+    with pytest.raises(InputError, match="not a model card"):
+        load_model(folder)
+
+
+def test_saving_onto_a_file_is_refused(shipped, tmp_path):
+    (tmp_path / "taken").write_text("mine")
+    with pytest.raises(InputError, match="could not be saved"):
+        save_model(shipped, tmp_path / "taken")
+    assert (tmp_path / "taken").read_text() == "mine"

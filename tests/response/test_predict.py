@@ -1,0 +1,85 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from streetphys_core.errors import InputError
+from streetphys_core.response.predict import predict
+
+
+def uniform(street, row, seconds):
+    return street.loc[[row] * seconds].reset_index(drop=True)
+
+
+@pytest.mark.parametrize("seconds", [1, 150, 3 * 3600])
+def test_uniform_street_is_exactly_flat(shipped, street, seconds):
+    assert (predict(uniform(street, 0, seconds), shipped).mean.nunique() == 1).all()
+
+
+def test_three_hours_end_where_a_fresh_start_on_the_last_street_begins(shipped, street):
+    last = uniform(street, 400, 900)
+    long = predict(pd.concat([*[street] * 13, last], ignore_index=True), shipped).mean
+    np.testing.assert_allclose(long.iloc[-1], predict(last, shipped).mean.iloc[0], rtol=1e-4)
+    np.testing.assert_allclose(long.iloc[765:1530], long.iloc[12 * 765 : 13 * 765], rtol=1e-4)
+
+
+def test_a_change_leaves_earlier_seconds_bit_identical(shipped, street):
+    before = predict(street, shipped)
+    after = predict(street.assign(spl=street["spl"] - 10 * (street.index >= 300)), shipped)
+    for target in shipped.targets:
+        np.testing.assert_array_equal(after.members[target][:, :300], before.members[target][:, :300])
+    assert (after.mean["rmssd"][340:] > before.mean["rmssd"][340:]).all()
+
+
+def test_gaps_stay_gaps_and_hold_the_last_street(shipped, street):
+    gappy = street.copy()
+    gappy.loc[:4] = np.nan
+    gappy.loc[100:199, "spl"] = np.nan
+    result = predict(gappy, shipped)
+    missing = gappy.isna().any(axis=1)
+    assert result.mean[missing].isna().all(axis=None)
+    assert not result.outside[missing].any(axis=None)
+    assert result.mean[~missing].equals(predict(gappy.ffill().bfill(), shipped).mean[~missing])
+
+
+def test_band_surrounds_the_mean_on_the_walks_own_index(shipped, street):
+    result = predict(street[200:], shipped)
+    assert result.mean.index.equals(street.index[200:])
+    assert ((result.low < result.mean) & (result.mean < result.high)).all(axis=None)
+
+
+def test_a_given_level_scales_its_target_only(shipped, street):
+    usual, own = predict(street, shipped), predict(street, shipped, levels={"rmssd": 50})
+    assert own.typical == usual.typical | {"rmssd": 50}
+    np.testing.assert_allclose(own.mean["rmssd"] / 50, usual.mean["rmssd"] / usual.typical["rmssd"])
+    assert own.mean["theta_beta"].equals(usual.mean["theta_beta"])
+
+
+@pytest.mark.parametrize("levels", [{"rmssd": 0}, {"rmssd": np.nan}, {"pulse": 70}])
+def test_impossible_level_is_refused(shipped, street, levels):
+    with pytest.raises(InputError, match=next(iter(levels))):
+        predict(street, shipped, levels=levels)
+
+
+def test_rows_beyond_the_training_range_are_marked(shipped, street):
+    street.loc[10:19, "spl"] = 120
+    outside = predict(street, shipped).outside
+    assert outside.index[outside["spl"]].tolist() == list(range(10, 20))
+    assert not outside.drop(columns="spl").any(axis=None)
+
+
+def test_missing_and_empty_inputs_are_named(shipped, street):
+    with pytest.raises(InputError, match="greenery, spl"):
+        predict(street.drop(columns="spl").assign(greenery=np.nan), shipped)
+
+
+def test_threads_get_the_same_answers_as_one_caller(shipped, street):
+    walks = [street.assign(spl=street["spl"] - db) for db in range(12)]
+    threads = torch.get_num_threads()
+    alone = [predict(walk, shipped).mean for walk in walks]
+    assert torch.get_num_threads() == threads
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda walk: predict(walk, shipped).mean, walks))
+    assert all(a.equals(b) for a, b in zip(alone, together, strict=True))

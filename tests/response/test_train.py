@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.recovery import LAWS, recover
+from streetphys_core.errors import InputError
+from streetphys_core.response.model import load_model, save_model
+from streetphys_core.response.predict import predict
+from streetphys_core.response.train import train_model
+
+
+def small_study(walks=6, seconds=300, noise=0.3):
+    """`mood` is about zero, and rises by 1 for 10 points of greenery, 10 s later. Sound does nothing."""
+    rng = np.random.default_rng(1)
+    study = []
+    for _ in range(walks):
+        greenery, spl = rng.uniform([0, 50], [0.5, 75], (seconds // 20, 2)).repeat(20, axis=0).T
+        felt = pd.Series(greenery).shift(10).bfill()
+        mood = rng.normal(0, 0.5) + 10 * (felt - 0.25) + rng.normal(0, noise, seconds)
+        study.append(pd.DataFrame({"t": range(seconds), "greenery": greenery, "spl": spl, "mood": mood}))
+    return study
+
+
+def at(model, greenery, spl=60):
+    return predict(pd.DataFrame({"greenery": [greenery], "spl": [spl]}), model).mean.iloc[0, 0]
+
+
+@pytest.fixture(scope="module")
+def mood_model():
+    return train_model(small_study(), targets=["mood"])
+
+
+def test_planted_effects_come_back_on_an_unseen_route():
+    """Noise alone carries about one effect in ten past 30%; benchmarks/recovery.py measures how many."""
+    laws = ("building-up", "delayed", "windowed", "fast", "two-speed", "curved", "none")
+    results = pd.concat([recover(LAWS[law], seed) for seed, law in enumerate(laws, start=1)])
+    real, null = results[results["true"] != 0], results[results["true"] == 0]
+    assert (len(real), len(null)) == (13, 8)
+    assert real["met"].sum() >= 11, real
+    assert null["met"].all(), null
+    assert (real["found"] / real["true"] > 0.5).all(), real
+
+
+def test_a_target_that_ignores_the_street_gives_a_flat_model_that_says_so(tmp_path):
+    rng = np.random.default_rng(0)
+    walks = [walk.assign(rmssd=rng.lognormal(3, 0.1, len(walk))) for walk in small_study()]
+    route = walks[0]
+    save_model(train_model(walks, targets=["rmssd"]), tmp_path)
+    model = load_model(tmp_path)
+    assert predict(route, model).mean["rmssd"].nunique() == 1
+    assert "No input" in model.card.targets["rmssd"].caveat
+
+
+def test_signed_target_is_learnt_with_its_lag(mood_model):
+    assert at(mood_model, 0.05) < 0
+    assert at(mood_model, 0.4) - at(mood_model, 0.1) == pytest.approx(3, rel=0.05)
+    step = predict(pd.DataFrame({"greenery": [0.1] * 50 + [0.4] * 100, "spl": 60}), mood_model).mean["mood"]
+    assert (step > step.iloc[[0, -1]].mean()).idxmax() - 50 == pytest.approx(10, abs=2)
+
+
+def test_card_describes_the_data_and_the_held_out_scores(mood_model):
+    card, mood = mood_model.card, mood_model.card.targets["mood"]
+    assert (card.data.walks, card.data.walkers, card.data.seconds) == (6, 6, 1800)
+    assert card.label == "Trained on 6 recorded walks"
+    assert card.inputs["spl"].high == pd.concat(small_study())["spl"].max()
+    assert mood.gate["greenery"] == 1 > mood.gate["spl"] >= 0.05
+    assert mood.held_out.model.rmse < 0.4 * mood.held_out.constant.rmse
+    assert mood.held_out.ridge.r2 > 0.7
+    assert mood.held_out.constant.r2 == 0
+
+
+def test_held_out_walks_do_not_help_their_own_score(mood_model):
+    (name,) = mood_model.card.targets["mood"].held_out.walks
+    walks = small_study()
+    held = walks[int(name.removeprefix("walk ")) - 1]
+    held["mood"] *= -1
+    mood = train_model(walks, targets=["mood"]).card.targets["mood"]
+    # Predicting the exact opposite makes the error twice the signal, so R² nears 1 − 4.
+    assert mood.held_out.model.r2 < -2
+    assert "No better than a constant" in mood.caveat
+
+
+def test_same_seed_gives_the_same_model_and_progress_runs_to_one(mood_model):
+    done = []
+    again = train_model(small_study(), targets=["mood"], progress=done.append)
+    assert again.card == mood_model.card
+    assert predict(small_study()[0], again).mean.equals(predict(small_study()[0], mood_model).mean)
+    assert done == sorted(done)
+    assert done[-1] == 1
+
+
+def test_walkers_levels_are_not_taken_for_their_routes_effect():
+    walks = []
+    for number, walk in enumerate(small_study(walks=8)):
+        # Walkers with high levels happen to have had the greener routes.
+        extra = 0.05 * number
+        mood = walk["mood"] + 10 * extra + 3 * number
+        walks.append(walk.assign(greenery=walk["greenery"] + extra, mood=mood))
+    model = train_model(walks, targets=["mood"], reference={"greenery": 0.25})
+    assert at(model, 0.5) - at(model, 0.2) == pytest.approx(3, rel=0.07)
+    assert model.card.targets["mood"].typical == pytest.approx(10.5, abs=1)
+
+
+def test_network_learns_an_interaction_that_its_lagged_start_cannot_express():
+    walks = [
+        walk.assign(mood=walk["mood"] + 20 * (walk["greenery"] * (75 - walk["spl"]) / 25).shift(10).bfill())
+        for walk in small_study(walks=10)
+    ]
+    model = train_model(walks, targets=["mood"])
+    quiet, loud = (at(model, 0.4, spl) - at(model, 0.1, spl) for spl in (55, 70))
+    assert quiet == pytest.approx(0.3 * (10 + 16), rel=0.2)
+    assert loud == pytest.approx(0.3 * (10 + 4), rel=0.2)
+
+
+def test_gaps_unequal_lengths_and_missing_columns():
+    walks = [
+        walk[:end].copy() for walk, end in zip(small_study(5, 2000), (2000, 900, 333, 61, 400), strict=True)
+    ]
+    walks[0].loc[500:700] = np.nan
+    walks[1].loc[walks[1].index % 10 > 0, "mood"] = np.nan
+    walks[2] = walks[2].assign(birdsong=walks[2]["greenery"], mood_source="simulated")
+    walks[4] = walks[4].drop(columns="greenery")
+    model = train_model([walk.assign(sky=0.2) for walk in walks], targets=["mood"])
+    assert model.inputs == ("greenery", "spl")
+    assert model.card.data.left_out == ("walk 5",)
+    assert model.card.label == "Trained on simulated walks"
+    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.1)
+
+
+@pytest.mark.parametrize(("walks", "split"), [(1, "time"), (3, "walk")])
+def test_one_walker_is_enough_even_with_no_noise(walks, split):
+    study = [walk.assign(walker="Ada") for walk in small_study(walks, 400, noise=0)]
+    for walk in study:
+        walk["mood"] -= walk["mood"][0] - 10 * walk["greenery"][0] + 2
+    model = train_model(study, targets=["mood"])
+    assert model.card.targets["mood"].held_out.split == split
+    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("walks", "options", "cause"),
+    [
+        ([], {}, "at least one walk"),
+        (small_study(2, 100), {}, "Only 200 s"),
+        (small_study(), {"targets": ["rmssd"]}, "numbers for rmssd.*mood"),
+        (small_study(), {"inputs": ["wind"]}, "numbers for wind"),
+        (small_study(), {"inputs": ["mood"]}, "both an input and a target"),
+        (small_study(), {"seed": -1}, "seed"),
+        ([walk.assign(mood=2) for walk in small_study()], {}, "never changes"),
+        ([walk.assign(greenery=0.1, spl=60) for walk in small_study()], {}, "no input"),
+        (small_study(1, 3600) * 101, {}, "101 hours"),
+    ],
+)
+def test_unusable_request_names_its_cause(walks, options, cause):
+    with pytest.raises(InputError, match=cause):
+        train_model(walks, **{"targets": ["mood"]} | options)
