@@ -31,7 +31,7 @@ def mood_model():
 
 
 def test_planted_effects_come_back_on_an_unseen_route():
-    """Noise alone carries about one effect in ten past 30%; benchmarks/recovery.py measures how many."""
+    """Noise alone carries a few effects past 30%; benchmarks/recovery.py measures how many."""
     laws = ("building-up", "delayed", "windowed", "fast", "two-speed", "curved", "none")
     results = pd.concat([recover(LAWS[law], seed) for seed, law in enumerate(laws, start=1)])
     real, null = results[results["true"] != 0], results[results["true"] == 0]
