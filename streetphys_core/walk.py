@@ -137,9 +137,10 @@ def runs(mask: ArrayLike) -> list[tuple[int, int]]:
 
 def metres(walk: pd.DataFrame) -> Floats:
     """Metres from the start for every row; a gap stays at the last known place."""
-    if not has_values(walk, "distance"):
+    along = walk["distance"].to_numpy(float) if "distance" in walk else np.array([np.nan])
+    if np.isnan(along).all():
         raise InputError("This walk has no positions, so it has no metres. Give the stretch in seconds.")
-    return np.asarray(walk["distance"].ffill().fillna(0), dtype=float)
+    return np.asarray(np.maximum.accumulate(np.nan_to_num(along)))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -92,3 +93,32 @@ def wait_for_route(page):
             return pixels
         page.wait_for_timeout(100)
     raise AssertionError("no route was drawn on the map")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}($|\s)")).last
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).last.click()
+    page.get_by_role("option", name=option).first.click()
+    settle(page)
+
+
+def upload(page, path, index=0):
+    page.locator('[role="dialog"] input[type="file"]').nth(index).set_input_files(path)
+    settle(page)
+
+
+def add_route(page, path):
+    button(page, "Add a route").click()
+    upload(page, path)
+    button(page, "Show this route").click()
+    page.get_by_role("dialog").wait_for(state="detached")
+    settle(page)
+
+
+def curve(page, name):
+    """The values of the chart's trace whose name starts so, as Plotly has drawn it."""
+    find = "name => document.querySelector('.chart')?.data?.find(trace => trace.name?.startsWith(name))?.y"
+    return np.array(page.wait_for_function(find, arg=name).json_value(), dtype=float)

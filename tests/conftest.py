@@ -12,3 +12,17 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip("needs the public data folder; set STREETPHYS_DATA (see docs/development.md)")
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def model():
+    from streetphys_core.response.model import load_model
+
+    return load_model()
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    from streetphys_core.workspace.store import Workspace
+
+    return Workspace(tmp_path / "workspace")

@@ -5,7 +5,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   element.style.height = `${data.figure.layout.height}px`;
   element.setAttribute("aria-label", data.description);
   window.plotlyLoaded ??= new Promise((onload) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: data.library, onload }));
+    const script = Object.assign(document.createElement("script"), { src: data.library, onload });
+    document.head.append(script);
   });
   window.plotlyLoaded.then(async () => {
     const config = { responsive: true, displayModeBar: false };

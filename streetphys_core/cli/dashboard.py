@@ -1,13 +1,8 @@
 """`streetphys app`."""
 
-import importlib
-import runpy
-import sys
 from typing import Annotated
 
 import typer
-
-from streetphys_core.resources import APP_SCRIPT
 
 
 def app(
@@ -18,9 +13,6 @@ def app(
 ) -> None:
     """Start the dashboard, for this machine only."""
     typer.echo("Starting StreetPhys…", err=True)
-    # The slowest imports happen before the browser opens, so that the first page is quick.
-    for module in ("streetphys_core.response.predict", "streetphys_core.places.fill"):
-        importlib.import_module(module)
-    sys.argv = ["streamlit", "run", str(APP_SCRIPT)]
-    sys.argv += [f"--server.port={port}"] * (port is not None) + ["--server.headless=true"] * (not browser)
-    runpy.run_module("streamlit", run_name="__main__")
+    from streetphys_core.ui.server import serve
+
+    serve(port=port, browser=browser)

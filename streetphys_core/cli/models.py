@@ -38,6 +38,7 @@ def predict(
 ) -> None:
     """Predict the response along a walk, before and after a change."""
     from streetphys_core.recordings.build import with_exposure_from
+    from streetphys_core.recordings.track import reverse_walk
     from streetphys_core.scenarios.interventions import Scenario
 
     keep_inputs(output, walk, osm)
@@ -48,8 +49,7 @@ def predict(
     except ValueError as error:
         raise InputError("--level takes a target and a number, such as --level rmssd=35.") from error
     reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
-    table = open_walk(walk, line, pace, reverse, datum=datum, columns=pairs(column, "--column"), **reading)
-    table = with_exposure_from(table, osm)
+    table = open_walk(walk, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
 
     # These import torch, which a refused file should not have to wait for.
     from streetphys_core.response.model import load_model
@@ -57,7 +57,9 @@ def predict(
     from streetphys_core.views.words import comparison_words
     from streetphys_core.writers import write_table
 
-    comparison = compare(table, scenario, load_model(model), levels=levels)
+    loaded = load_model(model)
+    table = with_exposure_from(reverse_walk(table, keep=loaded.inputs) if reverse else table, osm)
+    comparison = compare(table, scenario, loaded, levels=levels)
     write_table(comparison_table(comparison), output)
     note(comparison_words(comparison))
 
@@ -77,10 +79,11 @@ def train(
     sheet: options.Sheet = None,
 ) -> None:
     """Fit an MI-LSTM to recorded walks."""
-    from streetphys_core.recordings.study import read_walks
+    from streetphys_core.recordings.study import column_called, read_walks
 
     reading: dict[str, Any] = {"day_first": day_first, "decimal": decimal, "sheet": sheet}
-    tables = read_walks(walks, columns=pairs(column, "--column"), **reading)
+    target, inputs = list(map(column_called, target)), list(map(column_called, inputs or []))
+    tables = read_walks(walks, names=target + inputs, columns=pairs(column, "--column"), **reading)
 
     from streetphys_core.response.model import save_model
     from streetphys_core.response.train import train_model
@@ -90,7 +93,7 @@ def train(
         model = train_model(
             tables,
             targets=target,
-            inputs=inputs,
+            inputs=inputs or None,
             name=output.resolve().name,
             seed=seed,
             progress=lambda done: bar.update(round(100 * done) - bar.pos),

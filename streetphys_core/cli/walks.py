@@ -7,7 +7,6 @@ import typer
 
 from streetphys_core.cli import options
 from streetphys_core.cli.options import keep_inputs, note, pairs
-from streetphys_core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,11 +31,13 @@ def walk(
 ) -> None:
     """Turn a route into a walk table, one row a second."""
     from streetphys_core.recordings.build import with_exposure_from
+    from streetphys_core.recordings.track import reverse_walk
     from streetphys_core.writers import write_table
 
     keep_inputs(output, track, osm, spot_db, noise_map, trees)
     reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
-    table = open_walk(track, line, pace, reverse, datum=datum, columns=pairs(column, "--column"), **reading)
+    table = open_walk(track, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
+    table = reverse_walk(table) if reverse else table
     layers: dict[Any, Path | None] = {"spot_db": spot_db, "noise_map": noise_map, "trees": trees}
     write_table(with_exposure_from(table, osm, layers={k: v for k, v in layers.items() if v}), output)
 
@@ -62,18 +63,14 @@ def exposure(
     write_table(table, output)
 
 
-def open_walk(
-    path: Path, line: int | None, pace: float | None, reverse: bool, **reading: Any
-) -> "pd.DataFrame":
+def open_walk(path: Path, line: int | None, pace: float | None, **reading: Any) -> "pd.DataFrame":
     """One line of a file as a walk, saying which line and pace were taken when the user did not choose."""
     from streetphys_core.readers.tracks import read_tracks
-    from streetphys_core.recordings.track import reverse_walk, walk_from_track
+    from streetphys_core.recordings.track import choose_track, walk_from_track
     from streetphys_core.walk import DEFAULT_PACE_M_S
 
     tracks = read_tracks(path, **reading)
-    if (line or 1) > len(tracks):
-        raise InputError(f"{path.name} has no line {line}: it holds {len(tracks)}. Choose one of those.")
-    track = tracks[(line or 1) - 1]
+    track = choose_track(path, tracks, (line or 1) - 1)
     if line is None and len(tracks) > 1:
         listed = [f"  {n}: {one.name} ({one.length_m:,.0f} m)" for n, one in enumerate(tracks[:10], 1)]
         note(
@@ -83,5 +80,4 @@ def open_walk(
         )
     if pace is None and not track.timed:
         note(f"{path.name} has no times, so it is walked at {DEFAULT_PACE_M_S} m/s; --pace changes that.")
-    table = walk_from_track(track, pace_m_s=DEFAULT_PACE_M_S if pace is None else pace)
-    return reverse_walk(table) if reverse else table
+    return walk_from_track(track, pace_m_s=DEFAULT_PACE_M_S if pace is None else pace)

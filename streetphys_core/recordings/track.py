@@ -1,17 +1,16 @@
 """From a track to a walk: one row a second, with gaps left as gaps."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from streetphys_core.errors import InputError
-from streetphys_core.geo import Datum, Floats
-from streetphys_core.readers.numbers import DecimalMark
+from streetphys_core.geo import Floats
 from streetphys_core.readers.track import SEGMENT, Track
 from streetphys_core.readers.tracks import read_tracks
 from streetphys_core.walk import (
@@ -31,32 +30,19 @@ from streetphys_core.walk import (
 PACE_RANGE_M_S = (0.1, 10.0)
 
 
-def read_walk(
-    path: Path,
-    *,
-    line: int = 0,
-    pace_m_s: float = DEFAULT_PACE_M_S,
-    datum: Datum = "wgs84",
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    day_first: bool | None = None,
-    decimal: DecimalMark | None = None,
-    sheet: str | None = None,
-) -> pd.DataFrame:
-    """One route of a file as a walk. `line` counts from 0, longest first; see `read_tracks` for the rest."""
-    tracks = read_tracks(
-        path,
-        datum=datum,
-        columns=columns,
-        timezone=timezone,
-        day_first=day_first,
-        decimal=decimal,
-        sheet=sheet,
-    )
+def choose_track(path: Path, tracks: Sequence[Track], line: int) -> Track:
     if not 0 <= line < len(tracks):
         raise InputError(f"{path.name} has no such line: it holds {len(tracks)}. Choose one of those.")
+    return tracks[line]
+
+
+def read_walk(
+    path: Path, *, line: int = 0, pace_m_s: float = DEFAULT_PACE_M_S, **reading: Any
+) -> pd.DataFrame:
+    """One route of a file as a walk. `line` counts from 0, longest first; see `read_tracks` for the rest."""
+    track = choose_track(path, read_tracks(path, **reading), line)
     try:
-        return walk_from_track(tracks[line], pace_m_s=pace_m_s)
+        return walk_from_track(track, pace_m_s=pace_m_s)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 

@@ -16,12 +16,7 @@ def sample_extract() -> Extract:
     return read_extract(sample_extract_path())
 
 
-def sample_routes() -> dict[str, shapely.LineString]:
+def sample_routes(extract: Extract | None = None) -> dict[str, shapely.LineString]:
     """Lines of (lon, lat) by name. Each takes about ten minutes, and the first is the showcase."""
-    return dict(_routes())
-
-
-@cache
-def _routes() -> tuple[tuple[str, shapely.LineString], ...]:
     stops = json.loads((ASSETS / "sample.json").read_bytes())["routes"]
-    return tuple((name, shortest_path(sample_extract(), places)) for name, places in stops.items())
+    return {name: shortest_path(extract or sample_extract(), places) for name, places in stops.items()}

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.resources import files
 
 import streamlit as st
 from streamlit import runtime
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from streetphys_core.resources import ASSETS
 from streetphys_core.views.curves import Figure
@@ -32,7 +34,13 @@ def served(content: bytes | str, mimetype: str, *, slot: str) -> str:
 
     Unlike a static file's, it cannot be guessed, and it ends with the session. `slot` names what it replaces.
     """
-    return runtime.get_instance().media_file_mgr.add(content, mimetype, slot)
+    # Streamlit keeps a file until the next full run, so a fragment's re-run need not hash it again.
+    known, url = st.session_state.get(f"served-{slot}", (None, ""))
+    context = get_script_run_ctx()
+    if known != content or not (context and context.fragment_ids_this_run):
+        url = runtime.get_instance().media_file_mgr.add(content, mimetype, slot)
+        st.session_state[f"served-{slot}"] = content, url
+    return str(url)
 
 
 def live_sliders(
@@ -93,5 +101,6 @@ def show_chart(
     chart(key=key, data=data, on_clicked_change=clicked)
 
 
+@cache
 def _source(name: str) -> str:
     return (ASSETS / "ui" / name).read_text(encoding="utf-8")

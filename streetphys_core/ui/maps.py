@@ -91,10 +91,11 @@ def show_route_map(
         *base_layers(street.context, key="route", three_d=three_d),
         *route_map.layers(click_id=click_id(key)),
     ]
-    bounds = bounds_around(street.walk, 10)
+    west, south, east, north = bounds_around(street.walk, 10)
+    bounds = west, south, east, north + 0.08 * (north - south)  # The controls lie along the top.
     show_deck(
         [*layers, *extra],
-        fit_view(bounds, width_px=_USUAL_WIDTH_PX, height_px=height_px - 80, three_d=three_d),
+        fit_view(bounds, width_px=_USUAL_WIDTH_PX, height_px=min(height_px - 115, 400), three_d=three_d),
         key=key,
         height_px=height_px,
         legend=route_map.legend,

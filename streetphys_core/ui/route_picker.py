@@ -4,26 +4,19 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from streetphys_core.readers.osm import sample_extract_path
-from streetphys_core.sample.routes import sample_routes
 from streetphys_core.ui.add_route import add_route_dialog
 from streetphys_core.ui.page import explained, plain, stopping
-from streetphys_core.ui.street import Street, open_street
+from streetphys_core.ui.street import Street, open_street, routes_or_sample
 from streetphys_core.ui.todays_street import todays_street_dialog
-from streetphys_core.workspace.routes import SavedRoute, add_examples, list_routes
+from streetphys_core.workspace.routes import SavedRoute
 from streetphys_core.workspace.settings import load_settings, remember
 from streetphys_core.workspace.store import Workspace
 
 
 def saved_routes(workspace: Workspace) -> dict[str, SavedRoute]:
-    """The routes by id. A workspace that has none gets the sample."""
+    """The routes by id, with a warning for each one that cannot be opened."""
     with stopping():
-        routes, problems = list_routes(workspace)
-        if not routes:
-            with st.spinner("Setting up the Helsinki sample…"):
-                lines = {f"Sample: {name}": line for name, line in sample_routes().items()}
-                add_examples(workspace, lines, sample_extract_path(), "Central Helsinki (sample)")
-            routes, problems = list_routes(workspace)
+        routes, problems = routes_or_sample(workspace)
     for problem in problems:
         st.warning(plain(problem))
     return {route.id: route for route in routes}

@@ -83,7 +83,6 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
 
     with stopping():
         comparison = compare(street.walk, scenario, street.model, today=street.prediction)
-    stage.headline.html(headline_html(comparison, draft.current.stretch.rows(street.walk)))
     with stage.frame:
         show_route_map(
             street,
@@ -93,6 +92,7 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
             notes=model_notes(street, [lens.target]),
             on_click=clicked,
         )
+    stage.headline.html(headline_html(comparison, draft.current.stretch.rows(street.walk)))
     with stage.below:
         shaded = [
             (one.stretch, rgba(ACCENT, 0.1 if index == draft.active else 0.04))

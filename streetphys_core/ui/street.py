@@ -9,16 +9,17 @@ import streamlit as st
 
 from streetphys_core.places.names import street_names, street_stretches
 from streetphys_core.places.surroundings import bounds_around
-from streetphys_core.readers.osm import Bounds, Extract, read_extract
+from streetphys_core.readers.osm import Bounds, Extract, read_extract, sample_extract_path
 from streetphys_core.recordings.track import reverse_walk
 from streetphys_core.response.model import ResponseModel, load_model
 from streetphys_core.response.predict import Prediction, predict
+from streetphys_core.sample.routes import sample_routes
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
 from streetphys_core.views.context import context_files
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
-from streetphys_core.workspace.maps import map_path, reading_window
-from streetphys_core.workspace.routes import SavedRoute, stored_walk, todays_walk
+from streetphys_core.workspace.maps import SavedMap, map_path, reading_window
+from streetphys_core.workspace.routes import SavedRoute, add_examples, list_routes, stored_walk, todays_walk
 from streetphys_core.workspace.settings import Settings
 from streetphys_core.workspace.store import Workspace
 
@@ -53,9 +54,24 @@ class Street:
         return self._zones[key]
 
 
-@st.cache_resource(max_entries=4, show_spinner="Reading the map…")
 def open_extract(path: Path, window: Bounds | None) -> Extract:
-    return read_extract(path, bounds=window)
+    """A map that is read whole goes by its content, so that the sample and its saved copy are read once."""
+    return _extract(path.read_bytes() if window is None else (path, window), path, window)
+
+
+@st.cache_resource(max_entries=4, show_spinner="Reading the map…")
+def _extract(identity: object, _path: Path, _window: Bounds | None) -> Extract:
+    return read_extract(_path, bounds=_window)
+
+
+def routes_or_sample(workspace: Workspace) -> tuple[list[SavedRoute], list[str]]:
+    """`list_routes`, after giving the sample to a workspace that has none."""
+    if not list_routes(workspace)[0]:
+        extract = open_extract(sample_extract_path(), None)
+        lines = {f"Sample: {name}": line for name, line in sample_routes(extract).items()}
+        saved = SavedMap(name="Central Helsinki (sample)", bounds=extract.bounds)
+        add_examples(workspace, lines, sample_extract_path(), saved)
+    return list_routes(workspace)
 
 
 @st.cache_resource(max_entries=4, show_spinner="Loading the model…")

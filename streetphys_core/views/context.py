@@ -2,25 +2,29 @@
 
 import json
 from collections.abc import Mapping
+from itertools import pairwise
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pydeck as pdk
 import shapely
 
 from streetphys_core.geo import LocalPlane
 from streetphys_core.places.surroundings import in_metres
 from streetphys_core.readers.osm import Bounds, Extract
+from streetphys_core.views.deck import ON_TOP
 from streetphys_core.views.palette import rgb
 
 GROUND = "#f1f0eb"
 FILLS = {"water": "#c6dde8", "green": "#d9e8cd", "buildings": "#dcd9d2"}
 
-_SIMPLIFY_DEGREES = 6e-6
+_SIMPLIFY_DEGREES = 1e-5
 _MAX_FEATURES = 6000
-_MAX_LABELS = 60
-_LABEL_SPACING_M = 95
-_MIN_LABELLED_M = 110
+_TREES_WITHIN_M = 120
+_MAX_LABELS = 18
+_LETTER_PX = 5.5
+_LABEL_GAP_PX = 12
 _WIDTHS_M = {
     **dict.fromkeys(("motorway", "trunk", "primary"), 13),
     **dict.fromkeys(("secondary", "tertiary"), 10),
@@ -43,23 +47,33 @@ def drawn_streets(extract: Extract) -> gpd.GeoDataFrame:
 
 
 def context_files(extract: Extract, focus: shapely.Geometry, bounds: Bounds) -> dict[str, bytes]:
-    """One JSON file per layer. The browser fetches each once, however often the route is redrawn."""
-    buildings, trees = nearby(extract.buildings, focus, bounds), nearby(extract.trees, focus, bounds)
+    """One JSON file per layer. The browser fetches each once, however often the route is redrawn.
+
+    Streets and trees become polygons too: without a graphics card, thousands of lines and dots are drawn
+    one by one, but polygons all at once.
+    """
+    plane = LocalPlane(focus.centroid.y, focus.centroid.x)
     streets = nearby(drawn_streets(extract), focus, bounds).explode()
+    trees = nearby(extract.trees, focus, bounds)
+    trees = trees[shapely.dwithin(in_metres(trees, plane), _on_plane(focus, plane), _TREES_WITHIN_M)]
+    ground = {
+        FILLS["water"]: nearby(extract.water, focus, bounds),
+        FILLS["green"]: nearby(extract.green, focus, bounds),
+        "#ffffff": _widened(streets, streets["width_m"] / 2, plane, quad_segs=1),
+        "#bcd6ac": _widened(trees, trees["crown_m"] / 2, plane, quad_segs=2),
+    }
+    buildings = _polygons(nearby(extract.buildings, focus, bounds))
     records = {
-        "water": [
-            {"rings": _rings(shape)} for shape in _polygons(nearby(extract.water, focus, bounds)).geometry
+        "ground": [
+            {"rings": rings, "colour": rgb(fill)}
+            for fill, layer in ground.items()
+            for rings in _rings(_polygons(layer))
         ],
-        "green": [
-            {"rings": _rings(shape)} for shape in _polygons(nearby(extract.green, focus, bounds)).geometry
-        ],
-        "streets": [{"path": _points(row.geometry), "width": row.width_m} for row in streets.itertuples()],
         "buildings": [
-            {"rings": _rings(row.geometry), "height": row.height_m}
-            for row in _polygons(buildings).itertuples()
+            {"rings": rings, "height": height}
+            for rings, height in zip(_rings(buildings), buildings["height_m"], strict=True)
         ],
-        "trees": [{"at": _points(row.geometry)[0], "radius": row.crown_m / 2} for row in trees.itertuples()],
-        "names": street_labels(streets, focus),
+        "names": street_labels(streets, focus, plane),
     }
     return {name: json.dumps(rows, separators=(",", ":")).encode() for name, rows in records.items()}
 
@@ -68,12 +82,12 @@ def context_layers(urls: Mapping[str, str], *, three_d: bool, online: bool) -> l
     """The layers under a route. An online basemap replaces all but the 3D buildings."""
     if not urls:
         return []
-    layers = {
-        name: pdk.Layer(
-            "SolidPolygonLayer", urls[name], id=name, get_polygon="rings", get_fill_color=rgb(fill)
+
+    def flat(name: str, fill: str | list[int]) -> pdk.Layer:
+        return pdk.Layer(
+            "SolidPolygonLayer", urls[name], id=name, get_polygon="rings", get_fill_color=fill, **ON_TOP
         )
-        for name, fill in FILLS.items()
-    }
+
     solid = pdk.Layer(
         "SolidPolygonLayer",
         urls["buildings"],
@@ -86,17 +100,6 @@ def context_layers(urls: Mapping[str, str], *, three_d: bool, online: bool) -> l
     )
     if online:
         return [solid] if three_d else []
-    streets = pdk.Layer(
-        "PathLayer", urls["streets"], id="streets", get_path="path", get_width="width", get_color=[255] * 3
-    )
-    trees = pdk.Layer(
-        "ScatterplotLayer",
-        urls["trees"],
-        id="trees",
-        get_position="at",
-        get_radius="radius",
-        get_fill_color=rgb("#b3d0a2", 190),
-    )
     names = pdk.Layer(
         "TextLayer",
         urls["names"],
@@ -104,47 +107,54 @@ def context_layers(urls: Mapping[str, str], *, three_d: bool, online: bool) -> l
         get_position="at",
         get_text="name",
         get_angle="angle",
-        get_size=11,
+        get_size=10,
         get_color=rgb("#6b757b"),
         character_set="'auto'",
         font_family="'sans-serif'",
         font_settings={"fontSize": 24},
-        parameters={"depthCompare": "always"},
+        **ON_TOP,
     )
-    return [
-        layers["water"],
-        layers["green"],
-        streets,
-        trees,
-        solid if three_d else layers["buildings"],
-        names,
-    ]
+    return [flat("ground", "colour"), solid if three_d else flat("buildings", rgb(FILLS["buildings"])), names]
 
 
-def street_labels(streets: gpd.GeoDataFrame, focus: shapely.Geometry) -> list[dict[str, object]]:
-    """One label per street, along its longest run, leaving out those that would collide."""
+def street_labels(
+    streets: gpd.GeoDataFrame, focus: shapely.Geometry, plane: LocalPlane
+) -> list[dict[str, object]]:
+    """A label along each street's longest run, where it is clear of the others and of `focus`."""
     named = streets[streets["name"].notna()]
     if named.empty:
         return []
-    plane = LocalPlane(focus.centroid.y, focus.centroid.x)
     lines, longest = in_metres(named, plane), {}
     for name, rows in named.groupby("name").indices.items():
         merged = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines[rows])))
         longest[name] = max(merged, key=shapely.length, default=shapely.LineString())
+    route = _on_plane(focus, plane)
+    west, south, east, north = route.bounds
+    pixel_m = max((east - west) / 640, (north - south) / 300) or 2.0
     labels: list[dict[str, object]] = []
-    taken = np.empty((0, 2))
-    for name, line in sorted(longest.items(), key=lambda item: -item[1].length):
-        if line.length < _MIN_LABELLED_M or len(labels) == _MAX_LABELS:
+    taken = [route]
+    for name, line in sorted(longest.items(), key=lambda item: item[1].distance(route) - item[1].length / 4):
+        if len(labels) == _MAX_LABELS:
             break
-        for along in line.length * np.array([0.5, 0.3, 0.7]):
-            behind, at, ahead = shapely.get_coordinates(line.interpolate(along + np.array([-25, 0, 25])))
-            if np.hypot(*(taken - at).T).min(initial=np.inf) > _LABEL_SPACING_M:
-                taken = np.vstack([taken, at])
+        half = len(name) * _LETTER_PX * pixel_m / 2
+        for along in line.length * np.array([0.5, 0.3, 0.7, 0.15, 0.85]):
+            if not 0.7 * half < along < line.length - 0.7 * half:
+                continue
+            behind, at, ahead = shapely.get_coordinates(
+                line.interpolate(along + half * np.array([-0.7, 0, 0.7]))
+            )
+            angle = (np.arctan2(*(ahead - behind)[::-1]) + np.pi / 2) % np.pi - np.pi / 2
+            text = shapely.LineString(at + np.outer([-half, half], [np.cos(angle), np.sin(angle)]))
+            if shapely.distance(text, taken).min() > _LABEL_GAP_PX * pixel_m:
+                taken.append(text)
                 lat, lon = plane.to_degrees(at[None])
-                angle = (np.degrees(np.arctan2(*(ahead - behind)[::-1])) + 90) % 180 - 90
-                labels.append({"name": name, "at": [lon[0], lat[0]], "angle": round(angle)})
+                labels.append({"name": name, "at": [lon[0], lat[0]], "angle": round(np.degrees(angle))})
                 break
     return labels
+
+
+def _on_plane(shape: shapely.Geometry, plane: LocalPlane) -> shapely.Geometry:
+    return in_metres(gpd.GeoSeries([shape]), plane)[0]
 
 
 def _polygons(layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -152,9 +162,22 @@ def _polygons(layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return parts[(parts.geom_type == "Polygon") & ~parts.is_empty]
 
 
-def _rings(polygon: shapely.Polygon) -> list[list[list[float]]]:
-    return [_points(ring) for ring in shapely.get_rings(polygon)]
+def _widened(
+    layer: gpd.GeoDataFrame, by_m: pd.Series, plane: LocalPlane, *, quad_segs: int
+) -> gpd.GeoDataFrame:
+    wide = shapely.buffer(in_metres(layer, plane), by_m.to_numpy(float), quad_segs=quad_segs)
+    return gpd.GeoDataFrame(
+        geometry=shapely.transform(wide, lambda xy: np.column_stack(plane.to_degrees(xy)[::-1]))
+    )
 
 
-def _points(shape: shapely.Geometry) -> list[list[float]]:
-    return list(shapely.get_coordinates(shape).round(6).tolist())
+def _rings(polygons: gpd.GeoDataFrame) -> list[list[list[list[float]]]]:
+    """Each polygon as a list of rings of [lon, lat]."""
+    if polygons.empty:
+        return []
+    _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(
+        polygons.geometry.array, include_z=False
+    )
+    listed = points.round(6).tolist()
+    rings = [listed[start:stop] for start, stop in pairwise(ring_starts.tolist())]
+    return [rings[start:stop] for start, stop in pairwise(polygon_starts.tolist())]

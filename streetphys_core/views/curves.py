@@ -57,7 +57,8 @@ def route_curves(
         traces = _banded(pieces, prediction, target, f"{title(target)}, predicted", ACCENT)
         traces.append(_typical(walk, prediction.typical[target]))
         if has_values(walk, target):
-            traces.append(_line(pieces, walk[target], source_words(walk, target), INK, width=1))
+            name = f"{title(target)}, {source_words(walk, target)}"
+            traces.append(_line(pieces, walk[target], name, INK, width=1))
         panels.append(Panel(traces, _value_axis(target), 1.3))
     extra = [name for name in value_columns(walk) if name not in (*INPUTS, *prediction.mean)]
     drawn = (*targets, *(column for column, *_ in _ENVIRONMENT))

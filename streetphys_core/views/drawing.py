@@ -38,7 +38,7 @@ def drawing_layers(
     labels = ["Start", *["Via"] * (len(stops) - 2), "End"]
     return [
         network,
-        line_layer("drawn", [] if line is None else [shapely.get_coordinates(line).tolist()], ACCENT, 5),
-        dot_layer("stops", places, radius_px=5),
+        line_layer("drawn", [] if line is None else [([shapely.get_coordinates(line).tolist()], ACCENT, 5)]),
+        dot_layer("stops", places, width_px=13),
         badge_layer([(label, at, INK) for label, at in zip(labels, places, strict=False)]),
     ]

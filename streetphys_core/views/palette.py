@@ -59,8 +59,8 @@ class Scale:
     """A ramp over a fixed range, with the words and numbers of its legend."""
 
     title: str
-    low: float
-    high: float
+    levels: tuple[float, float, float]
+    """The values at the ramp's start, middle and end."""
     ramp: Ramp
     ticks: tuple[str, str, str]
     ends: tuple[str, str] = ("", "")
@@ -68,7 +68,7 @@ class Scale:
     def colours(self, values: ArrayLike) -> NDArray[np.int64]:
         """An (n, 3) array of RGB; values past an end take its colour, and NaN is grey."""
         values = np.asarray(values, dtype=float)
-        stops = np.linspace(self.low, self.high, len(self.ramp))
+        stops = np.interp(np.linspace(0, 2, len(self.ramp)), [0, 1, 2], self.levels)
         channels = np.array([rgb(colour)[:3] for colour in self.ramp]).T
         mixed = np.column_stack([np.interp(values, stops, channel) for channel in channels])
         return np.where(np.isnan(mixed), rgb(NO_DATA)[:3], mixed).round().astype(np.int64)
@@ -76,21 +76,21 @@ class Scale:
     @classmethod
     def of_response(cls, target: str, before: ArrayLike, typical: float, *, second: bool = False) -> Self:
         """Centred on the typical level and fixed by "before", so that it holds while a scenario changes."""
-        span = _span(before, typical)
-        low, high = typical - span, typical + span
-        ticks = (
-            format_value(target, low),
-            f"typical {format_value(target, typical)}",
-            format_value(target, high),
+        below, above = _reach(before, typical)
+        levels = typical - below, typical, typical + above
+        low, middle, high = (format_value(target, level) for level in levels)
+        return cls(
+            title(target), levels, _diverging(target, second), (low, f"typical {middle}", high), _ends(target)
         )
-        return cls(title(target), low, high, _diverging(target, second), ticks, _ends(target))
 
     @classmethod
     def of_difference(cls, target: str, before: ArrayLike, typical: float) -> Self:
-        """After minus before, with the same ramp and the same step per colour as `of_response`."""
-        span = _span(before, typical)
+        """After minus before, with the ramp of `of_response` and the step per colour of its worse side."""
+        span = _reach(before, typical)[quantity(target).better < 0]
         ticks = f"−{format_value(target, span)}", "no change", f"+{format_value(target, span)}"
-        return cls(f"Change in {title(target)}", -span, span, _diverging(target, False), ticks, _ends(target))
+        return cls(
+            f"Change in {title(target)}", (-span, 0, span), _diverging(target, False), ticks, _ends(target)
+        )
 
     @classmethod
     def of_column(cls, column: str, values: ArrayLike) -> Self:
@@ -99,15 +99,20 @@ class Scale:
         known = known[np.isfinite(known)]
         low, high = np.percentile(known, [2, 98]).tolist() if len(known) else (0.0, 1.0)
         high = high if high > low else low + max(abs(low) / 10, 0.01)
-        first, middle, last = (format_value(column, value) for value in (low, (low + high) / 2, high))
+        levels = low, (low + high) / 2, high
+        first, middle, last = (format_value(column, level) for level in levels)
         ramp = BARE_TO_GREEN if column in ("greenery", "birdsong") else LOW_TO_HIGH
-        return cls(title(column), low, high, ramp, (first, middle, last))
+        return cls(title(column), levels, ramp, (first, middle, last))
 
 
-def _span(before: ArrayLike, typical: float) -> float:
-    """The widest departure from typical, and a little more; never so narrow as to inflate noise."""
-    widest = np.nanmax(np.abs(np.asarray(before, dtype=float) - typical), initial=0.0)
-    return float(max(1.1 * widest, 2.5 * TOO_SMALL_PERCENT / 100 * abs(typical))) or 1.0
+def _reach(before: ArrayLike, typical: float) -> tuple[float, float]:
+    """How far a scale runs below and above typical: past the route's values, and never so little as to
+    make a departure that is too small to matter look strong."""
+    departures = np.asarray(before, dtype=float) - typical
+    sides = 1.2 * np.array([np.nanmax(-departures, initial=0.0), np.nanmax(departures, initial=0.0)])
+    least = max(0.35 * sides.max(), 2.5 * TOO_SMALL_PERCENT / 100 * abs(typical)) or 1.0
+    below, above = np.maximum(sides, least).tolist()
+    return below, above
 
 
 def _diverging(target: str, second: bool) -> Ramp:

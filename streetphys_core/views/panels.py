@@ -72,7 +72,8 @@ def summary_html(comparison: Comparison) -> str:
 
 
 def _change(change: Change) -> str:
-    return f'<span class="{_TONES[change.verdict]}"><b>{format_percent(change.percent)}</b> {change.words}</span>'
+    words = f"<b>{format_percent(change.percent)}</b> {change.words}"
+    return f'<span class="{_TONES[change.verdict]}">{words}</span>'
 
 
 def _band(change: Change) -> str:

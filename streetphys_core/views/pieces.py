@@ -13,7 +13,7 @@ from streetphys_core.walk import Mask, metres, runs, to_decibels, to_energy
 
 Path = list[list[float]]
 
-MAX_PIECES = 240
+MAX_PIECES = 160
 MIN_PIECE_M = 4.0
 _SIMPLIFY_DEGREES = 3e-6
 

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import pydeck as pdk
 
 from streetphys_core.geo import Floats
-from streetphys_core.views.deck import literal
+from streetphys_core.views.deck import ON_TOP, literal
 from streetphys_core.views.palette import INK, Scale, rgb
 from streetphys_core.views.pieces import Path, Pieces
 
+Stroke = tuple[list[Path], str, float]
+"""Lines, their colour and their width in pixels."""
+
 _WIDTH_PX = 9
-_ON_TOP = {"parameters": {"depthCompare": "always"}}
-_LINE = {"get_path": "path", "width_units": "'pixels'", "joint_rounded": True, **_ON_TOP}
+_CASING = "#37454c"
+_LINE = {"get_path": "path", "width_units": "'pixels'", "joint_rounded": True, **ON_TOP}
 _ARROW_SVG = (
     '<svg xmlns="http://www.w3.org/2000/svg" width="32" height="32">'
     f'<path d="M16 4 27 27 16 21 5 27Z" fill="{INK}" stroke="#fff" '
@@ -35,7 +38,7 @@ def ribbon_layers(
 ) -> list[pdk.Layer]:
     """One ribbon, or two side by side with the first on the walker's left. A click gives a piece's index."""
     paired = len(ribbons) == 2
-    layers = [line_layer("casing", outline, INK, _WIDTH_PX * (1.6 if paired else 1) + 2.5, alpha=215)]
+    layers = [line_layer("casing", [(outline, _CASING, _WIDTH_PX * (1.6 if paired else 1) + 3)])]
     for index, ribbon in enumerate(ribbons):
         colours = ribbon.scale.colours(ribbon.values).tolist()
         beside = {"extensions": [{"@@type": "PathStyleExtension", "offset": True}], "get_offset": index - 0.5}
@@ -58,17 +61,19 @@ def ribbon_layers(
     return layers
 
 
-def line_layer(
-    name: str, paths: list[Path], colour: str, width_px: float, *, alpha: int = 255, dashed: bool = False
-) -> pdk.Layer:
-    """Plain lines. Under a ribbon and wider than it, they outline a stretch."""
+def line_layer(name: str, strokes: Sequence[Stroke], *, dashed: bool = False) -> pdk.Layer:
+    """Plain lines, drawn in order. Under a ribbon and wider than it, they outline a stretch."""
     dashes = {"extensions": [{"@@type": "PathStyleExtension", "dash": True}], "get_dash_array": [2, 2]}
     return pdk.Layer(
         "PathLayer",
-        [{"path": path} for path in paths],
+        [
+            {"path": path, "colour": rgb(colour), "width": width}
+            for paths, colour, width in strokes
+            for path in paths
+        ],
         id=name,
-        get_color=rgb(colour, alpha),
-        get_width=width_px,
+        get_color="colour",
+        get_width="width",
         cap_rounded=not dashed,
         **_LINE,
         **(dashes if dashed else {}),
@@ -86,9 +91,9 @@ def direction_layer(arrows: Sequence[tuple[list[float], float]]) -> pdk.Layer:
         get_icon="icon",
         get_position="at",
         get_angle="angle",
-        get_size=13,
+        get_size=15,
         billboard=False,
-        **_ON_TOP,
+        **ON_TOP,
     )
 
 
@@ -110,22 +115,11 @@ def badge_layer(badges: Sequence[tuple[str, list[float], str]]) -> pdk.Layer:
         font_family="'sans-serif'",
         font_weight=700,
         font_settings={"fontSize": 24},
-        **_ON_TOP,
+        **ON_TOP,
     )
 
 
-def dot_layer(name: str, places: Sequence[list[float]], *, radius_px: float = 7) -> pdk.Layer:
-    return pdk.Layer(
-        "ScatterplotLayer",
-        [{"at": at} for at in places],
-        id=name,
-        get_position="at",
-        get_radius=radius_px,
-        radius_units="'pixels'",
-        get_fill_color=[255, 255, 255],
-        stroked=True,
-        get_line_color=rgb(INK),
-        get_line_width=3,
-        line_width_units="'pixels'",
-        **_ON_TOP,
-    )
+def dot_layer(name: str, places: Sequence[list[float]], *, width_px: float = 17) -> pdk.Layer:
+    """Ringed dots. They are very short lines, which spares the browser another shader to compile."""
+    stubs = [[at, [at[0] + 1e-6, at[1]]] for at in places]
+    return line_layer(name, [(stubs, INK, width_px), (stubs, "#ffffff", width_px - 6)])

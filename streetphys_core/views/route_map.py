@@ -11,9 +11,8 @@ from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.views import route_layers
-from streetphys_core.views.context import GROUND
 from streetphys_core.views.legend import Key, legend_html
-from streetphys_core.views.palette import ACCENT, CAUSE, INK, RISK, Scale, format_percent, format_value, title
+from streetphys_core.views.palette import ACCENT, INK, RISK, Scale, format_percent, format_value, title
 from streetphys_core.views.pieces import Path, paths_of
 from streetphys_core.views.route_layers import Ribbon
 from streetphys_core.views.shape import RouteShape
@@ -24,9 +23,16 @@ View = Literal["Before", "After", "Difference"]
 VIEWS: tuple[View, ...] = ("Before", "After", "Difference")
 
 RISK_ZONE = Key("Risk zone", RISK)
-ORIGIN = Key("Its cause: build here", CAUSE)
-CHANGED = Key("Changed stretch", ACCENT)
+ORIGIN = Key("Its cause: build here", "#f3d08e")
+CHANGED = Key("Changed stretch", "#93cdcb")
 OUTSIDE = Key("Beyond the model's data", INK, dashed=True)
+
+_STROKES = (
+    (ORIGIN, ORIGIN.colour, 30),
+    (CHANGED, CHANGED.colour, 32),
+    (RISK_ZONE, RISK, 21),
+    (RISK_ZONE, "#ffffff", 16),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +58,13 @@ class RouteMap:
         marks, wider = self.marks, 6 * (len(self.ribbons) - 1)
         ends = [self.shape.place_at(0), self.shape.place_at(self.shape.length_m)]
         return [
-            route_layers.line_layer("zone", marks.get(RISK_ZONE, []), RISK, 25 + wider),
-            route_layers.line_layer("zone-inside", marks.get(RISK_ZONE, []), GROUND, 20 + wider),
-            route_layers.line_layer("origin", marks.get(ORIGIN, []), CAUSE, 36 + wider, alpha=70),
-            route_layers.line_layer("changed", marks.get(CHANGED, []), ACCENT, 36, alpha=70),
+            route_layers.line_layer(
+                "marks", [(marks.get(key, []), colour, px + wider) for key, colour, px in _STROKES]
+            ),
             *route_layers.ribbon_layers(
                 self.shape.pieces, self.shape.outline, self.ribbons, self.tips, click_id=click_id
             ),
-            route_layers.line_layer("outside", marks.get(OUTSIDE, []), INK, 2.5, dashed=True),
+            route_layers.line_layer("outside", [(marks.get(OUTSIDE, []), INK, 2.5)], dashed=True),
             route_layers.direction_layer(self.shape.arrows),
             route_layers.badge_layer([("End", ends[1], INK), ("Start", ends[0], INK), *self.badges]),
         ]

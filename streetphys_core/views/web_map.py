@@ -50,7 +50,9 @@ def scenario_web_map(
         if paths:
             style = {"weight": 18, "dash_array": "2 8", "line_cap": "butt"} if key.dashed else {"weight": 32}
             lines = [[point[::-1] for point in path] for path in paths]
-            folium.PolyLine(lines, color=key.colour, opacity=0.3, interactive=False, **style).add_to(web_map)
+            folium.PolyLine(
+                lines, color=key.colour, opacity=0.3 if key.dashed else 0.8, interactive=False, **style
+            ).add_to(web_map)
     folium.GeoJson(shape.line, control=False, color=INK, weight=11, interactive=False).add_to(web_map)
     for view, route_map in views.items():
         _ribbon(route_map, view).add_to(web_map)

@@ -43,7 +43,11 @@ def add_map(workspace: Workspace, path: Path, name: str, *, walk: pd.DataFrame |
             "Use an extract of one district, or add it to a route under Today's street."
         )
     extract = read_extract(path) if walk is None else read_covering(path, walk)
-    saved = SavedMap(name=clean_name(name), bounds=extract.bounds)
+    return store_map(workspace, path, SavedMap(name=clean_name(name), bounds=extract.bounds))
+
+
+def store_map(workspace: Workspace, path: Path, saved: SavedMap) -> SavedMap:
+    """Copy an extract that has been checked. It is listed only once the copy is whole."""
     target = map_path(workspace, saved.id)
     with workspace.writing():
         with replacing(target) as scratch:

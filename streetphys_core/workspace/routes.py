@@ -15,7 +15,14 @@ from streetphys_core.readers.osm import Extract
 from streetphys_core.readers.tracks import Track
 from streetphys_core.recordings.track import at_pace, walk_from_track
 from streetphys_core.walk import DEFAULT_PACE_M_S, has_values, metres
-from streetphys_core.workspace.maps import add_map, list_maps, map_covering, map_path, read_covering
+from streetphys_core.workspace.maps import (
+    SavedMap,
+    list_maps,
+    map_covering,
+    map_path,
+    read_covering,
+    store_map,
+)
 from streetphys_core.workspace.settings import remember
 from streetphys_core.workspace.store import Named, Workspace, clean_name
 
@@ -79,13 +86,15 @@ def use_map(workspace: Workspace, route: SavedRoute, map_id: str | None) -> Save
     return save_route(workspace, route.changed(map=map_id))
 
 
-def add_examples(workspace: Workspace, lines: Mapping[str, shapely.LineString], osm: Path, name: str) -> None:
+def add_examples(
+    workspace: Workspace, lines: Mapping[str, shapely.LineString], osm: Path, saved: SavedMap
+) -> None:
     """Fill a workspace that has no routes with these, their map, and the first one opened."""
     with workspace.writing():
         if list_routes(workspace)[0]:
             return
-        if name not in {saved.name for saved in list_maps(workspace)}:
-            add_map(workspace, osm, name)
+        if saved.name not in {other.name for other in list_maps(workspace)}:
+            store_map(workspace, osm, saved)
         added = [
             add_route(
                 workspace, label, walk_from_track(Track.from_line(label, line)), pace_m_s=DEFAULT_PACE_M_S

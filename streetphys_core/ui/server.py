@@ -1,0 +1,32 @@
+"""Starting the dashboard."""
+
+import logging
+from contextlib import suppress
+from threading import Thread
+
+from streamlit.web import cli
+
+from streetphys_core.errors import StreetPhysError
+from streetphys_core.resources import APP_SCRIPT
+from streetphys_core.ui.street import open_street, routes_or_sample
+from streetphys_core.workspace.settings import load_settings
+from streetphys_core.workspace.store import Workspace
+
+
+def serve(*, port: int | None = None, browser: bool = True) -> None:
+    """Run the dashboard until it is interrupted, with the settings in .streamlit/config.toml."""
+    Thread(target=_prepare_first_page, name="prepare", daemon=True).start()
+    flags = [f"--server.port={port}"] * (port is not None) + ["--server.headless=true"] * (not browser)
+    cli.main(["run", str(APP_SCRIPT), *flags], prog_name="streamlit")
+
+
+def _prepare_first_page() -> None:
+    """Fill the caches while the browser is still opening. The page itself reports anything that fails."""
+    # Streamlit warns whenever it is called outside a page.
+    logger = logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context")
+    logger.addFilter(lambda record: record.threadName != "prepare")
+    with suppress(StreetPhysError):
+        workspace = Workspace.default()
+        for route in routes_or_sample(workspace)[0]:
+            if route.id == load_settings(workspace).route:
+                open_street(workspace, route, reverse=False, levels={})

@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+
+from streetphys_core.cli import main
+from streetphys_core.readers.osm import sample_extract_path
+from tests.streets import HELSINKI_LINE, between, gpx, straight_street
+
+OSM = sample_extract_path()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a scratch folder that holds route.gpx; give its exit status or message, and stderr."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "route.gpx").write_text(gpx())
+
+    def command(*words):
+        monkeypatch.setattr(sys, "argv", ["streetphys", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr().err
+
+    return command
+
+
+def test_walk_estimates_from_a_map_and_assumes_without(run):
+    status, notes = run("walk", "--track", "route.gpx", "--osm", OSM, "-o", "mapped.csv")
+    assert status == 0
+    assert "1.35 m/s" in notes
+    assert run("walk", "--track", "route.gpx", "--pace", 2.7, "--reverse", "-o", "bare.parquet")[0] == 0
+    mapped, bare = pd.read_csv("mapped.csv"), pd.read_parquet("bare.parquet")
+    assert (set(mapped["spl_source"]), set(bare["spl_source"])) == ({"estimated"}, {"assumed"})
+    assert len(mapped) == pytest.approx(2 * len(bare), abs=3)
+    assert bare.loc[0, ["lat", "lon"]].tolist() == pytest.approx(HELSINKI_LINE[-1], abs=3e-5)
+
+
+def test_exposure_keeps_the_rows_in_order(run):
+    park, canyon = (60.16750, 24.9475), (60.16887, 24.9470)
+    pd.DataFrame([canyon, (0, 0), park, (48, 2)], columns=["Latitude", "Longitude"]).to_csv(
+        "p.csv", index=False
+    )
+    status, notes = run("exposure", "p.csv", "--osm", OSM, "-o", "out.csv")
+    out = pd.read_csv("out.csv")
+    assert (status, out["spl"].isna().tolist()) == (0, [False, True, False, True])
+    assert out["greenery"][2] > out["greenery"][0] + 0.15
+    assert "2 of 4 rows" in notes
+
+
+def test_predict_changes_only_from_the_given_second(run):
+    status, notes = run(
+        "predict", "route.gpx", "--greenery", 10, "--spl", -5, "--from", 100, "--to", 300, "-o", "o.gpkg"
+    )
+    out = gpd.read_file("o.gpkg")
+    assert status == 0
+    assert out["rmssd_after"][:100].equals(out["rmssd_before"][:100])
+    assert out["rmssd_after"][250] > 1.1 * out["rmssd_before"][250]
+    assert "Inputs assumed. Trained on simulated walks" in notes
+
+
+def test_a_trained_model_predicts_its_own_target(run, tmp_path):
+    (tmp_path / "walks").mkdir()
+    rng = np.random.default_rng(0)
+    for walker in range(8):
+        spl = np.repeat(rng.uniform(50, 75, 10), 30)
+        strain = (70 + 3 * walker) * (1 + 0.01 * (spl - 60)) + rng.normal(0, 0.5, 300)
+        pd.DataFrame({"t": range(300), "spl": spl, "Strain" if walker % 2 else "strain": strain}).to_csv(
+            f"walks/{walker}.csv", index=False
+        )
+    assert run("train", "walks", "--target", "strain", "-o", "mine")[0] == 0
+    straight_street(spl=between(0, 600, 65, 65)).to_csv("street.csv", index=False)
+    assert run("predict", "street.csv", "--model", "mine", "--spl", -10, "-o", "out.csv")[0] == 0
+    out = pd.read_csv("out.csv")
+    assert out["strain_after"][500] / out["strain_before"][500] == pytest.approx(0.95 / 1.05, abs=0.02)
+    assert (
+        "never saw greenery"
+        in run("predict", "street.csv", "--model", "mine", "--greenery", 5, "-o", "x.csv")[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["walk", "--track", "missing.gpx", "-o", "out.csv"], "missing.gpx"),
+        (["walk", "--track", "route.gpx", "--line", 3, "-o", "out.csv"], "no such line"),
+        (
+            ["walk", "--track", "route.gpx", "--osm", "route.gpx", "-o", "out.csv"],
+            "route.gpx does not end in .pbf",
+        ),
+        (["walk", "--track", "route.gpx", "-o", "route.gpx"], "would be overwritten"),
+        (["predict", "route.gpx", "--from", 50, "--to", 10, "-o", "out.csv"], "must end after it starts"),
+        (["predict", "route.gpx", "--level", "rmssd=high", "-o", "out.csv"], "a number"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_file(run, tmp_path, words, cause):
+    message, _ = run(*words)
+    assert cause in message
+    assert "\n" not in message
+    assert [path.read_text() for path in tmp_path.iterdir()] == [gpx()]
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [(["--help"], "numpy"), (["walk", "--track", "route.gpx", "-o", "out.csv"], "torch")],
+)
+def test_commands_import_only_what_they_need(run, words, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "streetphys_core", *words]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " typer\n" in imported
+    assert f" {unwanted}\n" not in imported

@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+
+from streetphys_core.response.predict import predict
+from streetphys_core.scenarios.compare import compare
+from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.views.curves import route_curves, scenario_curves
+from streetphys_core.views.deck import fit_view, make_deck
+from streetphys_core.views.palette import Scale
+from streetphys_core.views.panels import summary_html
+from streetphys_core.views.pieces import MAX_PIECES, Pieces
+from streetphys_core.views.route_map import OUTSIDE, response_map, scenario_map
+from streetphys_core.views.shape import RouteShape
+from streetphys_core.walk import Stretch
+from tests.streets import METRES_PER_DEGREE, between, straight_street, with_gap
+
+WALK = with_gap(straight_street(spl=between(100, 300, 72, 58)), 400, 450)
+SHAPE = RouteShape(WALK)
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+
+
+def test_no_line_is_drawn_across_a_gap():
+    for path in (*SHAPE.pieces.paths, *SHAPE.outline):
+        metres = (np.array(path)[:, 1] - 60) * METRES_PER_DEGREE
+        assert metres.max() < 400 or metres.min() > 449
+    x, y = SHAPE.pieces.curve(WALK["spl"])
+    assert x[np.isnan(y)] == pytest.approx([450.5], abs=2)
+
+
+def test_a_piece_averages_sound_by_energy():
+    pieces = Pieces.of(straight_street(4))
+    assert pieces.mean([60, 70, 60, 70], column="spl") == pytest.approx([67.4], abs=0.01)
+
+
+def test_a_three_hour_route_has_no_more_pieces_than_a_short_one():
+    assert len(Pieces.of(straight_street(10_800)).paths) <= MAX_PIECES + 1
+
+
+def test_the_scale_holds_across_before_after_and_any_scenario(model):
+    small, large = (compare(WALK, Scenario.single(greenery_points=step), model) for step in (1, 40))
+    scales = {
+        scenario_map(SHAPE, c, "rmssd", view).ribbons[0].scale
+        for c in (small, large)
+        for view in ("Before", "After")
+    }
+    (scale,) = scales
+    difference = scenario_map(SHAPE, large, "rmssd", "Difference").ribbons[0].scale
+    assert difference.levels[2] == pytest.approx(scale.levels[1] - scale.levels[0])
+
+
+def test_blue_is_better_whichever_way_the_target_runs():
+    for target, better in (("rmssd", 30), ("theta_beta", 10)):
+        red, _, blue = Scale.of_response(target, [10, 30], 20).colours([better])[0]
+        assert blue > red
+
+
+def test_inputs_beyond_the_training_range_are_marked(model):
+    walk = straight_street(spl=between(100, 200, 110, 60))
+    (path,) = response_map(RouteShape(walk), predict(walk, model), ["rmssd"], []).marks[OUTSIDE]
+    assert (np.array(path)[[0, -1], 1] - 60) * METRES_PER_DEGREE == pytest.approx([100, 200], abs=1)
+
+
+def test_the_default_map_is_valid_json_and_names_no_server(model):
+    names = WALK["t"].map(lambda _: "Main Street")
+    layers = response_map(RouteShape(WALK, names), predict(WALK, model), ["rmssd", "beta_alpha"], []).layers(
+        click_id="c"
+    )
+    spec = make_deck(
+        layers, fit_view((25, 60, 25.01, 60.01), width_px=600, height_px=400), online=False
+    ).to_json()
+    assert "Main Street" in spec
+    assert "http" not in spec
+    assert strict_json(spec)["mapStyle"] == "__MAP_STYLE__"
+
+
+def test_figures_are_valid_plotly_and_show_recordings_beside_the_prediction(model):
+    walk = WALK.assign(rmssd=25.0, heart_rate=90.0)
+    figure = route_curves(walk, SHAPE.pieces, predict(walk, model), ["rmssd"], position_m=10)
+    names = [trace.name for trace in go.Figure(strict_json(json.dumps(figure))).data if trace.name]
+    assert {"Calm (RMSSD), predicted", "Calm (RMSSD), measured", "Heart rate, measured"} <= set(names)
+    assert {"Greenery, assumed", "Sound level, measured"} <= set(names)
+    compared = scenario_curves(compare(WALK, Scenario.single(spl_db=-5), model), SHAPE.pieces, "rmssd")
+    assert {"Before", "After"} <= {trace.name for trace in go.Figure(strict_json(json.dumps(compared))).data}
+
+
+def test_a_street_name_stays_text_in_the_summary(model):
+    scenario = Scenario((Intervention(Stretch(0, 100), 10, place="<img src=x> & Co"),))
+    assert "&lt;img src=x&gt; &amp; Co" in summary_html(compare(WALK, scenario, model))
