@@ -1,0 +1,1 @@
+"""EEG bands, heartbeats, HRV and sound levels: arrays in, arrays out."""
