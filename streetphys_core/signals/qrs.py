@@ -1,0 +1,148 @@
+"""QRS complexes in a minute or two of ECG: when each falls, whether it has the usual shape, and the noise."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import ndimage, signal
+from sleepecg import detect_heartbeats
+
+from streetphys_core.geo import Floats
+
+Flags = NDArray[np.bool_]
+Indexes = NDArray[np.intp]
+
+QRS_BAND_HZ = (5.0, 30.0)
+HALF_WIDTH_S = 0.1
+REFRACTORY_S = 0.25
+T_WAVE_S = 0.36
+LEAST_LIKENESS = 0.8
+SURE_LIKENESS = 0.9
+LEAST_PEAK_TO_NOISE = 6.0
+"""Peaks picked out of pure noise stand about three standard deviations high; a QRS must double that."""
+FEWEST_BEATS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Complexes:
+    """What one stretch of ECG holds."""
+
+    position: Floats
+    """In samples, with a fraction."""
+    usual: Flags
+    """Whether each has the shape that prevails in this stretch."""
+    noisy: Flags
+    """One flag per sample."""
+    inverted: bool = False
+
+    @classmethod
+    def none(cls, length: int) -> "Complexes":
+        return cls(np.empty(0), np.empty(0, bool), np.ones(length, bool))
+
+
+def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
+    """Learn the prevailing QRS from sleepecg's beats, then time and judge every beat against it."""
+    band = signal.sosfiltfilt(_qrs_filter(rate_hz), ecg)
+    inverted = _points_down(band, rate_hz)
+    if inverted:
+        ecg, band = -ecg, -band
+    half = round(HALF_WIDTH_S * rate_hz)
+    around = sliding_window_view(np.pad(band, half), 2 * half + 1)
+    found = detect_heartbeats(ecg, rate_hz)
+    found = np.unique(np.clip(found + around[found].argmax(axis=1) - half, 0, len(ecg) - 1))
+    if len(found) < FEWEST_BEATS:
+        return Complexes.none(len(ecg))
+
+    template = _prevailing_shape(around[found])
+    gain = np.correlate(band, template / (template @ template), "same")
+    peaks, _ = signal.find_peaks(gain, height=0.1, distance=REFRACTORY_S * rate_hz)
+    peaks = peaks[(peaks >= half) & (peaks < len(ecg) - half)]
+    likeness = _unit(around[peaks]) @ _unit(template)
+    detected = _distance(peaks, found) <= half
+    sure = detected & (likeness >= LEAST_LIKENESS)
+    if sure.sum() < FEWEST_BEATS:
+        return Complexes.none(len(ecg))
+
+    # Posture and contact change the size of the QRS, so each beat is compared with its neighbours.
+    usual_gain = ndimage.percentile_filter(gain[peaks[sure]], 70, 11, mode="mirror")
+    size = gain[peaks] / np.interp(peaks, peaks[sure], usual_gain)
+    # In a clean signal a small change of shape means another origin; in a noisy one it means nothing.
+    usual_misfit = ndimage.median_filter(1 - likeness[sure], 11, mode="mirror")
+    needed = np.clip(1 - 4 * np.interp(peaks, peaks[sure], usual_misfit), LEAST_LIKENESS, SURE_LIKENESS)
+    alike = (likeness >= needed) & (size < 2)
+    beats = _with_small_beats(peaks[alike & (size >= 0.5)], peaks[alike & (size > 0.15)])
+
+    height = template.max() * np.interp(np.arange(len(ecg)), peaks[sure], usual_gain)
+    odd = _other_beats(found[np.abs(around[found]).max(axis=1) > 0.5 * height[found]], beats, rate_hz)
+    residual = band.copy()
+    residual[beats[:, None] + np.arange(-half, half + 1)] -= gain[beats, None] * template
+
+    before, top, after = gain[beats - 1], gain[beats], gain[beats + 1]
+    bend = np.minimum(before - 2 * top + after, -1e-12)
+    position = np.r_[beats + 0.5 * (before - after) / bend, odd]
+    order = np.argsort(position)
+    noisy = LEAST_PEAK_TO_NOISE * _noise(residual, rate_hz) > height
+    return Complexes(position[order], order < len(beats), noisy, inverted)
+
+
+@cache
+def _qrs_filter(rate_hz: float) -> Floats:
+    return np.asarray(signal.butter(3, QRS_BAND_HZ, "bandpass", fs=rate_hz, output="sos"))
+
+
+def _blocks(values: Floats, length: int) -> Floats:
+    return values[: len(values) // length * length].reshape(-1, length)
+
+
+def _points_down(band: Floats, rate_hz: float) -> bool:
+    blocks = _blocks(band, round(1.5 * rate_hz))
+    return bool(np.median(blocks.max(axis=1) + blocks.min(axis=1)) < 0)
+
+
+def _unit(shapes: Floats) -> Floats:
+    return np.asarray(shapes / np.maximum(np.linalg.norm(shapes, axis=-1, keepdims=True), 1e-30))
+
+
+def _prevailing_shape(shapes: Floats) -> Floats:
+    """The median of the largest family of shapes, favouring sharp ones.
+
+    T waves and ventricular beats can be as many as the normal beats, but they are blunter.
+    """
+    units = _unit(shapes)
+    kin = units @ units.T > SURE_LIKENESS
+    sharpness = (np.diff(units) ** 2).sum(axis=1)
+    return np.asarray(np.median(shapes[kin[np.argmax(kin.sum(axis=1) * np.sqrt(sharpness))]], axis=0))
+
+
+def _neighbours(positions: Indexes, others: Indexes) -> tuple[Floats, Floats]:
+    """How far each position lies after the last of `others` and before the next."""
+    fenced = np.r_[-np.inf, others, np.inf]
+    following = np.searchsorted(fenced, positions)
+    return positions - fenced[following - 1], fenced[following] - positions
+
+
+def _distance(positions: Indexes, others: Indexes) -> Floats:
+    return np.minimum(*_neighbours(positions, others))
+
+
+def _with_small_beats(beats: Indexes, candidates: Indexes) -> Indexes:
+    """Add those candidates that fall where a beat is missing, and so cannot be P or T waves."""
+    if len(beats) < FEWEST_BEATS:
+        return beats
+    rr = np.interp(candidates, beats[1:], ndimage.median_filter(np.diff(beats), 11, mode="mirror"))
+    return np.union1d(beats, candidates[_distance(candidates, beats) > 0.7 * rr])
+
+
+def _other_beats(found: Indexes, beats: Indexes, rate_hz: float) -> Indexes:
+    """Detections that are neither a usual beat nor its P or T wave."""
+    since, until = _neighbours(found, beats)
+    return found[(since > T_WAVE_S * rate_hz) & (until > REFRACTORY_S * rate_hz)]
+
+
+def _noise(residual: Floats, rate_hz: float) -> Floats:
+    """The standard deviation around each sample, as a median over 2 s, which one odd beat does not move."""
+    length = round(0.1 * rate_hz)
+    power = ndimage.median_filter((_blocks(residual, length) ** 2).mean(axis=1), 21, mode="mirror")
+    return np.pad(np.sqrt(power).repeat(length), (0, len(residual) % length), mode="edge")
