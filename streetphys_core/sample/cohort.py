@@ -37,9 +37,13 @@ def simulate_cohort(*, seed: int = 42) -> list[pd.DataFrame]:
 
 def _simulate_walk(street: pd.DataFrame, levels: pd.Series, rng: np.random.Generator) -> pd.DataFrame:
     """One day's walk along a street with every input, by a walker with these levels."""
-    walk = _another_day(street, rng)
+    return with_physiology(_another_day(street, rng), levels, rng)
+
+
+def with_physiology(walk: pd.DataFrame, levels: pd.Series, rng: np.random.Generator) -> pd.DataFrame:
+    """The walk with every target as the law has it, for a walker with these levels."""
     for target, response in LAW.items():
-        noise = response.wander * _wander(len(walk), rng) + response.jitter * rng.normal(size=len(walk))
+        noise = response.wander * wander(len(walk), rng) + response.jitter * rng.normal(size=len(walk))
         values = levels[target] * np.exp(street_effect(walk, response) + noise)
         walk = with_values(walk, target, values, Source.SIMULATED)
     return walk
@@ -67,7 +71,8 @@ def _another_day(street: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame
     return day
 
 
-def _wander(seconds: int, rng: np.random.Generator) -> Floats:
+def wander(seconds: int, rng: np.random.Generator) -> Floats:
+    """Slow random changes, one value a second, with a standard deviation of 1."""
     keep = np.exp(-1 / WANDER_S)
     shocks = rng.normal(size=seconds) * np.sqrt(1 - keep**2)
     shocks[0] = rng.normal()

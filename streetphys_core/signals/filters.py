@@ -1,5 +1,7 @@
 """The filters that EEG and ECG share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import signal
@@ -13,19 +15,25 @@ SETTLING_PERIODS = 3
 
 
 def notch_and_band_pass(
-    samples: ArrayLike, rate_hz: float, *, low_hz: float, high_hz: float, mains_hz: float | None
+    samples: ArrayLike,
+    rate_hz: float,
+    *,
+    low_hz: float,
+    high_hz: float,
+    mains_hz: float | Sequence[float] | None,
 ) -> Floats:
     """Filter finite samples forwards and backwards, so that nothing moves in time.
 
-    Mains or a high edge at or above half the rate cannot be in the samples, and is left out.
+    Each mains frequency gets a notch. A notch or a high edge at or above half the rate is left out.
     """
     values = np.asarray(samples, dtype=float)
     if not len(values):
         return values
     edges, kind = ([low_hz, high_hz], "bandpass") if high_hz < rate_hz / 2 else (low_hz, "highpass")
     sections = signal.butter(BUTTERWORTH_ORDER, edges, kind, fs=rate_hz, output="sos")
-    if mains_hz is not None and mains_hz < rate_hz / 2:
-        sections = np.vstack([signal.tf2sos(*signal.iirnotch(mains_hz, NOTCH_Q, fs=rate_hz)), sections])
+    for hum_hz in np.atleast_1d(() if mains_hz is None else mains_hz):
+        if hum_hz < rate_hz / 2:
+            sections = np.vstack([signal.tf2sos(*signal.iirnotch(hum_hz, NOTCH_Q, fs=rate_hz)), sections])
     padding = min(len(values) - 1, round(SETTLING_PERIODS * rate_hz / low_hz))
     # A mirror keeps the baseline at each end; SciPy's default shifts it by twice the end sample's swing.
     return np.asarray(signal.sosfiltfilt(sections, values - values.mean(), padtype="even", padlen=padding))

@@ -1,0 +1,139 @@
+"""One simulated walker's raw files, as the devices of a field day would leave them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import edfio
+import numpy as np
+import pandas as pd
+
+from streetphys_core.atomic import replacing, write_bytes
+from streetphys_core.geo import Floats
+from streetphys_core.places.fill import with_exposure
+from streetphys_core.readers.osm import Extract
+from streetphys_core.readers.tracks import Track
+from streetphys_core.recordings.track import walk_from_track
+from streetphys_core.sample.biosignals import beat_times, ecg_mv, eeg_uv
+from streetphys_core.sample.cohort import with_physiology
+from streetphys_core.sample.law import LAW
+from streetphys_core.sample.routes import sample_extract, sample_routes
+from streetphys_core.walk import SOUND_TYPES, runs
+
+TIMEZONE = "Europe/Helsinki"
+TRACK_START = pd.Timestamp("2026-06-17 10:00", tz=TIMEZONE)
+PHYSIOLOGY_LEAD_S, SOUND_LEAD_S = 70, 20
+"""How long before the track each device was switched on."""
+RUN_ON_S = 10
+ECG_NOISE_S = (300, 320)
+"""When motion swamps the ECG, in seconds of the track."""
+ECG_RATE_HZ, EEG_RATE_HZ = 500, 250
+HRV_WINDOW_S = 60
+SOUND_BOUT_S = 8
+
+
+@dataclass(frozen=True, eq=False)
+class FieldDay:
+    track: Path
+    physiology: Path
+    sound: Path
+    labels: Path
+    timezone: str
+    """The zone of the wall clocks in `physiology` and `sound`, which do not state it."""
+    truth: pd.DataFrame
+    """What was planted, for each second of the track. A value covers the window that ends at its `time`."""
+
+
+def write_field_day(folder: Path, *, seed: int = 42, extract: Extract | None = None) -> FieldDay:
+    """Write a GPS track, ECG and EEG, a sound meter's log and sound labels for the showcase route."""
+    rng = np.random.default_rng(seed)
+    name, line = next(iter(sample_routes(extract).items()))
+    street = with_exposure(walk_from_track(Track.from_line(name, line)), extract or sample_extract())
+    sound = _sound(street, rng)
+    levels = pd.Series({target: response.level for target, response in LAW.items()})
+    walk = with_physiology(street.assign(**sound), levels, rng)
+    walk["time"] = TRACK_START.tz_convert("UTC") + pd.to_timedelta(walk["t"], unit="s")
+
+    # The law speaks of windows by their ends, so the signal carries each value half a window earlier.
+    seconds = np.arange(PHYSIOLOGY_LEAD_S + len(walk) + RUN_ON_S)
+    on_track = seconds - PHYSIOLOGY_LEAD_S
+    beats_s = beat_times(np.interp(on_track + HRV_WINDOW_S / 2, walk["t"], walk["rmssd"]), rng)
+    ratios = walk[["beta_alpha", "theta_beta"]].reindex(on_track + 1, method="nearest").set_axis(seconds)
+
+    heart = _heart(beats_s - PHYSIOLOGY_LEAD_S, len(walk))
+    day = FieldDay(
+        track=folder / "simulated_track.gpx",
+        physiology=folder / "simulated_ecg_eeg.edf",
+        sound=folder / "simulated_sound_meter.csv",
+        labels=folder / "simulated_sound_labels.txt",
+        timezone=TIMEZONE,
+        truth=pd.concat([walk["time"], heart, walk[[*ratios, *sound]]], axis=1),
+    )
+    write_bytes(day.track, _gpx(walk).encode())
+    with replacing(day.physiology) as scratch:
+        _edf(beats_s, ratios, rng).write(scratch)
+    write_bytes(day.sound, _meter_log(sound).encode())
+    write_bytes(day.labels, _audacity_labels(sound).encode())
+    return day
+
+
+def _sound(street: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """The level and the types heard in the second that ends at each `t`, from the meter's start to its stop."""
+    seconds = np.arange(1 - SOUND_LEAD_S, len(street) + RUN_ON_S)
+    usual = street[["spl", *SOUND_TYPES]].reindex(seconds, method="nearest")
+    heard = {"spl": (usual["spl"] + rng.normal(0, 1.5, len(seconds))).round(1)}
+    for name in SOUND_TYPES:
+        bout = np.cumsum(rng.random(len(seconds)) < 1 / SOUND_BOUT_S)
+        heard[name] = (rng.random(bout[-1] + 1)[bout] < usual[name]).astype(float)
+    return pd.DataFrame(heard)
+
+
+def _heart(beats_s: Floats, seconds: int) -> pd.DataFrame:
+    """RMSSD and heart rate from the intervals that end in the window before each second."""
+    rr_ms, ends_s = 1000 * np.diff(beats_s), beats_s[1:]
+    windows = [rr_ms[(ends_s > t - HRV_WINDOW_S) & (ends_s <= t)] for t in range(seconds)]
+    rows = [(np.sqrt(np.mean(np.diff(window) ** 2)), 60_000 / window.mean()) for window in windows]
+    return pd.DataFrame(rows, columns=["rmssd", "heart_rate"])
+
+
+def _wall_clock(lead_s: int) -> pd.Timestamp:
+    return TRACK_START.tz_localize(None) - pd.Timedelta(seconds=lead_s)
+
+
+def _gpx(walk: pd.DataFrame) -> str:
+    points = "".join(
+        f'<trkpt lat="{lat:.7f}" lon="{lon:.7f}"><time>{time:%Y-%m-%dT%H:%M:%SZ}</time></trkpt>\n'
+        for lat, lon, time in walk[["lat", "lon", "time"]].itertuples(index=False)
+    )
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        '<gpx version="1.1" creator="StreetPhys" xmlns="http://www.topografix.com/GPX/1/1">\n'
+        f"<trk><name>Simulated field day</name><trkseg>\n{points}</trkseg></trk>\n</gpx>\n"
+    )
+
+
+def _edf(beats_s: Floats, ratios: pd.DataFrame, rng: np.random.Generator) -> edfio.Edf:
+    ecg_clock, eeg_clock = (np.arange(len(ratios) * rate) / rate for rate in (ECG_RATE_HZ, EEG_RATE_HZ))
+    noisy_s = (PHYSIOLOGY_LEAD_S + ECG_NOISE_S[0], PHYSIOLOGY_LEAD_S + ECG_NOISE_S[1])
+    ecg, eeg = ecg_mv(beats_s, ecg_clock, noisy_s, rng), eeg_uv(ratios, eeg_clock, rng)
+    start = _wall_clock(PHYSIOLOGY_LEAD_S)
+    return edfio.Edf(
+        [
+            edfio.EdfSignal(ecg, ECG_RATE_HZ, label="ECG", physical_dimension="mV"),
+            edfio.EdfSignal(eeg, EEG_RATE_HZ, label="EEG Fp1", physical_dimension="uV"),
+        ],
+        recording=edfio.Recording(startdate=start.date(), equipment_code="simulated"),
+        starttime=start.time(),
+        annotations=[edfio.EdfAnnotation(PHYSIOLOGY_LEAD_S, None, "start")],
+    )
+
+
+def _meter_log(sound: pd.DataFrame) -> str:
+    """Each row is stamped with the start of its second."""
+    stamps = pd.date_range(_wall_clock(SOUND_LEAD_S), periods=len(sound), freq="s")
+    log = pd.DataFrame({"Date & time": stamps, "LAeq (TH) [dB]": sound["spl"].to_numpy()})
+    return str(log.to_csv(index=False, lineterminator="\n"))
+
+
+def _audacity_labels(sound: pd.DataFrame) -> str:
+    spans = sorted((*span, name) for name in SOUND_TYPES for span in runs(sound[name]))
+    return "".join(f"{start:.6f}\t{end:.6f}\t{name}\n" for start, end, name in spans)
