@@ -1,7 +1,12 @@
-"""Simulated ECG whose beat times are known."""
+"""ECG whose beat times are known: simulated, or annotated by cardiologists."""
 
+import edfio
 import numpy as np
+import pandas as pd
 from scipy import signal
+
+from streetphys_core.signals.beats import Beats
+from streetphys_core.signals.hrv import rolling_hrv
 
 # Each wave is (seconds after R, width in seconds, millivolts).
 QRS = [(-0.028, 0.009, -0.12), (0.0, 0.011, 1.0), (0.03, 0.011, -0.25)]
@@ -37,3 +42,22 @@ def motion(length, rate_hz, *, seed=1):
     band = signal.butter(2, (1, 15), "bandpass", fs=rate_hz, output="sos")
     noise = signal.sosfilt(band, np.random.default_rng(seed).normal(size=length))
     return noise / noise.std()
+
+
+def rmssd_of(times, duration_s, normal=None):
+    """The RMSSD series of given beats, under the paper's RR rules."""
+    normal = np.ones(len(times), bool) if normal is None else normal
+    return rolling_hrv(Beats(times, normal, np.empty((0, 2)), False, duration_s).intervals())["rmssd"]
+
+
+def annotated_record(path):
+    """Samples, rate and the RMSSD series of the reference's normal-to-normal intervals."""
+    lead = edfio.read_edf(path).signals[0]
+    rate_hz = lead.sampling_frequency
+    beats = pd.read_csv(path.with_name(f"{path.stem}_beats.csv"))
+    normal = beats["symbol"].isin(list("NLRej")).to_numpy()
+    return (
+        lead.data,
+        rate_hz,
+        rmssd_of(beats["sample"].to_numpy() / rate_hz, len(lead.data) / rate_hz, normal),
+    )

@@ -15,7 +15,7 @@ from streetphys_core.signals.ecg_pieces import Piece, ecg_pieces, merged_spans, 
 from streetphys_core.signals.filters import notch_and_band_pass
 from streetphys_core.signals.hrv import LONGEST_RR_MS, SHORTEST_RR_MS
 from streetphys_core.signals.qrs import HALF_WIDTH_S, Flags, find_complexes
-from streetphys_core.signals.rhythm import premature_beats
+from streetphys_core.signals.rhythm import mistimed_beats
 from streetphys_core.streams import Intervals
 
 LOWEST_RATE_HZ = 100.0
@@ -108,7 +108,7 @@ def _default_beats(pieces: Iterator[Piece], duration_s: float) -> Beats:
         np.r_[noisy_s, _without_pulse(time_s, usual, duration_s)], SHORTEST_ISLAND_S, duration_s
     )
     usual &= ~overlaps(time_s, time_s, rejected_s)
-    return Beats(time_s, usual & ~premature_beats(time_s, usual), rejected_s, downward > 0, duration_s)
+    return Beats(time_s, usual & ~mistimed_beats(time_s, usual), rejected_s, downward > 0, duration_s)
 
 
 def _offset_s(time_s: Floats, previous_s: Floats) -> float:

@@ -14,7 +14,12 @@ from streetphys_core.geo import Floats
 Flags = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
-QRS_BAND_HZ = (5.0, 30.0)
+QRS_BAND_HZ = (10.0, 35.0)
+"""Above most of what footsteps and T waves add, and below mains hum."""
+WIDE_BAND_HZ = (4.0, 35.0)
+"""Ventricular beats are too blunt to show in the other band."""
+SHORTEST_PAUSE_S = 0.7
+"""Usual beats closer than this have no room for an ectopic one between them."""
 HALF_WIDTH_S = 0.1
 REFRACTORY_S = 0.25
 T_WAVE_S = 0.36
@@ -22,6 +27,8 @@ LEAST_LIKENESS = 0.8
 SURE_LIKENESS = 0.9
 LEAST_PEAK_TO_NOISE = 6.0
 """Peaks picked out of pure noise stand about three standard deviations high; a QRS must double that."""
+LARGEST_SIZE_STEP = 1.25
+"""Breathing changes the QRS by less than this factor from beat to beat; the jolts of footsteps vary more."""
 FEWEST_BEATS = 3
 
 
@@ -44,7 +51,7 @@ class Complexes:
 
 def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
     """Learn the prevailing QRS from sleepecg's beats, then time and judge every beat against it."""
-    band = signal.sosfiltfilt(_qrs_filter(rate_hz), ecg)
+    band = signal.sosfiltfilt(_band_pass(QRS_BAND_HZ, rate_hz), ecg)
     inverted = _points_down(band, rate_hz)
     if inverted:
         ecg, band = -ecg, -band
@@ -75,7 +82,7 @@ def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
     beats = _with_small_beats(peaks[alike & (size >= 0.5)], peaks[alike & (size > 0.15)])
 
     height = template.max() * np.interp(np.arange(len(ecg)), peaks[sure], usual_gain)
-    odd = _other_beats(found[np.abs(around[found]).max(axis=1) > 0.5 * height[found]], beats, rate_hz)
+    odd = _other_beats(ecg, found, beats, rate_hz)
     residual = band.copy()
     residual[beats[:, None] + np.arange(-half, half + 1)] -= gain[beats, None] * template
 
@@ -84,12 +91,13 @@ def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
     position = np.r_[beats + 0.5 * (before - after) / bend, odd]
     order = np.argsort(position)
     noisy = LEAST_PEAK_TO_NOISE * _noise(residual, rate_hz) > height
+    noisy |= _erratic(gain, peaks[sure])
     return Complexes(position[order], order < len(beats), noisy, inverted)
 
 
 @cache
-def _qrs_filter(rate_hz: float) -> Floats:
-    return np.asarray(signal.butter(3, QRS_BAND_HZ, "bandpass", fs=rate_hz, output="sos"))
+def _band_pass(band_hz: tuple[float, float], rate_hz: float) -> Floats:
+    return np.asarray(signal.butter(2, band_hz, "bandpass", fs=rate_hz, output="sos"))
 
 
 def _blocks(values: Floats, length: int) -> Floats:
@@ -135,10 +143,15 @@ def _with_small_beats(beats: Indexes, candidates: Indexes) -> Indexes:
     return np.union1d(beats, candidates[_distance(candidates, beats) > 0.7 * rr])
 
 
-def _other_beats(found: Indexes, beats: Indexes, rate_hz: float) -> Indexes:
-    """Detections that are neither a usual beat nor its P or T wave."""
-    since, until = _neighbours(found, beats)
-    return found[(since > T_WAVE_S * rate_hz) & (until > REFRACTORY_S * rate_hz)]
+def _other_beats(ecg: Floats, found: Indexes, beats: Indexes, rate_hz: float) -> Indexes:
+    """Detections of some size that are neither a usual beat nor its P or T wave."""
+    since, until = (samples / rate_hz for samples in _neighbours(found, beats))
+    others = found[(since > T_WAVE_S) & (until > REFRACTORY_S) & (since + until > SHORTEST_PAUSE_S)]
+    if not len(others) or not len(beats):
+        return others
+    wide = signal.sosfiltfilt(_band_pass(WIDE_BAND_HZ, rate_hz), ecg)
+    height = ndimage.maximum_filter1d(np.abs(wide), round(2 * HALF_WIDTH_S * rate_hz))
+    return others[height[others] > 0.5 * np.interp(others, beats, height[beats])]
 
 
 def _noise(residual: Floats, rate_hz: float) -> Floats:
@@ -146,3 +159,14 @@ def _noise(residual: Floats, rate_hz: float) -> Floats:
     length = round(0.1 * rate_hz)
     power = ndimage.median_filter((_blocks(residual, length) ** 2).mean(axis=1), 21, mode="mirror")
     return np.pad(np.sqrt(power).repeat(length), (0, len(residual) % length), mode="edge")
+
+
+def _erratic(gain: Floats, beats: Indexes) -> Flags:
+    """The samples around which most beats differ too much in size from both of the two before them.
+
+    Two, because a tall T wave or an ectopic beat may fall between each pair of usual beats.
+    """
+    size = np.log(gain[beats])
+    step = np.minimum(np.abs(size[2:] - size[1:-1]), np.abs(size[2:] - size[:-2]))
+    usual_step = ndimage.median_filter(step, 15, mode="mirror")
+    return np.interp(np.arange(len(gain)), beats[2:], usual_step) > np.log(LARGEST_SIZE_STEP)

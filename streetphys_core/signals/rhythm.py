@@ -7,26 +7,51 @@ from scipy import ndimage
 from streetphys_core.geo import Floats
 
 NEIGHBOURS = 61
-SPREADS = 4.5
-"""In median absolute successive differences; three standard deviations if those are Gaussian."""
-LEAST_PREMATURITY = 0.08
+SPREADS = 4.0
+"""In median absolute successive differences; about three standard deviations if those are Gaussian."""
+LEAST_PREMATURITY = 0.1
+LEAST_PREMATURITY_OF_PAIR = 0.2
+"""A start or a gasp can shorten two sinus beats in a row, but not by this share."""
 
 
-def premature_beats(time_s: Floats, usual: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Flag beats, singly or in pairs, that come abruptly early and are followed by a pause.
+def mistimed_beats(time_s: Floats, usual: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Flag beats, singly or in pairs, that come abruptly early and are followed by a pause, or the reverse.
 
     "Abruptly" is measured against the person's own variability at the time, so that strong sinus
     arrhythmia is left alone.
     """
-    rr_s = np.where(usual & np.r_[False, usual][:-1], np.diff(time_s, prepend=np.nan), np.nan)
+    rr_s = np.where(usual & _later(usual), np.diff(time_s, prepend=np.nan), np.nan)
     step_s = np.diff(rr_s, prepend=np.nan)
     known = np.isfinite(step_s)
     if not known.any():
         return np.zeros(len(time_s), bool)
-    spread_s = ndimage.median_filter(np.abs(step_s[known]), NEIGHBOURS, mode="mirror")
-    limit_s = np.maximum(SPREADS * np.interp(time_s, time_s[known], spread_s), LEAST_PREMATURITY * rr_s)
-    early = step_s < -limit_s
-    pause_next = np.r_[step_s > limit_s, False][1:]
-    pair = early & ~pause_next & np.r_[pause_next, False][1:]
-    premature: NDArray[np.bool_] = (early & pause_next) | pair | np.r_[False, pair][:-1]
-    return premature
+    least_s = LEAST_PREMATURITY * (rr_s - step_s)
+
+    # Frequent ectopy would pass for variability, so suspects and their pauses do not set the spread.
+    suspect = (step_s < -least_s) & _earlier(step_s > least_s)
+    calm = known & ~(suspect | _later(suspect) | _later(_later(suspect)))
+    # Breathing once in three beats makes nearly every beat a suspect; what is left then says nothing.
+    busy = ndimage.uniform_filter1d(calm - 0.2 * known, NEIGHBOURS, mode="mirror") < 0
+    calm |= known & (busy | ~calm.any())
+    spread_s = ndimage.median_filter(np.abs(step_s[calm]), NEIGHBOURS, mode="mirror")
+    limit_s = np.maximum(SPREADS * np.interp(time_s, time_s[calm], spread_s), least_s)
+
+    early = suspect & (np.diff(step_s, append=np.nan) > 2 * limit_s)
+    abrupt = np.abs(step_s) > limit_s
+    much_earlier = step_s < -LEAST_PREMATURITY_OF_PAIR * (rr_s - step_s)
+    pair = abrupt & much_earlier & _earlier(_earlier(abrupt & (step_s > 0)))
+    # Noise taken for a beat may also fall late, which makes the true beat after it look early.
+    late = abrupt & (step_s > 0) & _earlier(early)
+    # Beside a gap only half of either pattern shows.
+    before_gap = abrupt & _earlier(~known)
+    after_gap = _earlier(_earlier(abrupt & _later(~known)))
+    mistimed: NDArray[np.bool_] = early | pair | _later(pair) | late | before_gap | after_gap
+    return mistimed
+
+
+def _later(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.append(False, flags)[:-1]
+
+
+def _earlier(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.append(flags, False)[1:]
