@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 from streetphys_core.geo import Floats
 from streetphys_core.places.fill import with_exposure
+from streetphys_core.readers.osm import Extract
 from streetphys_core.readers.tracks import Track
 from streetphys_core.recordings.track import reverse_walk, walk_from_track
 from streetphys_core.sample.law import LAW, WALKER_SPREAD, WANDER_S, street_effect
@@ -18,12 +19,14 @@ STRETCH_S = 70
 QUIETEST_DB, LOUDEST_DB = 30, 90
 
 
-def simulate_cohort(*, seed: int = 42) -> list[pd.DataFrame]:
+def simulate_cohort(*, seed: int = 42, extract: Extract | None = None) -> list[pd.DataFrame]:
     """32 walks: each of 16 walkers takes one sample route there and back, all marked as simulated."""
     rng = np.random.default_rng(seed)
     routes = [
-        with_exposure(walk_from_track(Track.from_line(name, line)), sample_extract()).assign(route=name)
-        for name, line in sample_routes().items()
+        with_exposure(walk_from_track(Track.from_line(name, line)), extract or sample_extract()).assign(
+            route=name
+        )
+        for name, line in sample_routes(extract).items()
     ]
     # Even quantiles, so that the median walker has the law's level whatever the seed.
     factors = np.exp(WALKER_SPREAD * norm.ppf((np.arange(WALKERS) + 0.5) / WALKERS))

@@ -77,7 +77,7 @@ def write_field_day(folder: Path, *, seed: int = 42, extract: Extract | None = N
 
 
 def _sound(street: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """The level and the types heard in the second that ends at each `t`, from the meter's start to its stop."""
+    """The level and the types heard in the second that ends at each `t`, for as long as the meter ran."""
     seconds = np.arange(1 - SOUND_LEAD_S, len(street) + RUN_ON_S)
     usual = street[["spl", *SOUND_TYPES]].reindex(seconds, method="nearest")
     heard = {"spl": (usual["spl"] + rng.normal(0, 1.5, len(seconds))).round(1)}

@@ -53,11 +53,11 @@ class CleanEeg:
 def to_microvolts(samples: ArrayLike, unit: str) -> Floats:
     # NFKC turns the micro sign into the Greek letter.
     spelling = unicodedata.normalize("NFKC", unit).lower()
-    match = re.fullmatch(r"\W*(\w*?)\W*v(?:olts?)?\W*", spelling)
+    match = re.fullmatch(r"[\s(\[]*(\w*?)[\s-]*v(?:olts?)?[\s)\]]*", spelling)
     if match is None or match[1] not in _MICROVOLTS:
         stated = f"is in “{unit.strip()}”, which is not a voltage" if unit.strip() else "states no unit"
         raise OptionNeeded(f"The EEG channel {stated}. Give its unit: V, mV, µV or nV.", "unit")
-    return np.asarray(samples, dtype=float) * _MICROVOLTS[match[1]]
+    return np.asarray(np.multiply(samples, _MICROVOLTS[match[1]], dtype=float))
 
 
 def clean_eeg(samples_uv: ArrayLike, rate_hz: float) -> CleanEeg:
@@ -77,11 +77,24 @@ def clean_eeg(samples_uv: ArrayLike, rate_hz: float) -> CleanEeg:
     filtered = notch_and_band_pass(
         _bridged(raw, broken, rate_hz), rate_hz, low_hz=LOW_HZ, high_hz=HIGH_HZ, mains_hz=hum_hz
     )
-    bad = broken | (np.abs(filtered) > MAX_AMPLITUDE_UV)
+    bad = broken | _too_large(filtered, rate_hz)
     bad[1:] |= np.abs(np.diff(filtered)) > MAX_GRADIENT_UV_S / rate_hz
     repaired = ndimage.maximum_filter1d(bad, 2 * round(DILATION_S * rate_hz) + 1)
     filtered[repaired] = _interpolated(filtered, repaired)
     return CleanEeg(filtered, repaired, rate_hz)
+
+
+def _too_large(filtered: Floats, rate_hz: float) -> Mask:
+    """Samples past the amplitude limit, unless the alpha rhythm took them there and they are within twice it.
+
+    Strong alpha passes 150 µV with closed eyes, and cutting out its peaks can double beta/alpha.
+    """
+    large = np.abs(filtered) > MAX_AMPLITUDE_UV
+    if large.any():
+        alpha = notch_and_band_pass(filtered, rate_hz, low_hz=7, high_hz=14, mains_hz=None)[large]
+        values = filtered[large]
+        large[large] = np.maximum(np.abs(values - alpha), np.abs(values) / 2) > MAX_AMPLITUDE_UV
+    return large
 
 
 def _flat(raw: Floats, rate_hz: float) -> Mask:
@@ -102,7 +115,8 @@ def _jumps(raw: Floats, rate_hz: float) -> Mask:
     starts = np.arange(0, len(raw), block)
     highs, lows = np.maximum.reduceat(raw, starts), np.minimum.reduceat(raw, starts)
     swing = np.maximum(highs[1:], highs[:-1]) - np.minimum(lows[1:], lows[:-1])
-    wild = swing > 2 * MAX_AMPLITUDE_UV + 1.5 * ndimage.median_filter(swing, min(201, len(swing)))
+    steady = ndimage.percentile_filter(swing, 10, min(201, len(swing)))
+    wild = swing > 3 * MAX_AMPLITUDE_UV + 2 * steady
     return np.repeat(np.append(wild, False) | np.append(False, wild), block)[: len(raw)]
 
 

@@ -58,8 +58,9 @@ def sound_type_shares(events: Sequence[Event], *, ends_s: ArrayLike) -> pd.DataF
     return pd.DataFrame(shares, pd.Index(ends, name="t"))
 
 
-def _share_covered(start: Floats, end: Floats, ends: Floats) -> Floats:
+def _share_covered(start: Floats, end: Floats, ends_s: ArrayLike) -> Floats:
     """How much of each second lies in at least one of the spans, which are in order of their starts."""
+    ends = np.asarray(ends_s)
     if not len(start):
         return np.zeros(len(ends))
     reach = np.maximum.accumulate(np.maximum(start, end))
