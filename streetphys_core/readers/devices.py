@@ -1,7 +1,9 @@
 """What watches, phones and GPS units write: GPX, TCX and FIT, each as named tables of raw points."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,23 +59,29 @@ def tcx_recordings(path: Path) -> list[Recording]:
     return recordings
 
 
-def fit_recordings(path: Path) -> list[Recording]:
-    """The records of an activity or course, broken into segments where the timer stopped."""
+def fit_messages(path: Path, *names: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The name and fields of each message of these kinds, in order."""
     import fitdecode  # Its table of message types is slow to load.
 
-    rows: list[tuple[object, ...]] = []
-    segment = 0
     content = io.BytesIO(files.read_bytes(path))
     checks = {"check_crc": fitdecode.CrcCheck.RAISE, "error_handling": fitdecode.ErrorHandling.IGNORE}
     with files.parsing(path, "FIT"), fitdecode.FitReader(content, **checks) as frames:
         for frame in frames:
-            if frame.frame_type == fitdecode.FIT_FRAME_DATA and frame.name in ("record", "event"):
-                found = {field.name: field.value for field in frame.fields}
-                if frame.name == "record":
-                    names = ("position_lat", "position_long", "timestamp", "heart_rate")
-                    rows.append((segment, *map(found.get, names)))
-                elif found.get("event") == "timer" and found.get("event_type") == "start":
-                    segment += 1
+            if frame.frame_type == fitdecode.FIT_FRAME_DATA and frame.name in names:
+                yield frame.name, {field.name: field.value for field in frame.fields}
+
+
+def fit_recordings(path: Path) -> list[Recording]:
+    """The records of an activity or course, broken into segments where the timer stopped."""
+    rows: list[tuple[object, ...]] = []
+    segment = 0
+    for name, found in fit_messages(path, "record", "event"):
+        if name == "record":
+            rows.append(
+                (segment, *map(found.get, ("position_lat", "position_long", "timestamp", "heart_rate")))
+            )
+        elif found.get("event") == "timer" and found.get("event_type") == "start":
+            segment += 1
     if not rows:
         raise InputError(f"{path.name} holds no recorded points. Export the activity or the course itself.")
     points = _points(rows)

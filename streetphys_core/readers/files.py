@@ -71,13 +71,22 @@ def _check_size(path: Path, size: int, limit: int, what: str) -> None:
     check_limit(path, -(-size // MB), limit // MB, what)
 
 
-def read_bytes(path: Path) -> bytes:
-    """The content of a file, unpacked if it is gzipped."""
+def read_head(path: Path, count: int, *, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The first `count` bytes (-1 for all) of a file that is neither empty nor larger than `limit`."""
     try:
-        _check_size(path, path.stat().st_size, MAX_FILE_BYTES, "MB")
-        content = path.read_bytes()
+        _check_size(path, path.stat().st_size, limit, "MB")
+        with path.open("rb") as file:
+            content = file.read(count)
     except OSError as error:
         raise InputError(f"{path.name} cannot be opened ({error.strerror}). Check the path.") from error
+    if not content:
+        raise InputError(f"{path.name} is empty. Export it again.")
+    return content
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file, unpacked if it is gzipped."""
+    content = read_head(path, -1)
     if content.startswith(b"\x1f\x8b"):
         with parsing(path, "gzip"), gzip.open(io.BytesIO(content)) as packed:
             size = 0

@@ -163,11 +163,27 @@ def _check_extent(path: Path, content: bytes) -> None:
                 files.check_limit(path, rows * columns, _MAX_SHEET_CELLS, "cells in a sheet")
 
 
-def workbook_grid(path: Path, content: bytes, known: Set[str], sheet: str | None) -> pd.DataFrame:
-    """The cells of `sheet`; else of the sheet whose top holds most of the wanted names, or has most cells."""
+def _workbook(path: Path, content: bytes) -> CalamineWorkbook:
     if content.startswith(b"PK"):
         _check_extent(path, content)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    return CalamineWorkbook.from_filelike(io.BytesIO(content))
+
+
+def sheets_titled(path: Path, content: bytes, title: str) -> list[str]:
+    """The sheets that have `title` as a cell of their first row."""
+    book = _workbook(path, content)
+    return [
+        name
+        for name in book.sheet_names
+        if any(
+            title in row for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=1)
+        )
+    ]
+
+
+def workbook_grid(path: Path, content: bytes, known: Set[str], sheet: str | None) -> pd.DataFrame:
+    """The cells of `sheet`; else of the sheet whose top holds most of the wanted names, or has most cells."""
+    book = _workbook(path, content)
     if sheet is not None and sheet not in book.sheet_names:
         raise OptionNeeded(
             f"{path.name} has no sheet '{sheet}'. Choose among {listing(book.sheet_names)}.", "sheet"

@@ -1,7 +1,7 @@
 """The one table reader: delimited text, workbooks and Parquet, as people save them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 import pandas as pd
@@ -38,8 +38,16 @@ def read_table(
     `columns` maps our names to the file's, for those that no alias finds. Dates stay as written, for
     `times.parse_times`. With `row_numbers` the index holds the file's own row numbers, for messages.
     """
-    content = files.read_bytes(path)
     known = {key for column in wanted for key in column.keys} | set(map(name_key, (columns or {}).values()))
+    cells, usual = read_cells(path, files.read_bytes(path), known, sheet)
+    table = typed_table(path, cells, wanted=wanted, columns=columns, decimal=decimal or usual)
+    return table if row_numbers else table.reset_index(drop=True)
+
+
+def read_cells(
+    path: Path, content: bytes, known: Set[str], sheet: str | None
+) -> tuple[pd.DataFrame, DecimalMark | None]:
+    """A table's cells as written, under the file's own headers, and the decimal mark that its form implies."""
     usual: DecimalMark | None = None
     if content.startswith(b"PAR1") or files.suffix_of(path) == ".parquet":
         cells = _parquet(path, content)
@@ -52,8 +60,7 @@ def read_table(
             cells = table_in(path, grid, known)
         # Where commas separate, a decimal comma or a thousands mark would have been quoted.
         usual = "." if separator == "," and b'"' not in content else None
-    table = typed_table(path, cells, wanted=wanted, columns=columns, decimal=decimal or usual)
-    return table if row_numbers else table.reset_index(drop=True)
+    return cells, usual
 
 
 def _parquet(path: Path, content: bytes) -> pd.DataFrame:

@@ -43,7 +43,7 @@ def parse_times(
     `dates` is a separate date column. Without `need_dates` only the intervals between naive times matter,
     so 01/02/2024 needs no `day_first`.
     """
-    zone = _zone("UTC" if unit_of(str(cells.name)) == "utc" else timezone)
+    zone = time_zone("UTC" if unit_of(str(cells.name)) == "utc" else timezone)
     either_order = not need_dates and zone is None
     if cells.dtype.kind in "iuf":
         times = _from_numbers(cells)
@@ -66,7 +66,7 @@ def seconds_from_start(times: pd.Series) -> pd.Series:
     return (times - times.min()).dt.total_seconds()
 
 
-def _zone(name: str | None) -> ZoneInfo | None:
+def time_zone(name: str | None) -> ZoneInfo | None:
     try:
         return ZoneInfo(name) if name else None
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:

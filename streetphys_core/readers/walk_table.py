@@ -155,6 +155,14 @@ def outings(name: str, points: pd.DataFrame) -> list[Track]:
     return [Track(name, part.assign(t=part["t"] - part["t"].min()).reset_index(drop=True)) for part in parts]
 
 
+def too_coarse(path: Path, step_s: float, *, maybe_ms: bool) -> InputError:
+    return InputError(
+        f"{path.name} has one row every {step_s:g} s, but a walk needs one every {COARSEST_STEP_S:g} s or "
+        "faster. Export the time history, not the summary."
+        + (" If its times are milliseconds, name their column 't (ms)'." if maybe_ms else "")
+    )
+
+
 def _check_step(path: Path, track: Track) -> None:
     if not track.timed:
         return
@@ -177,11 +185,7 @@ def _check_step(path: Path, track: Track) -> None:
     crawling = step >= 60 and track.length_m < 0.04 * points["t"].iloc[-1]
     if step > 1.05 * COARSEST_STEP_S and (measured or crawling):
         in_ms = step >= 100 and "time" not in points
-        raise InputError(
-            f"{path.name} has one row every {step:g} s, but a walk needs one every {COARSEST_STEP_S:g} s or "
-            "faster. Export the time history, not the summary."
-            + (" If its times are milliseconds, name their column 't (ms)'." if in_ms else "")
-        )
+        raise too_coarse(path, step, maybe_ms=in_ms)
     if track.length_m > 100 * points["t"].iloc[-1] and track.length_m > 100:
         raise InputError(
             f"{path.name} covers {track.length_m:,.0f} m in {points['t'].iloc[-1]:g} s. Check its positions, "

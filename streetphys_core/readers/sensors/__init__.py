@@ -1,0 +1,1 @@
+"""Files from heart, brain and sound sensors, and the labels that go with them."""

@@ -1,0 +1,184 @@
+"""BIOPAC, XDF, WAV and audio files. Each library is slow to load, and waits until its format is read."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers import files
+from streetphys_core.readers.sensors.channels import (
+    MAX_SIGNAL_BYTES,
+    check_samples,
+    cut_short,
+    kind_of,
+    pick_channels,
+)
+from streetphys_core.readers.sensors.device_file import DeviceFile, Request
+from streetphys_core.readers.sensors.timing import sample_slots, spread
+from streetphys_core.streams import Channel, ChannelKind, Event
+
+AUDIO = "Audio"
+_SLOWEST_AUDIO_HZ = 8000
+
+
+def read_acq(path: Path, request: Request) -> DeviceFile:
+    import bioread
+
+    with files.parsing(path, "BIOPAC"), path.open("rb") as file:
+        about = bioread.read_headers(file).channels
+        if not about:
+            raise cut_short(path)
+        picked = pick_channels(path, [channel.name for channel in about], request)
+        check_samples(path, sum(about[at].point_count for at in picked))
+        file.seek(0)
+        reader = bioread.reader.Reader.read(file, list(picked) or [0])
+        if reader.read_errors:
+            raise cut_short(path)
+        recording, channels = reader.datafile, []
+        for at, kind in picked.items():
+            channel = recording.channels[at]
+            samples = channel.raw_data.astype(np.float32)
+            if channel.dtype.kind != "f":
+                samples *= channel.raw_scale_factor
+                samples += channel.raw_offset
+            channels.append(Channel(channel.name, kind, channel.units, channel.samples_per_second, samples))
+        marks = recording.event_markers or []
+        segments = [mark for mark in marks if mark.type_code == "apnd" or mark.text.startswith("Segment ")]
+        # Some versions count markers from a point other than the first sample, in 32 bits that wrap.
+        origin = segments[0].sample_index if segments and segments[0].sample_index >= 2**31 else 0
+        seconds = [(mark.sample_index - origin) % 2**32 / recording.samples_per_second for mark in marks]
+        events = tuple(Event(mark.text or mark.type, at, at) for mark, at in zip(marks, seconds, strict=True))
+        created = recording.earliest_marker_created_at
+    note = f"It joins {len(segments)} segments end to end; any pause between them is not counted."
+    return DeviceFile(
+        path.name,
+        "BIOPAC",
+        pd.Timestamp(created) if created else None,
+        tuple(channels),
+        events=events,
+        notes=(note,) if len(segments) > 1 else (),
+    )
+
+
+def _field(node: Any, *names: str) -> Any:
+    """A value in pyxdf's nested lists of XML elements, or ''."""
+    for name in names:
+        node = (node.get(name) or [""])[0] if isinstance(node, dict) else ""
+    return node or ""
+
+
+def _described(stream: Any) -> list[tuple[str, str, ChannelKind]]:
+    """The name, unit and kind of each channel of an XDF stream."""
+    info = stream["info"]
+    listed = dict(enumerate((_field(info, "desc", "channels") or {}).get("channel", [])))
+    described = []
+    for at in range(stream["time_series"].shape[1]):
+        label, unit, stated = (_field(listed.get(at), name) for name in ("label", "unit", "type"))
+        # The stream's type holds for channels that say nothing themselves; AUX in an EEG stream is not EEG.
+        silent = not label or label.lower().removeprefix("ch").strip("anel_ ").isdigit()
+        kind = kind_of(label)
+        if kind == "other" and (silent or stated) and "aux" not in label.lower():
+            kind = kind_of(stated or _field(info, "type"))
+        described.append((label or f"{_field(info, 'name')} {at + 1}", unit, kind))
+    return described
+
+
+def read_xdf(path: Path, request: Request) -> DeviceFile:
+    import pyxdf
+
+    files.read_head(path, 1)  # pyxdf loads a whole file, so the usual limit holds.
+    with files.parsing(path, "XDF"), path.open("rb") as file:
+        streams, header = pyxdf.load_xdf(file)
+        if not streams or not all(stream.get("footer") for stream in streams):
+            raise cut_short(path)
+        streams = [stream for stream in streams if len(stream["time_stamps"])]
+        zero = min(stream["time_stamps"][0] for stream in streams)
+        regular = [
+            stream
+            for stream in streams
+            if float(_field(stream["info"], "nominal_srate")) > 0
+            and isinstance(stream["time_series"], np.ndarray)
+            and len(stream["time_stamps"]) > 1
+        ]
+        described = [entry for stream in regular for entry in _described(stream)]
+        picked = pick_channels(
+            path, [entry[0] for entry in described], request, [entry[2] for entry in described]
+        )
+        channels, first = [], 0
+        for stream in regular:
+            values, seconds = stream["time_series"], stream["time_stamps"] - zero
+            if wanted := [at for at in picked if first <= at < first + values.shape[1]]:
+                slots, rate_hz = sample_slots(path, seconds)
+                signals = spread(
+                    path, values[:, np.array(wanted) - first], slots + round(seconds[0] * rate_hz)
+                )
+                for at, samples in zip(wanted, signals, strict=True):
+                    channels.append(Channel(described[at][0], picked[at], described[at][1], rate_hz, samples))
+            first += values.shape[1]
+        events = [
+            Event(" ".join(map(str, row)), float(at - zero), float(at - zero))
+            for stream in streams
+            if _field(stream["info"], "channel_format") == "string"
+            or ("marker" in _field(stream["info"], "type").lower() and not any(stream is s for s in regular))
+            for row, at in zip(stream["time_series"], stream["time_stamps"], strict=True)
+        ]
+        start = pd.to_datetime(_field(header["info"], "datetime"), errors="coerce")
+    return DeviceFile(
+        path.name,
+        "XDF",
+        None if pd.isna(start) else start.tz_convert("UTC") if start.tz else start,
+        tuple(channels),
+        events=tuple(sorted(events, key=lambda event: event.start_s)),
+        notes=()
+        if pd.isna(start)
+        else ("The start is when the recorder opened the file, which can be seconds off.",),
+    )
+
+
+def _audio_rate(path: Path) -> int:
+    import av
+
+    # FFmpeg follows playlists under any suffix, so it is told which containers it may open.
+    only = {"format_whitelist": "wav,mp3,mov,mp4,m4a,flac,ogg", "protocol_whitelist": "file"}
+    with files.parsing(path, "audio"), path.open("rb") as file, av.open(file, "r", options=only) as media:
+        if not media.streams.audio:
+            raise InputError(f"{path.name} has no sound track. Choose a recording with sound.")
+        return next(media.decode(audio=0)).sample_rate
+
+
+def read_audio(path: Path, request: Request) -> DeviceFile:
+    """Only that it is audio: levels need a calibration, and cameras stamp local time as if it were UTC."""
+    _audio_rate(path)
+    return DeviceFile(path.name, AUDIO, None)
+
+
+def read_wav(path: Path, request: Request) -> DeviceFile:
+    from scipy.io import wavfile
+
+    signal = request.expect in ("ecg", "eeg") or {"ecg", "eeg"} & request.columns.keys()
+    if not signal and _audio_rate(path) >= _SLOWEST_AUDIO_HZ:
+        return DeviceFile(path.name, AUDIO, None)
+    with files.parsing(path, "WAV"), warnings.catch_warnings(action="ignore"):
+        stated = int.from_bytes(files.read_head(path, 8, limit=MAX_SIGNAL_BYTES)[4:], "little")
+        if path.stat().st_size < stated < 2**31 - 1:
+            raise cut_short(path)
+        try:
+            rate_hz, values = wavfile.read(path, mmap=True)
+        except ValueError:  # Samples of 24 bits cannot be mapped.
+            rate_hz, values = wavfile.read(path)
+        values = values.reshape(len(values), -1)
+    named = kind_of(path.stem)
+    if request.expect is None and not signal and named != "other":
+        request = replace(request, expect=named)
+    names = [f"Channel {at + 1}" for at in range(values.shape[1])]
+    picked = pick_channels(path, names, request)
+    check_samples(path, len(values) * len(picked))
+    channels = (
+        Channel(names[at], kind, "", float(rate_hz), np.array(values[:, at], np.float32))
+        for at, kind in picked.items()
+    )
+    return DeviceFile(path.name, "WAV", None, tuple(channels))

@@ -1,0 +1,134 @@
+"""Markers and labelled intervals: Audacity labels, behavioural logs and sound types by the second."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.columns import Column, columns_needed, unit_of
+from streetphys_core.readers.numbers import cell_error
+from streetphys_core.readers.sensors.device_file import DeviceFile
+from streetphys_core.readers.sensors.levels import row_spans
+from streetphys_core.readers.sensors.log import Log
+from streetphys_core.readers.sensors.timing import Clock, clock_of
+from streetphys_core.streams import Event
+
+LABEL = Column(
+    "label",
+    (
+        *("event", "sound type", "sound", "behaviour", "behavior", "marker", "annotation", "activity"),
+        *("labels", "events", "event label", "event name", "type", "class", "category", "description"),
+        *("name", "note", "notes", "comment"),
+    ),
+)
+_START = Column("start", ("start time", "onset", "begin", "begin time", "from"))
+_END = Column("end", ("end time", "stop", "stop time", "offset", "to", "until"))
+_DURATION = Column("duration", ("length",))
+
+_WORDS = {
+    "construction": r"construction|(?:road|building) ?works?|building site|drill(?:s|ing)?|(?:jack)?hammer(?:s|ing)?"
+    r"|excavators?|diggers?|(?:chain)?saw(?:s|ing)?|power tools?",
+    "birdsong": r"birds?|bird ?(?:song|call)s?|songbirds?|chirp(?:s|ing)?|tweet(?:s|ing)?|sparrows?|blackbirds?",
+    "traffic": r"traffic|cars?|vehicles?|bus(?:es)?|trucks?|lorry|lorries|vans?|trams?|motor(?:bike|cycle)s?"
+    r"|scooters?|mopeds?|engines?|horns?|honk(?:s|ing)?|road(?: noise)?$",
+    "talk": r"talk(?:s|ing)?|speech|speaking|voices?|conversations?|chat(?:ter|ting)?|shout(?:s|ing)?|crowd",
+}
+_NEGATED = r"\b(?:no|not|non|without|park|stop|station)\b"
+_AUDACITY = re.compile(r"(\d+[.,]?\d*)\t(\d+[.,]?\d*)(?:\t([^\t]*))?")
+_LATEST_ELAPSED = pd.Timedelta(hours=3)
+_ANSWERS = {"yes": "1", "y": "1", "true": "1", "x": "1", "no": "0", "n": "0", "false": "0"}
+
+
+def sound_type(label: str) -> str | None:
+    """The one of walk.SOUND_TYPES that a label names; None if it names none, or several."""
+    words = re.sub(r"[\W_\d]+", " ", label.lower()).strip()
+    named = [name for name, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})\b", words)]
+    return named[0] if len(named) == 1 and not re.search(_NEGATED, words) else None
+
+
+def read_audacity(path: Path, text: str, *, expected: bool) -> DeviceFile | None:
+    """The labels of a file in Audacity's layout. Unless `expected`, rows of bare numbers are not labels."""
+    events = []
+    for line in re.finditer(r"[^\r\n]+", text):
+        if line[0].isspace() or line[0].startswith("\\"):  # A backslash opens a label's frequency range.
+            continue
+        if not (found := _AUDACITY.fullmatch(line[0])):
+            return None
+        start_s, end_s = (float(found[at].replace(",", ".")) for at in (1, 2))
+        if end_s < start_s:
+            return None
+        events.append(Event((found[3] or "").strip() or "marker", start_s, end_s))
+        expected = expected or re.search(r"[^\W\deE]", found[3] or "") is not None
+        if not expected and len(events) > 100:
+            return None
+    return (
+        DeviceFile(path.name, "Audacity labels", None, events=tuple(events)) if events and expected else None
+    )
+
+
+def _clock(log: Log, headers: list[str]) -> Clock:
+    """The times of these columns end to end. Elapsed times keep their zero, that of the audio or video."""
+    for name in headers:
+        cells = log.cells[name].astype("str")
+        if unit_of(name) not in ("mm:ss", "hh:mm") and (unsure := cells.str.fullmatch(r"\d\d?:\d\d")).any():
+            raise InputError(
+                f"{log.path.name} has '{cells[unsure].iloc[0]}' in column '{name}', which could be minutes or "
+                "hours. Write times like 0:01:30, or add (mm:ss) or (hh:mm) to the header."
+            )
+    columns = [log.times(name) for name in headers]
+    if len({(times.dtype.kind, getattr(times.dtype, "tz", None)) for times in columns}) > 1:
+        raise InputError(f"{log.path.name} writes starts and ends differently. Write both the same way.")
+    times = pd.concat(columns)
+    if times.dtype.kind == "m" and not (log.has_clock_times(headers[0]) and times.min() > _LATEST_ELAPSED):
+        return Clock(None, times.dt.total_seconds().to_numpy(float))
+    return clock_of(log.path, times, of_day=True)
+
+
+def type_headers(log: Log) -> dict[str, str]:
+    """The columns that say, row by row, whether a type of sound is heard."""
+    return {name: kind for name in log.headers if (kind := sound_type(name)) and "source" not in name.lower()}
+
+
+def heard(log: Log, clock: Clock) -> tuple[Event, ...]:
+    """An interval for each run of rows in which a type of sound is present."""
+    rows, start_s, end_s = row_spans(log.path, clock)
+    events = []
+    for header, kind in type_headers(log).items():
+        cells = log.cells[header].astype("str").fillna("0")
+        shares = pd.to_numeric(cells.str.lower().replace(_ANSWERS).str.replace(",", "."), errors="coerce")
+        if (bad := ~shares.between(0, 1)).any():
+            raise cell_error(log.path, cells, bad, "where 1 or 0 belongs")
+        on = shares.to_numpy()[rows] >= 0.5
+        joined = on[1:] & on[:-1] & np.isclose(start_s[1:], end_s[:-1], rtol=0, atol=1e-3)
+        firsts, lasts = start_s[on & ~np.r_[False, joined]], end_s[on & ~np.r_[joined, False]]
+        events += [Event(kind, float(first), float(last)) for first, last in zip(firsts, lasts, strict=True)]
+    return tuple(sorted(events, key=lambda event: event.start_s))
+
+
+def read_events(log: Log) -> DeviceFile:
+    path, label = log.path, log.find(LABEL)
+    first, last = log.find(_START) or log.time_header, log.find(_END)
+    if log.headless and len(log.headers) in (2, 3):
+        first, *middle, label = log.headers
+        last = next(iter(middle), None)
+    if first and type_headers(log) and "label" not in log.request.columns and not (label and last):
+        clock = _clock(log, [first])
+        return DeviceFile(path.name, "Sound types", clock.start, events=heard(log, clock), notes=clock.notes)
+    if not first or not label:
+        missing = [name for name, found in (("start", first), ("label", label)) if not found]
+        raise columns_needed(path, f"has no column for {' or '.join(missing)}", missing, log.headers)
+    clock = _clock(log, [first, last] if last else [first])
+    start_s, end_s = clock.seconds[: len(log.cells)], clock.seconds[-len(log.cells) :]
+    if not last and (duration := log.find(_DURATION)):
+        end_s = start_s + log.times(duration).dt.total_seconds().to_numpy(float)
+    end_s = np.where(np.isnan(end_s), start_s, end_s)
+    labelled = log.cells[label].notna().to_numpy()
+    if (bad := labelled & ~(end_s >= start_s)).any():
+        raise cell_error(
+            path, log.cells[label], pd.Series(bad), "a label that has no start or ends before it"
+        )
+    rows = zip(log.cells[label].astype("str")[labelled], start_s[labelled], end_s[labelled], strict=True)
+    events = sorted((Event(text, float(a), float(b)) for text, a, b in rows), key=lambda event: event.start_s)
+    return DeviceFile(path.name, "Event table", clock.start, events=tuple(events), notes=clock.notes)

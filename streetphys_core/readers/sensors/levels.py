@@ -1,0 +1,145 @@
+"""Sound levels from meters and phones."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError, OptionNeeded
+from streetphys_core.geo import Floats
+from streetphys_core.readers import files
+from streetphys_core.readers.columns import Column, columns_needed
+from streetphys_core.readers.sensors.device_file import DeviceFile
+from streetphys_core.readers.sensors.log import Log
+from streetphys_core.readers.sensors.timing import Clock, clock_of
+from streetphys_core.readers.table import typed_table
+from streetphys_core.readers.track import Track
+from streetphys_core.readers.walk_table import (
+    COARSEST_STEP_S,
+    WALK_COLUMNS,
+    Reading,
+    checked_points,
+    too_coarse,
+)
+from streetphys_core.streams import Levels
+
+_LOUDEST_DB = 160
+
+# Patterns for headers in lower case, with a space for each run of punctuation.
+_OTHER_WEIGHTING = (
+    r"\bl ?[czb][fsi]?(?: ?eq|\b)|\bdb ?[czb]\b|\b(?:leq|spl) [czb]\b|\blin(?:ear)?\b|dbfs|unweighted"
+)
+_STATISTIC = r"max|(?<![\d])(?<!\d )min|peak|pk\b|\bl[acz]?[fsi]? ?\d\d?\b(?! ?m?s)|\bla?e\b|\bsel\b|source"
+_BAND = r"hz|eq \d{2,}(?! ?(?:m?s|min))\b"
+_A_WEIGHTED = r"\bl ?a[fsi]?(?: ?eq|\b)|\bdb ?a\b|\b(?:leq|spl) ?a\b|\blpa\b|\ba (?:weighted|fast|slow)"
+_EQUIVALENT = r"\bl ?[acz]?[fsi]? ?eq"
+_LEVEL = r"\bspl\b|\bdb\b|decibel|^(?:sound|noise)?(?: ?pressure)? ?(?:level)?$|pegel"
+_ANY_LEVEL = "|".join((_LEVEL, _EQUIVALENT, _A_WEIGHTED, r"\bl[acz][fsi]?(?:max|min|peak|pk)"))
+
+
+def _says(header: str, pattern: str) -> bool:
+    words = re.sub(r"[\W_]+", " ", header.lower()).strip()
+    return bool(words and re.search(pattern, words))
+
+
+def mentions_level(log: Log) -> bool:
+    return "spl" in log.request.columns or any(_says(name, _ANY_LEVEL) for name in log.headers)
+
+
+def _level_header(log: Log) -> str:
+    """The user's choice, or else the nearest to an A-weighted equivalent level."""
+    if "spl" in log.request.columns and (chosen := log.find(Column("spl"))):
+        return chosen
+    others = [name for name in log.headers if name != log.time_header]
+    levels = [name for name in others if _says(name, _ANY_LEVEL)] or (
+        others if len(others) == 1 and log.headless else []
+    )
+    usable = [
+        name
+        for name in levels
+        if not _says(name, f"{_OTHER_WEIGHTING}|{_STATISTIC}|{_BAND}")
+        and re.search(log.vendor.level, name, re.I)
+    ]
+    if not usable:
+        cause = "has no A-weighted level for each step (such as LAeq), only other measures"
+        raise columns_needed(
+            log.path, cause if levels else "has no column of sound levels", ["spl"], log.headers
+        )
+    return max(usable, key=lambda name: (_says(name, _A_WEIGHTED), _says(name, _EQUIVALENT)))
+
+
+def row_spans(path: Path, clock: Clock) -> tuple[np.typing.NDArray[np.intp], Floats, Floats]:
+    """The timed rows in order, and the span from each stamp to the next, or for one step before a gap."""
+    rows = np.argsort(clock.seconds, kind="stable")[: np.isfinite(clock.seconds).sum()]
+    stamps, first, group, counts = np.unique(
+        clock.seconds[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(stamps) < 2:
+        raise InputError(
+            f"{path.name} has only one time. Export the time history, with seconds in its times."
+        )
+    steps = np.diff(stamps)
+    step = float(np.median(steps))
+    if step > 1.05 * COARSEST_STEP_S:
+        raise too_coarse(path, step, maybe_ms=step >= 100 and clock.start is None)
+    # Rows that share a stamp divide its span.
+    width = (np.r_[np.where(steps < 1.5 * step, steps, step), step] / counts)[group]
+    start_s = stamps[group] + (np.arange(len(rows)) - first[group]) * width
+    return rows, start_s, start_s + width
+
+
+def _levels(path: Path, clock: Clock, level_db: Floats) -> Levels:
+    rows, start_s, end_s = row_spans(path, clock)
+    # Meters write 0, -999 or the like where they have no reading.
+    usable = (level_db > 0) & (level_db < _LOUDEST_DB)
+    if not usable.any() or ((level_db < 0) & (level_db > -99)).sum() > usable.sum():
+        raise InputError(
+            f"{path.name} has no levels between 0 and {_LOUDEST_DB} dB to speak of. "
+            "Export sound pressure levels, not levels relative to full scale."
+        )
+    return Levels(start_s, end_s, np.where(usable, level_db, np.nan)[rows])
+
+
+def read_levels(log: Log) -> DeviceFile:
+    header = _level_header(log)
+    try:
+        clock = log.clock()
+    except OptionNeeded:
+        row_spans(log.path, log.clock(need_dates=False))  # No answer would save a log that is too coarse.
+        raise
+    levels = _levels(log.path, clock, log.numbers([header])[:, 0])
+    start, notes = clock.start, log.notes + clock.notes
+    if start is not None and log.vendor.stamped_at_end:
+        start -= pd.Timedelta(seconds=levels.end_s[0] - levels.start_s[0])
+    if not _says(header, _A_WEIGHTED):
+        notes += (f"Nothing says that '{header}' is A-weighted or calibrated; it was taken as it stands.",)
+    elif not _says(header, _EQUIVALENT):
+        notes += (f"'{header}' was taken as the equivalent level of each step.",)
+    return DeviceFile(log.path.name, log.vendor.name, start, levels=levels, notes=notes)
+
+
+def read_noisecapture(path: Path, content: bytes) -> DeviceFile:
+    """The app's track.geojson: a point for each second, with no geometry until the GPS has a fix."""
+    files.check_markup_size(path, content)
+    with files.parsing(path, "NoiseCapture"):
+        rows = [
+            (
+                feature["properties"]["leq_utc"],
+                feature["properties"].get("leq_mean"),
+                *((feature.get("geometry") or {}).get("coordinates") or (None, None))[:2],
+            )
+            for feature in json.loads(content)["features"]
+        ]
+        table = pd.DataFrame(rows, columns=["time", "level", "lon", "lat"], dtype=float).sort_values("time")
+        clock = clock_of(
+            path, pd.to_datetime(table["time"].astype("int64"), unit="ms", utc=True), of_day=False
+        )
+    levels = _levels(path, clock, table.pop("level").to_numpy())
+    track = None
+    if table["lat"].notna().any():
+        points = checked_points(path, typed_table(path, table, wanted=WALK_COLUMNS), Reading())
+        track = Track(files.stem_of(path), points.reset_index(drop=True))
+    note = "Levels come from a phone's microphone, and are only as good as its calibration in the app."
+    return DeviceFile(path.name, "NoiseCapture", clock.start, levels=levels, track=track, notes=(note,))

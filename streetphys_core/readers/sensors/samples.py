@@ -1,0 +1,164 @@
+"""ECG and EEG in tables: a column for each channel, with or without times."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import ColumnsNeeded, InputError
+from streetphys_core.readers import files
+from streetphys_core.readers.columns import listing, name_key
+from streetphys_core.readers.numbers import survey
+from streetphys_core.readers.sensors.channels import SLOWEST_SIGNAL_HZ, cut_short, kind_of, pick_channels
+from streetphys_core.readers.sensors.device_file import DeviceFile, Request
+from streetphys_core.readers.sensors.log import DATE, TIME, Log, open_log
+from streetphys_core.readers.sensors.timing import sample_slots, spread
+from streetphys_core.streams import Channel, ChannelKind, Event
+
+ACQKNOWLEDGE = re.compile(r"^([\d.,]+) *(m?)sec/sample\W*\n(\d+) channels?.*\n", re.M)
+
+_BOOKKEEPING = re.compile(r".*timestamp.*|(?:sample)?(?:index|number|no)|notused|counter")
+_BANDS = ("theta", "alpha", "beta")
+
+
+def _unit(header: str) -> str:
+    found = re.search(r"[(\[]([^#)\]]*)[)\]]$|[ _]([muµ]V)$", header, re.I)
+    return found[1] or found[2] or "" if found else ""
+
+
+def _signal_headers(log: Log) -> list[str]:
+    clocks = {*TIME.keys, *DATE.keys} - {"ms"}
+    return [
+        name
+        for name in log.headers
+        if name != log.time_header
+        and name_key(name) not in clocks
+        and not _BOOKKEEPING.fullmatch(name_key(name))
+        and log.cells[name].notna().any()
+        and survey(log.cells[name].astype("str"))[0] > 0.5
+    ]
+
+
+def read_samples(log: Log) -> DeviceFile:
+    path, vendor, names = log.path, log.vendor, _signal_headers(log)
+    if not names:
+        raise InputError(
+            f"{path.name} has no column of numbers, only {listing(log.headers)}. Choose another file."
+        )
+    kinds: list[ChannelKind] = [
+        "eeg" if vendor.eeg and re.search(vendor.eeg, name, re.I) else kind_of(name) for name in names
+    ]
+    if vendor.eeg and log.headless and not log.request.columns:
+        message = f"{path.name} does not name its columns. Choose the channels among {listing(names)}."
+        raise ColumnsNeeded(message, ["eeg"], names)
+    picked = pick_channels(path, names, log.request, kinds)
+    values = log.numbers([names[at] for at in picked])
+    stated = re.search(vendor.rate, log.head) if vendor.rate else None
+    rate_hz = float(stated[1]) or None if stated else None
+    # An empty row in a single column is a lost sample, and there is no clock to show it.
+    rows = log.cells.index.to_numpy(np.int64) - log.cells.index[0]
+    slots = rows if len(log.headers) == 1 and rows[-1] < 1.5 * len(rows) else np.arange(len(values))
+    start, notes = None, log.notes
+    if log.time_header:
+        clock = log.clock()
+        start, timed, notes = clock.start, np.isfinite(clock.seconds), notes + clock.notes
+        if timed.mean() < 0.5 or timed.sum() < 2:
+            raise InputError(
+                f"{path.name} has too few times. Give every sample its time, or remove that column."
+            )
+        timed_slots, rate_hz = sample_slots(path, clock.seconds[timed], rate_hz)
+        if rate_hz < SLOWEST_SIGNAL_HZ and set(picked.values()) != {"other"}:
+            notes += (
+                f"As seconds, its times give {rate_hz:.3g} Hz, too slow for ECG or EEG. Give the rate.",
+            )
+            rate_hz = None
+        else:
+            slots, values = timed_slots, values[timed]
+    channels = tuple(
+        Channel(
+            names[at], kind, _unit(names[at]) or (vendor.unit if kind != "other" else ""), rate_hz, samples
+        )
+        for (at, kind), samples in zip(picked.items(), spread(path, values, slots), strict=True)
+    )
+    return DeviceFile(path.name, vendor.name, start, channels, notes=notes)
+
+
+def read_mind_monitor(log: Log) -> DeviceFile:
+    """Raw EEG if the app recorded it at full rate, else its band powers. Markers have rows of their own."""
+    path, vendor, clock = log.path, log.vendor, log.clock()
+    timed = np.isfinite(clock.seconds)
+    elements = log.cells.get("Elements", pd.Series(index=log.cells.index, dtype="str"))
+    marked = elements.notna().to_numpy() & timed
+    events = tuple(
+        Event(label.removeprefix("/muse/elements/"), float(at), float(at))
+        for label, at in zip(elements[marked], clock.seconds[marked], strict=True)
+    )
+    sites = list(
+        dict.fromkeys(name.partition("_")[2] for name in log.headers if re.match("Alpha_|RAW_", name))
+    )
+    picked = pick_channels(path, sites, log.request)
+    sites = [sites[at] for at, kind in picked.items() if kind == "eeg"]
+    if not sites:
+        return DeviceFile(path.name, vendor.name, clock.start, events=events)
+
+    def values(prefix: str) -> pd.DataFrame:
+        table = pd.DataFrame(np.nan, range(len(timed)), sites)
+        if present := [site for site in sites if f"{prefix}_{site}" in log.headers]:
+            table[present] = log.numbers([f"{prefix}_{site}" for site in present])
+        return table[timed & table.notna().any(axis=1)]
+
+    def worn(table: pd.DataFrame) -> pd.DataFrame:
+        if "HeadBandOn" in log.headers:
+            table[log.numbers(["HeadBandOn"])[table.index, 0] == 0] = np.nan
+        return table
+
+    raw = worn(values("RAW"))
+    seconds = clock.seconds[raw.index]
+    if len(raw) > 1 and np.ptp(seconds) > 0:
+        slots, rate_hz = sample_slots(path, seconds)
+        if rate_hz >= SLOWEST_SIGNAL_HZ:
+            signals = spread(path, raw.to_numpy(), slots + round(seconds[0] * rate_hz))
+            channels = (
+                Channel(a, "eeg", vendor.unit, rate_hz, b) for a, b in zip(sites, signals, strict=True)
+            )
+            return DeviceFile(path.name, vendor.name, clock.start, tuple(channels), events=events)
+    # The app writes logarithms, and 0 for a channel with no value.
+    bands = pd.DataFrame(
+        {band: (10 ** worn(values(band.title())).replace(0, np.nan)).mean(axis=1) for band in _BANDS}
+    )
+    if bands.empty:
+        raise InputError(f"{path.name} holds neither band powers nor raw EEG at full rate. Record it again.")
+    bands.insert(0, "end_s", clock.seconds[bands.index])
+    note = "Band powers are the headband's own: the raw EEG was saved too slowly to clean or analyse."
+    return DeviceFile(
+        path.name, vendor.name, clock.start, bands=bands.reset_index(drop=True), events=events, notes=(note,)
+    )
+
+
+def read_acqknowledge_text(path: Path, text: str, request: Request) -> DeviceFile:
+    """The step, a name and a unit for each channel, a row of headers, a row of counts, then the samples."""
+    with files.parsing(path, "AcqKnowledge text"):
+        about = next(ACQKNOWLEDGE.finditer(text))
+        rate_hz = (1000 if about[2] else 1) / float(about[1].replace(",", "."))
+        count = int(about[3])
+        *lines, header, counts, body = text[about.end() :].split("\n", 2 * count + 2)
+        names, units = ([line.strip(' \t\r,;"') for line in lines[first::2]] for first in (0, 1))
+        stated = re.findall(r"[^\s,;]+", counts)
+        counted = len(stated) == count and all(map(str.isdigit, stated)) and int(max(stated, key=int)) > 0
+        log = open_log(
+            path, (f"{header}\n{body}" if counted else f"{header}\n{counts}\n{body}").encode(), request
+        )
+        headers = dict(zip(range(count), log.headers[-count:], strict=True))
+    if counted and len(log.cells) < max(map(int, stated)) - 1:
+        raise cut_short(path)
+    channels = []
+    for at, kind in pick_channels(path, names, request).items():
+        samples = log.numbers([headers[at]])[:, 0].astype(np.float32)
+        filled = np.flatnonzero(np.isfinite(samples))
+        # A slower channel fills every nth row, or only the first rows.
+        every = max(1, round(len(samples) / max(1, len(filled))))
+        if every > 1 and len(filled) > 1:
+            samples = samples[filled]
+        channels.append(Channel(names[at], kind, units[at], rate_hz / every, samples))
+    return DeviceFile(path.name, "BIOPAC text", None, tuple(channels))
