@@ -124,7 +124,7 @@ def _without_pulse(time_s: Floats, usual: Flags, duration_s: float) -> Floats:
     paced = (rr_ms >= SHORTEST_RR_MS) & (rr_ms <= LONGEST_RR_MS)
     fenced = np.r_[0.0, time_s[usual & paced[:-1] & paced[1:]], duration_s]
     spans = sliding_window_view(fenced, 2)
-    return spans[np.diff(fenced) >= min(LONGEST_SILENCE_S, duration_s)]
+    return np.asarray(spans[np.diff(fenced) >= min(LONGEST_SILENCE_S, duration_s)])
 
 
 def _paper_beats(pieces: Iterator[Piece], duration_s: float) -> Beats:

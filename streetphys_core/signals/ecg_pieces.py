@@ -33,7 +33,7 @@ class Piece:
     own_s: tuple[float, float]
 
     def time_s(self, position: Floats | NDArray[np.intp]) -> Floats:
-        return self.start_s + position.astype(float) / self.rate_hz
+        return np.asarray(self.start_s + position / self.rate_hz)
 
     def owns(self, time_s: Floats) -> NDArray[np.bool_]:
         return (time_s >= self.own_s[0]) & (time_s < self.own_s[1])

@@ -12,8 +12,10 @@ SHORTEST_RR_MS = 300.0
 LONGEST_RR_MS = 1500.0
 LARGEST_CHANGE = 0.3
 FEWEST_DIFFERENCES = 5
-LEAST_COVER = 1 / 3
-"""The share of a window that clean intervals must fill; its last such share must hold one too."""
+LEAST_COVER = 0.4
+"""The share of a window that clean intervals must fill."""
+RECENT_SHARE = 0.25
+"""The last such share of a window must hold a difference, so that a value ends soon after its data."""
 
 
 def rolling_hrv(
@@ -37,12 +39,12 @@ def rolling_hrv(
 
     first, recent, last = (
         np.searchsorted(end_s, ends - back_s, side="right")
-        for back_s in (window_s, LEAST_COVER * window_s, 0)
+        for back_s in (window_s, RECENT_SHARE * window_s, 0)
     )
 
     def total(values: Floats | NDArray[np.bool_], since: NDArray[np.intp] = first) -> Floats:
         running: Floats = np.r_[0.0, np.cumsum(values)]
-        return running[last] - running[since]
+        return np.asarray(running[last] - running[since])
 
     pairs, sum_ms = total(paired), total(rr_ms)
     enough = (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage, signal
-from sleepecg import detect_heartbeats
+from sleepecg.heartbeats import detect_heartbeats
 
 from streetphys_core.geo import Floats
 
@@ -57,8 +57,10 @@ def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
         ecg, band = -ecg, -band
     half = round(HALF_WIDTH_S * rate_hz)
     around = sliding_window_view(np.pad(band, half), 2 * half + 1)
-    found = detect_heartbeats(ecg, rate_hz)
-    found = np.unique(np.clip(found + around[found].argmax(axis=1) - half, 0, len(ecg) - 1))
+    # sleepecg skips a flat start and then needs 2 s to learn from, which the padding ensures.
+    found = detect_heartbeats(np.pad(ecg, (0, round(2 * rate_hz)), mode="edge"), rate_hz)
+    found = found[(found >= half) & (found < len(ecg) - half)]
+    found = np.unique(found + around[found].argmax(axis=1) - half)
     if len(found) < FEWEST_BEATS:
         return Complexes.none(len(ecg))
 
@@ -151,7 +153,7 @@ def _other_beats(ecg: Floats, found: Indexes, beats: Indexes, rate_hz: float) ->
         return others
     wide = signal.sosfiltfilt(_band_pass(WIDE_BAND_HZ, rate_hz), ecg)
     height = ndimage.maximum_filter1d(np.abs(wide), round(2 * HALF_WIDTH_S * rate_hz))
-    return others[height[others] > 0.5 * np.interp(others, beats, height[beats])]
+    return np.extract(height[others] > 0.5 * np.interp(others, beats, height[beats]), others)
 
 
 def _noise(residual: Floats, rate_hz: float) -> Floats:
@@ -169,4 +171,4 @@ def _erratic(gain: Floats, beats: Indexes) -> Flags:
     size = np.log(gain[beats])
     step = np.minimum(np.abs(size[2:] - size[1:-1]), np.abs(size[2:] - size[:-2]))
     usual_step = ndimage.median_filter(step, 15, mode="mirror")
-    return np.interp(np.arange(len(gain)), beats[2:], usual_step) > np.log(LARGEST_SIZE_STEP)
+    return np.asarray(np.interp(np.arange(len(gain)), beats[2:], usual_step) > np.log(LARGEST_SIZE_STEP))

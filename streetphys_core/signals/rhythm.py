@@ -9,6 +9,7 @@ from streetphys_core.geo import Floats
 NEIGHBOURS = 61
 SPREADS = 4.0
 """In median absolute successive differences; about three standard deviations if those are Gaussian."""
+ECTOPIC_WIDENING = 1.5
 LEAST_PREMATURITY = 0.1
 LEAST_PREMATURITY_OF_PAIR = 0.2
 """A start or a gasp can shorten two sinus beats in a row, but not by this share."""
@@ -33,8 +34,11 @@ def mistimed_beats(time_s: Floats, usual: NDArray[np.bool_]) -> NDArray[np.bool_
     # Breathing once in three beats makes nearly every beat a suspect; what is left then says nothing.
     busy = ndimage.uniform_filter1d(calm - 0.2 * known, NEIGHBOURS, mode="mirror") < 0
     calm |= known & (busy | ~calm.any())
-    spread_s = ndimage.median_filter(np.abs(step_s[calm]), NEIGHBOURS, mode="mirror")
-    limit_s = np.maximum(SPREADS * np.interp(time_s, time_s[calm], spread_s), least_s)
+    calm_s, overall_s = (_spread_s(time_s, step_s, among) for among in (calm, known))
+    # Leaving out suspects narrows an irregular sinus rhythm a little too, and ectopy a lot.
+    limit_s = np.maximum(
+        SPREADS * np.where(overall_s > ECTOPIC_WIDENING * calm_s, calm_s, overall_s), least_s
+    )
 
     early = suspect & (np.diff(step_s, append=np.nan) > 2 * limit_s)
     abrupt = np.abs(step_s) > limit_s
@@ -42,11 +46,17 @@ def mistimed_beats(time_s: Floats, usual: NDArray[np.bool_]) -> NDArray[np.bool_
     pair = abrupt & much_earlier & _earlier(_earlier(abrupt & (step_s > 0)))
     # Noise taken for a beat may also fall late, which makes the true beat after it look early.
     late = abrupt & (step_s > 0) & _earlier(early)
-    # Beside a gap only half of either pattern shows.
-    before_gap = abrupt & _earlier(~known)
-    after_gap = _earlier(_earlier(abrupt & _later(~known)))
+    # Beside a gap only half of either pattern shows, so that half must be plainer.
+    plain = np.abs(step_s) > np.maximum(1.25 * SPREADS * overall_s, least_s)
+    before_gap = plain & _earlier(~known)
+    after_gap = _earlier(_earlier(plain & _later(~known)))
     mistimed: NDArray[np.bool_] = early | pair | _later(pair) | late | before_gap | after_gap
     return mistimed
+
+
+def _spread_s(time_s: Floats, step_s: Floats, among: NDArray[np.bool_]) -> Floats:
+    medians = ndimage.median_filter(np.abs(step_s[among]), NEIGHBOURS, mode="mirror")
+    return np.asarray(np.interp(time_s, time_s[among], medians))
 
 
 def _later(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
