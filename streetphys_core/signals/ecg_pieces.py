@@ -39,7 +39,7 @@ class Piece:
         return (time_s >= self.own_s[0]) & (time_s < self.own_s[1])
 
     def spans_s(self, flags: NDArray[np.bool_]) -> Floats:
-        """The runs of flagged samples, less the margins. Each is a sample wider, to reach the piece's ends."""
+        """The runs of flagged samples, less the margins; a sample wider, to reach the piece's ends."""
         spans = np.clip(self.time_s(_runs(flags) + np.array([-1, 1])), *self.own_s)
         return np.asarray(spans[spans[:, 1] > spans[:, 0]])
 
