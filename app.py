@@ -17,6 +17,15 @@ with words:
     )
     offer_job("Route", "See a route", "Where a walk is calm or tense, and why.", icon="route")
     offer_job("Scenarios", "Try a change", "Drag three sliders and compare before and after.", icon="tune")
+    offer_job(
+        "Recordings", "Check a field day", "From raw ECG, EEG, sound and GPS files to one walk.", icon="ecg"
+    )
+    offer_job(
+        "Research",
+        "Study many walks",
+        "Associations, lags, transitions and a model of your own.",
+        icon="science",
+    )
     if st.button("Add your own route", icon=":material/add:", type="primary"):
         add_route_dialog(workspace)
     quiet(

@@ -29,3 +29,6 @@ if __name__ == "__main__":
             page.get_by_role("slider", name=name).fill(value)
             settle(page)
         shoot(page, "scenarios")
+        page.goto(f"{url}/Recordings")
+        wait_for_route(page)
+        shoot(page, "recordings")

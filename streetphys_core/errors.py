@@ -21,11 +21,15 @@ class ColumnsNeeded(InputError):
 
 
 class OptionNeeded(InputError):
-    """A file can be read in more than one way; the keyword argument `option` settles it."""
+    """A file can be read in more than one way; the keyword argument `option` settles it.
 
-    def __init__(self, message: str, option: str = "") -> None:
+    `likely` is our best guess at the answer, to be offered and never to be taken unasked.
+    """
+
+    def __init__(self, message: str, option: str = "", likely: str = "") -> None:
         super().__init__(message)
         self.option = option
+        self.likely = likely
 
 
 class WorkspaceError(StreetPhysError):

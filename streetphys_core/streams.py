@@ -32,7 +32,7 @@ class Intervals:
     """When the beat that ends each interval fell."""
     rr_ms: Floats
     follows: NDArray[np.bool_]
-    """Whether each interval starts at the beat that ended the one before; only then may they be differenced."""
+    """Whether each interval starts at the beat that ended the last; only then may they be differenced."""
     duration_s: float
 
 

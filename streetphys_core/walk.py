@@ -66,12 +66,13 @@ QUANTITIES = {
     "beta_alpha": Quantity("Alertness", "EEG β/α", "", 0, np.inf, 1, "more alert", "less alert"),
     "theta_beta": Quantity("Mental drift", "EEG θ/β", "", 0, np.inf, -1, "less focused", "more focused"),
     "heart_rate": Quantity("Heart rate", unit="bpm", low=0),
+    "sdnn": Quantity("SDNN", unit="ms", low=0),
 }
 
 
 def quantity(column: str) -> Quantity:
     """The meaning of a column; a user's own column goes by its name."""
-    return QUANTITIES.get(column) or Quantity(column)
+    return QUANTITIES.get(column) or Quantity(column[:1].upper() + column[1:].replace("_", " "))
 
 
 def value_columns(walk: pd.DataFrame) -> list[str]:

@@ -23,6 +23,10 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
     GIS formats get a feature for each row, from `lat` and `lon` or from a GeoDataFrame's own geometry.
     """
+    if path.suffix.lower() in (".shp", ".kml", ".kmz", ".gpx", ".json", ".xls", ".zip", ".html"):
+        raise InputError(
+            f"{path.name} asks for a format that we do not write. End it in .csv, {', '.join(_WRITERS)}."
+        )
     write = _WRITERS.get(path.suffix.lower(), _csv)
     try:
         with replacing(path) as scratch:

@@ -122,3 +122,9 @@ def curve(page, name):
     """The values of the chart's trace whose name starts so, as Plotly has drawn it."""
     find = "name => document.querySelector('.chart')?.data?.find(trace => trace.name?.startsWith(name))?.y"
     return np.array(page.wait_for_function(find, arg=name).json_value(), dtype=float)
+
+
+def open_page(page, address):
+    page.goto(address)
+    wait_for_route(page)
+    settle(page)

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from streetphys_core.cli import app
 from streetphys_core.readers.osm import sample_extract_path
+from streetphys_core.sample.field_day import write_field_day
 from tests.streets import gpx
 
 ROOT = Path(__file__).parents[1]
@@ -25,6 +26,13 @@ def users_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("route.gpx").write_text(gpx())
     shutil.copy(sample_extract_path(), "city.osm.pbf")
+    day = write_field_day(tmp_path)
+    for path, name in (
+        (day.track, "track.gpx"),
+        (day.physiology, "physiology.edf"),
+        (day.sound, "meter.csv"),
+    ):
+        path.rename(name)
 
 
 def test_the_commands_run(users_files):

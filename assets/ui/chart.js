@@ -9,7 +9,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
     document.head.append(script);
   });
   window.plotlyLoaded.then(async () => {
-    const config = { responsive: true, displayModeBar: false };
+    const saveAs = (format) => ({
+      name: `Download as ${format.toUpperCase()}`,
+      icon: window.Plotly.Icons[format === "png" ? "camera" : "disk"],
+      click: () => window.Plotly.downloadImage(element, { format, filename: data.name, scale: 2 }),
+    });
+    const config = { responsive: true, displaylogo: false, modeBarButtons: [[saveAs("png"), saveAs("svg")]] };
     await window.Plotly.react(element, data.figure.data, data.figure.layout, config);
     element.removeAllListeners("plotly_click");
     if (data.clickable) element.on("plotly_click", ({ points }) => setTriggerValue("clicked", points[0].x));

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streetphys_core.cli import dashboard, models, walks
+from streetphys_core.cli import dashboard, models, signals, studies, walks
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
 
 app = typer.Typer(
@@ -14,7 +14,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (dashboard.app, walks.walk, walks.exposure, models.predict, models.train):
+for command in (
+    dashboard.app,
+    walks.walk,
+    walks.exposure,
+    models.predict,
+    signals.hrv,
+    signals.eeg,
+    signals.sound,
+    studies.study,
+    studies.combine,
+    models.train,
+):
     app.command()(command)
 
 
@@ -22,7 +33,7 @@ def main() -> None:
     try:
         app()
     except OptionNeeded as error:
-        sys.exit(f"{error} (--{error.option.replace('_', '-')})")
+        sys.exit(f"{error} (--{' '.join([error.option.replace('_', '-'), *error.likely.split()])})")
     except ColumnsNeeded as error:
         sys.exit(f"{error} (--column {error.missing[0]}=NAME)")
     except StreetPhysError as error:

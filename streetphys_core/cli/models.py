@@ -65,7 +65,7 @@ def predict(
 
 
 def train(
-    walks: Annotated[list[Path], typer.Argument(help="Walk tables, or folders of them.")],
+    walks: options.Walks,
     target: Annotated[list[str], typer.Option(help="A numeric column to predict. Repeat it for several.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The folder for the model and its card.")],
     inputs: Annotated[

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,6 +10,7 @@ from streetphys_core.errors import InputError
 Output = Annotated[
     Path, typer.Option("-o", "--output", help="CSV, unless it ends in .parquet, .xlsx, .geojson or .gpkg.")
 ]
+Walks = Annotated[list[Path], typer.Argument(help="Walk tables, or folders of them.")]
 Osm = Annotated[Path | None, typer.Option(help="An .osm.pbf extract to estimate unmeasured inputs from.")]
 Line = Annotated[int | None, typer.Option(min=1, help="Which of a file's lines to use; 1 is the longest.")]
 Pace = Annotated[
@@ -29,6 +30,10 @@ DayFirst = Annotated[
 ]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, for numbers like 1.234.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
+
+
+def per_stream(value: str, help: str) -> Any:
+    return typer.Option(metavar=f"STREAM={value}", help=help)
 
 
 def pairs(given: list[str] | None, option: str) -> dict[str, str]:

@@ -1,12 +1,14 @@
 """`streetphys walk` and `streetphys exposure`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from streetphys_core.cli import options
-from streetphys_core.cli.options import keep_inputs, note, pairs
+from streetphys_core.cli.options import keep_inputs, note, pairs, per_stream
+from streetphys_core.errors import OptionNeeded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +18,24 @@ def walk(
     track: Annotated[Path, typer.Option(help="A recorded or drawn route, or a walk table.")],
     output: options.Output,
     osm: options.Osm = None,
+    ecg: Annotated[Path | None, typer.Option(help="An ECG.")] = None,
+    rr: Annotated[Path | None, typer.Option(help="RR intervals.")] = None,
+    eeg: Annotated[Path | None, typer.Option(help="An EEG.")] = None,
+    sound: Annotated[Path | None, typer.Option(help="A sound meter's log, or audio.")] = None,
+    sound_types: Annotated[Path | None, typer.Option(help="Labelled intervals: CSV or Audacity.")] = None,
+    log: Annotated[Path | None, typer.Option(help="A behavioural log for --anchor.")] = None,
+    start: Annotated[
+        list[str] | None, per_stream("WHEN", "A date and time, track, or another stream.")
+    ] = None,
+    anchor: Annotated[
+        list[str] | None, per_stream("MARKER", "Falls at the log's event, or the start.")
+    ] = None,
+    offset_s: Annotated[list[str] | None, per_stream("S", "Moves a stream later.")] = None,
+    channels: Annotated[list[str] | None, per_stream("NAMES", "The channels to use.")] = None,
+    rate_hz: Annotated[list[str] | None, per_stream("HZ", "The sampling rate.")] = None,
+    unit: Annotated[list[str] | None, per_stream("UNIT", "The samples' unit.")] = None,
+    detector: Annotated[list[str] | None, per_stream("NAME", "The beat detector: default or paper.")] = None,
+    full_scale_db: Annotated[list[str] | None, per_stream("DB", "The calibration of audio.")] = None,
     spot_db: Annotated[Path | None, typer.Option(help="Spot dB readings that correct the estimate.")] = None,
     noise_map: Annotated[Path | None, typer.Option(help="A noise map.")] = None,
     trees: Annotated[Path | None, typer.Option(help="A tree inventory.")] = None,
@@ -29,14 +49,28 @@ def walk(
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Turn a route into a walk table, one row a second."""
+    """Turn a route, and what was recorded along it, into a walk table.
+
+    STREAM is ecg, rr, eeg, sound or sound_types.
+    """
     from streetphys_core.recordings.build import with_exposure_from
-    from streetphys_core.recordings.track import reverse_walk
+    from streetphys_core.recordings.track import TRACKS_WITH_STREAMS, reverse_walk
     from streetphys_core.writers import write_table
 
-    keep_inputs(output, track, osm, spot_db, noise_map, trees)
+    keep_inputs(output, track, osm, ecg, rr, eeg, sound, sound_types, log, spot_db, noise_map, trees)
     reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
     table = open_walk(track, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
+    given: dict[Any, Path | None] = {
+        "ecg": ecg,
+        "rr": rr,
+        "eeg": eeg,
+        "sound": sound,
+        "sound_types": sound_types,
+    }
+    typed = {"start": start, "anchor": anchor, "offset_s": offset_s, "channels": channels, "rate_hz": rate_hz}
+    typed |= {"unit": unit, "detector": detector, "full_scale_db": full_scale_db}
+    if any(given.values()) or any(typed.values()) or track.suffix.lower() in TRACKS_WITH_STREAMS:
+        table = _with_streams(table, track, given, typed, log=log, **reading)
     table = reverse_walk(table) if reverse else table
     layers: dict[Any, Path | None] = {"spot_db": spot_db, "noise_map": noise_map, "trees": trees}
     write_table(with_exposure_from(table, osm, layers={k: v for k, v in layers.items() if v}), output)
@@ -63,13 +97,38 @@ def exposure(
     write_table(table, output)
 
 
+def _with_streams(
+    table: "pd.DataFrame",
+    track: Path,
+    given: dict[Any, Path | None],
+    typed: dict[str, list[str] | None],
+    **rest: Any,
+) -> "pd.DataFrame":
+    """Add the recordings. At a terminal, a missing time zone is asked for; elsewhere it is an error."""
+    from streetphys_core.recordings.field_walk import stream_files, streams_beside, synchronise
+
+    given = given | streams_beside(track, [kind for kind, path in given.items() if path])
+    files = stream_files(
+        given, {name: pairs(words, f"--{name.replace('_', '-')}") for name, words in typed.items()}
+    )
+    try:
+        table, shares = synchronise(table, files, **rest)
+    except OptionNeeded as need:
+        if need.option != "timezone" or not sys.stdin.isatty():
+            raise
+        zone = typer.prompt(f"{need}\nTime zone", default=need.likely or None, err=True)
+        table, shares = synchronise(table, files, **rest | {"timezone": zone})
+    for row in shares.itertuples():
+        note(f"{row.stream}: starts at {row.start_s:+.1f} s; usable for {row.usable_share:.0%} of the walk.")
+    return table
+
+
 def open_walk(path: Path, line: int | None, pace: float | None, **reading: Any) -> "pd.DataFrame":
     """One line of a file as a walk, saying which line and pace were taken when the user did not choose."""
-    from streetphys_core.readers.tracks import read_tracks
-    from streetphys_core.recordings.track import choose_track, walk_from_track
+    from streetphys_core.recordings.track import choose_track, tracks_in, walk_from_track
     from streetphys_core.walk import DEFAULT_PACE_M_S
 
-    tracks = read_tracks(path, **reading)
+    tracks = tracks_in(path, **reading)
     track = choose_track(path, tracks, (line or 1) - 1)
     if line is None and len(tracks) > 1:
         listed = [f"  {n}: {one.name} ({one.length_m:,.0f} m)" for n, one in enumerate(tracks[:10], 1)]

@@ -12,6 +12,7 @@ import shapely
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84
+from streetphys_core.places.surroundings import bounds_around
 from streetphys_core.readers.columns import Column, columns_needed, match_columns, unit_of
 from streetphys_core.readers.numbers import MISSING, cell_error
 from streetphys_core.readers.osm_features import sized_trees
@@ -139,6 +140,15 @@ def _middles(path: Path, cells: pd.Series, *, open_ended: float = 0.0) -> pd.Ser
     above = text.str.contains(r"[>≥+]|over|above|greater|more").astype(float)
     below = text.str.contains(r"[<≤]|under|below|lower|less").astype(float)
     return ends.mean(axis=1) + open_ended * (above - below) * ends[1].isna()
+
+
+def check_reach(layer: Layer, walk: pd.DataFrame) -> None:
+    """Refuse a layer that lies nowhere near a walk, which would otherwise change nothing without a word."""
+    if not len(layer.features.sindex.query(shapely.box(*bounds_around(walk, 200)))):
+        raise InputError(
+            f"{layer.name} has nothing within 200 m of this route. "
+            "Check that it covers the area, and that latitude and longitude are not swapped."
+        )
 
 
 def features_of(layers: Sequence[Layer], kind: LayerKind) -> list[gpd.GeoDataFrame]:

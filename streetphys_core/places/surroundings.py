@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats, LocalPlane
 from streetphys_core.readers.osm import DEGREE_M, Bounds, Extract, widened
-from streetphys_core.walk import Mask
+from streetphys_core.walk import Mask, metres
 
 Indices = NDArray[np.intp]
 
@@ -98,3 +98,9 @@ def covered(points: pd.DataFrame, extract: Extract) -> Mask:
                 found, _ = shapes.query_nearest(shapely.points(tile.xy), max_distance=_MAPPED_WITHIN_M)
                 mapped[tile.rows[found]] = True
     return mapped
+
+
+def off_map_m(walk: pd.DataFrame, extract: Extract) -> float:
+    """How many metres of a walk lie outside an extract's bounds."""
+    lat, lon = positions(walk)
+    return float(np.diff(metres(walk), prepend=0)[np.isfinite(lat) & ~within(extract.bounds, lat, lon)].sum())

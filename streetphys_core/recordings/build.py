@@ -9,7 +9,7 @@ import pandas as pd
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
-from streetphys_core.places.corrections import LayerKind, make_layer
+from streetphys_core.places.corrections import LayerKind, check_reach, make_layer
 from streetphys_core.places.exposure import estimate_exposure
 from streetphys_core.places.fill import with_exposure
 from streetphys_core.places.surroundings import bounds_around
@@ -26,6 +26,8 @@ def with_exposure_from(
     """The walk with every input that it lacks estimated from an .osm.pbf file and layer files, or assumed."""
     extract = None if osm is None else read_extract(osm, bounds=bounds_around(walk))
     own = [make_layer(kind, read_layer(path), name=path.name) for kind, path in (layers or {}).items()]
+    for layer in own:
+        check_reach(layer, walk)
     return with_exposure(walk, extract, layers=own)
 
 

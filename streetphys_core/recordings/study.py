@@ -12,6 +12,7 @@ from streetphys_core.readers.table import TABLE_SUFFIXES
 from streetphys_core.readers.tracks import read_tracks
 from streetphys_core.readers.walk_values import VALUE_COLUMNS
 from streetphys_core.recordings.track import walk_from_track
+from streetphys_core.walk import has_values, value_columns
 
 
 def column_called(name: str) -> str:
@@ -20,14 +21,33 @@ def column_called(name: str) -> str:
 
 
 def read_walks(paths: Sequence[Path], *, names: Sequence[str] = (), **reading: Any) -> list[pd.DataFrame]:
-    """Every walk in these files and folders, with the options of `read_tracks`.
-
-    Columns of the user's own are spelled alike in all: as in `names`, or else as in the first walk with them.
-    """
+    """Every walk in these files and folders, with the options of `read_tracks` and `spelled_alike`."""
     files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
     walks = [
         walk_from_track(track) for file in dict.fromkeys(files) for track in read_tracks(file, **reading)
     ]
+    return spelled_alike(walks, names)
+
+
+def by_route(walks: Sequence[pd.DataFrame]) -> dict[str, list[pd.DataFrame]]:
+    """The walks under each `route` label; those with none are under ""."""
+    routes: dict[str, list[pd.DataFrame]] = {}
+    for walk in walks:
+        routes.setdefault(
+            str(walk["route"].dropna().iloc[0]) if has_values(walk, "route") else "", []
+        ).append(walk)
+    return routes
+
+
+def columns_in(walks: Sequence[pd.DataFrame]) -> list[str]:
+    """The numeric columns that any of the walks has values for."""
+    return list(
+        dict.fromkeys(name for walk in walks for name in value_columns(walk) if has_values(walk, name))
+    )
+
+
+def spelled_alike(walks: Sequence[pd.DataFrame], names: Sequence[str] = ()) -> list[pd.DataFrame]:
+    """The walks with each column in one letter case: as in `names`, or else as in the first walk with it."""
     spelling: dict[str, str] = {}
     for name in (*names, *(column for walk in walks for column in walk)):
         spelling.setdefault(name.casefold(), name)
@@ -38,8 +58,8 @@ def read_walks(paths: Sequence[Path], *, names: Sequence[str] = (), **reading: A
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    """Hidden files and the lock files of spreadsheets are left out."""
-    found = [p for p in folder.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] not in ".~"]
+    """Hidden files, the lock files of spreadsheets and a study's _report.csv are left out."""
+    found = [p for p in folder.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] not in ".~_"]
     if not found:
         raise InputError(f"{folder} holds no walk table. Give CSV, Parquet or xlsx files.")
     return sorted(found)

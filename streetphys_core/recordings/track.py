@@ -1,6 +1,7 @@
 """From a track to a walk: one row a second, with gaps left as gaps."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.readers.sensors.read import read_device
 from streetphys_core.readers.track import SEGMENT, Track
 from streetphys_core.readers.tracks import read_tracks
 from streetphys_core.walk import (
@@ -28,6 +30,16 @@ from streetphys_core.walk import (
 )
 
 PACE_RANGE_M_S = (0.1, 10.0)
+TRACKS_WITH_STREAMS = (".fit", ".zip")
+
+
+def tracks_in(path: Path, **reading: Any) -> list[Track]:
+    """`read_tracks`, which also takes a NoiseCapture export for the track in it."""
+    if path.suffix.lower() == ".zip":
+        with suppress(InputError):
+            if track := read_device(path).track:
+                return [track]
+    return read_tracks(path, **reading)
 
 
 def choose_track(path: Path, tracks: Sequence[Track], line: int) -> Track:
@@ -40,7 +52,7 @@ def read_walk(
     path: Path, *, line: int = 0, pace_m_s: float = DEFAULT_PACE_M_S, **reading: Any
 ) -> pd.DataFrame:
     """One route of a file as a walk. `line` counts from 0, longest first; see `read_tracks` for the rest."""
-    track = choose_track(path, read_tracks(path, **reading), line)
+    track = choose_track(path, tracks_in(path, **reading), line)
     try:
         return walk_from_track(track, pace_m_s=pace_m_s)
     except InputError as error:

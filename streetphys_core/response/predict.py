@@ -13,6 +13,8 @@ from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.network import Ensemble, one_thread
 from streetphys_core.walk import Mask, quantity
 
+START_S = 15
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -28,23 +30,32 @@ class Prediction:
     """The walker's level on the card's reference street."""
     outside: pd.DataFrame
     """For each input, the rows where it leaves the range seen in training."""
+    start: Floats
+    """The inputs that the walker had long been exposed to before the first second."""
 
 
 def predict(
-    walk: pd.DataFrame, model: ResponseModel, *, levels: Mapping[str, float] | None = None
+    walk: pd.DataFrame,
+    model: ResponseModel,
+    *,
+    levels: Mapping[str, float] | None = None,
+    start: Floats | None = None,
 ) -> Prediction:
     """Every target for the model's typical walker, or for one with the given `levels`.
 
-    A value depends only on its own second and earlier ones. The walker is taken to have
-    been in the first row's surroundings for a long time.
+    The walker is taken to have long been in the surroundings `start`, by default the walk's `first_values`.
+    Apart from that, a value depends only on its own second and earlier ones.
     """
     typical = _levels(model, levels or {})
     values = input_values(walk, model.inputs)
     complete = np.isfinite(values).all(axis=1)
-    held = hold_through_gaps(values)
+    start = first_values(values) if start is None else start
+    held = hold_through_gaps(np.vstack([start, values]))
     members = {}
     for name, target in model.card.targets.items():
-        change = run_network(model.networks[name], held[:, [model.inputs.index(i) for i in target.used]])
+        change = run_network(model.networks[name], held[:, [model.inputs.index(i) for i in target.used]])[
+            :, 1:
+        ]
         level = typical[name] * np.exp(change) if target.change == "ratio" else typical[name] + change
         members[name] = np.where(complete, level.clip(quantity(name).low, quantity(name).high), np.nan)
     mean, low, high = (
@@ -52,7 +63,12 @@ def predict(
         for summary in (np.mean, np.min, np.max)
     )
     outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
-    return Prediction(members, mean, low, high, typical, outside)
+    return Prediction(members, mean, low, high, typical, outside, start)
+
+
+def first_values(values: Floats) -> Floats:
+    """The median of each input's first readings, so that a passing lorry does not colour a whole minute."""
+    return np.array([np.median(column[np.isfinite(column)][:START_S]) for column in values.T])
 
 
 def input_values(walk: pd.DataFrame, inputs: Sequence[str]) -> Floats:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from streetphys_core.geo import Floats
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import predict
+from streetphys_core.response.predict import START_S, predict
 
 _FOLLOWED_S = 300
 
@@ -13,12 +13,12 @@ _FOLLOWED_S = 300
 def step_response(model: ResponseModel, factor: str, target: str) -> Floats:
     """The change in `target` for each second after `factor` rises by a quarter of its training range."""
     street = pd.DataFrame(
-        {name: seen.reference for name, seen in model.card.inputs.items()}, range(_FOLLOWED_S + 1)
+        {name: seen.reference for name, seen in model.card.inputs.items()}, range(START_S + _FOLLOWED_S)
     )
     seen = model.card.inputs[factor]
-    street.loc[1:, factor] += (seen.high - seen.low) / 4
+    street.loc[START_S:, factor] += (seen.high - seen.low) / 4
     values = predict(street, model).mean[target].to_numpy()
-    return np.asarray(values[1:] - values[0])
+    return np.asarray(values[START_S:] - values[0])
 
 
 def half_effect_s(model: ResponseModel, factor: str, target: str) -> int:

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import Prediction, predict
+from streetphys_core.response.predict import Prediction, first_values, input_values, predict
 from streetphys_core.scenarios.interventions import Scenario, apply_scenario
 from streetphys_core.walk import SHARES, Mask, quantity
 
 TOO_SMALL_PERCENT = 2.0
 CARRY_OVER_S = 120
+
+_OPENING_S = 60
 
 
 @dataclass(frozen=True)
@@ -116,8 +119,20 @@ def compare(
             )
     today = predict(walk, model, levels=levels) if today is None else today
     changed = apply_scenario(walk, scenario)
-    proposed = today if changed is walk else predict(changed, model, levels=today.typical)
+    proposed = today
+    if changed is not walk:
+        proposed = predict(changed, model, levels=today.typical, start=_start(walk, changed, model, today))
     return Comparison(walk, changed, scenario, model, today, proposed)
+
+
+def _start(walk: pd.DataFrame, changed: pd.DataFrame, model: ResponseModel, today: Prediction) -> Floats:
+    """A change that holds through the first minute is taken to reach back before the route's start.
+
+    So a short street changed as a whole shows its full effect, but a few green metres at the start do not.
+    """
+    old, new = input_values(walk, model.inputs), input_values(changed, model.inputs)
+    opening = np.flatnonzero(np.isfinite(old).all(axis=1))[:_OPENING_S]
+    return np.where((old[opening] != new[opening]).all(axis=0), first_values(new), today.start)
 
 
 @dataclass(frozen=True)

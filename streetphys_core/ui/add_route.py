@@ -8,8 +8,8 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from streetphys_core.readers.files import stem_of
 from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
-from streetphys_core.readers.tracks import TRACK_SUFFIXES, Track, read_tracks
-from streetphys_core.recordings.track import walk_from_track
+from streetphys_core.readers.tracks import TRACK_SUFFIXES, Track
+from streetphys_core.recordings.track import tracks_in, walk_from_track
 from streetphys_core.ui.draw_route import draw_route
 from streetphys_core.ui.page import explained, quiet
 from streetphys_core.ui.uploads import ask_datum, pick_columns, read_upload
@@ -39,7 +39,8 @@ def add_route_dialog(workspace: Workspace) -> None:
         if st.button("Show this route", type="primary"):
             walk = walk_from_track(track, pace_m_s=pace or DEFAULT_PACE_M_S)
             remember(workspace, route=add_route(workspace, name, walk, pace_m_s=pace).id)
-            st.session_state.pop("route", None)
+            for key in [key for key in st.session_state if key == "route" or str(key).startswith("stops-")]:
+                del st.session_state[key]
             st.query_params.clear()
             st.rerun()
 
@@ -59,7 +60,7 @@ def _upload_track() -> tuple[str, Track] | None:
         )
         return None
     datum = ask_datum("route-datum")
-    tracks = read_upload(upload, read_tracks, datum=datum, columns=_renamed_columns(upload))
+    tracks = read_upload(upload, tracks_in, datum=datum, columns=_renamed_columns(upload))
     if tracks is None:
         return None
     stem = stem_of(Path(upload.name))

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 
+import pandas as pd
 import streamlit as st
 from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from streetphys_core.resources import ASSETS
-from streetphys_core.views.curves import Figure
+from streetphys_core.views.figures import Figure
+from streetphys_core.writers import table_bytes
 
 
 @dataclass(frozen=True)
@@ -71,16 +73,13 @@ def live_sliders(
         "inline": inline,
         "applied": last_move().get("id"),
     }
-    html, css, js = (_source(f"sliders.{kind}") for kind in ("html", "css", "js"))
-    st.components.v2.component("live_sliders", html=html, css=css, js=js)(
-        key=key, data=data, on_move_change=moved
-    )
+    component("sliders")(key=key, data=data, on_move_change=moved)
 
 
 def show_chart(
     figure: Figure, description: str, *, key: str, on_click: Callable[[float], None] | None = None
 ) -> None:
-    """Draw a Plotly figure. `on_click` gets the x of a click before the re-run."""
+    """Draw a Plotly figure, which can be saved as `key`.png or .svg. `on_click` gets the x of a click before the re-run."""
 
     def clicked() -> None:
         if on_click is not None and (x := st.session_state[key].get("clicked")) is not None:
@@ -95,10 +94,32 @@ def show_chart(
     data = {
         "figure": figure,
         "library": library,
+        "name": key,
         "description": description,
         "clickable": on_click is not None,
     }
     chart(key=key, data=data, on_clicked_change=clicked)
+
+
+def show_table(table: pd.DataFrame, *, key: str, shown: pd.DataFrame | None = None) -> None:
+    """Show a table, or a tidier `shown` version of it, with a button that saves it as `key`.csv."""
+    st.dataframe(table if shown is None else shown, hide_index=True)
+    make = partial(table_bytes, table, ".csv")
+    st.download_button(
+        "CSV",
+        make,
+        f"{key}.csv",
+        key=f"save-{key}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )
+
+
+def component(name: str) -> Callable[..., object]:
+    """The component whose HTML, CSS and JavaScript are in assets/ui under this name."""
+    html, css, js = (_source(f"{name}.{kind}") for kind in ("html", "css", "js"))
+    return st.components.v2.component(name, html=html, css=css, js=js)
 
 
 @cache

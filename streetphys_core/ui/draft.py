@@ -91,14 +91,16 @@ def start_afresh(workspace: Workspace, draft: Draft) -> None:
     street = draft.street
     zones = street.zones(street.model.targets[0], load_settings(workspace))
     third = round(street.shape.length_m / 3)
-    stretch, place = (zones[0].origin, "Risk zone 1") if zones else (Stretch(third, 2 * third), "")
+    stretch, place = (
+        (zones[0].origin, place_of(street, zones[0].origin)) if zones else (Stretch(third, 2 * third), "")
+    )
     draft.set(Scenario((_suggestion(street, stretch, place),)))
     draft.opened, draft.touched = None, False
 
 
-def work_on(workspace: Workspace, street: Street, stretch: Stretch, place: str) -> None:
+def work_on(workspace: Workspace, street: Street, stretch: Stretch) -> None:
     """Make this stretch the active one, keeping whatever the user has already drafted."""
-    draft = current_draft(workspace, street)
+    draft, place = current_draft(workspace, street), place_of(street, stretch)
     stretches = [one.stretch for one in draft.scenario.interventions]
     if stretch in stretches:
         draft.select(stretches.index(stretch))
@@ -106,6 +108,14 @@ def work_on(workspace: Workspace, street: Street, stretch: Stretch, place: str) 
         draft.add(_suggestion(street, stretch, place))
     else:
         draft.edit(stretch=stretch, place=place)
+
+
+def place_of(street: Street, stretch: Stretch) -> str:
+    """The street that most of a stretch lies on. Unlike a zone's number, it holds in both directions."""
+    names = (
+        [] if street.shape.names is None else street.shape.names[stretch.rows(street.walk)].mode().tolist()
+    )
+    return str(names[0]) if names else ""
 
 
 def _suggestion(street: Street, stretch: Stretch, place: str) -> Intervention:

@@ -8,10 +8,10 @@ import streamlit as st
 from streetphys_core.places.paths import network_points, shortest_path
 from streetphys_core.readers.osm import CREDIT, Bounds
 from streetphys_core.readers.tracks import Track
+from streetphys_core.ui.backdrop import open_extract
 from streetphys_core.ui.components import served
 from streetphys_core.ui.maps import base_layers, click_id, show_deck
 from streetphys_core.ui.page import quiet
-from streetphys_core.ui.street import open_extract
 from streetphys_core.ui.uploads import on_disk
 from streetphys_core.views.context import context_files
 from streetphys_core.views.deck import fit_view

@@ -29,4 +29,6 @@ def show_current_route(workspace: Workspace) -> None:
     with st.container(key="map-frame"):
         with st.container(key="map-controls"):
             st.badge(plain(route.name), color="gray")
-        show_route_map(street, route_map, height_px=670, three_d=True, notes=model_notes(street, targets))
+        show_route_map(
+            street.backdrop, route_map, height_px=670, three_d=True, notes=model_notes(street, targets)
+        )

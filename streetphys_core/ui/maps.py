@@ -9,6 +9,7 @@ import streamlit as st
 
 from streetphys_core.places.surroundings import bounds_around
 from streetphys_core.readers.osm import CREDIT
+from streetphys_core.ui.backdrop import Backdrop
 from streetphys_core.ui.components import served
 from streetphys_core.ui.street import Street
 from streetphys_core.views.context import context_layers
@@ -76,22 +77,22 @@ def show_deck(
 
 
 def show_route_map(
-    street: Street,
+    backdrop: Backdrop,
     route_map: RouteMap,
     *,
     height_px: int,
-    three_d: bool,
-    notes: Sequence[str],
+    three_d: bool = False,
+    notes: Sequence[str] = (),
     on_click: Callable[[float], None] = lambda _: None,
     extra: Sequence[pdk.Layer] = (),
 ) -> None:
     """Draw a route over its surroundings. `on_click` gets metres along the route."""
-    key = f"map-{street.route.id}"
+    key = f"map-{backdrop.key}"
     layers = [
-        *base_layers(street.context, key="route", three_d=three_d),
+        *base_layers(backdrop.files, key="route", three_d=three_d),
         *route_map.layers(click_id=click_id(key)),
     ]
-    west, south, east, north = bounds_around(street.walk, 10)
+    west, south, east, north = bounds_around(route_map.shape.walk, 10)
     bounds = west, south, east, north + 0.08 * (north - south)  # The controls lie along the top.
     show_deck(
         [*layers, *extra],
@@ -99,6 +100,6 @@ def show_route_map(
         key=key,
         height_px=height_px,
         legend=route_map.legend,
-        notes=[*notes, CREDIT if street.extract is not None else ""],
-        on_click=lambda piece, _: on_click(float(street.shape.pieces.distance_m[piece])),
+        notes=[*notes, CREDIT if backdrop.extract is not None else ""],
+        on_click=lambda piece, _: on_click(float(route_map.shape.pieces.distance_m[piece])),
     )

@@ -13,7 +13,13 @@ from streetphys_core.resources import ASSETS
 from streetphys_core.workspace.settings import load_settings, remember
 from streetphys_core.workspace.store import Workspace
 
-PAGES = {"Home": "app.py", "Route": "pages/Route.py", "Scenarios": "pages/Scenarios.py"}
+PAGES = {
+    "Home": "app.py",
+    "Route": "pages/Route.py",
+    "Scenarios": "pages/Scenarios.py",
+    "Recordings": "pages/Recordings.py",
+    "Research": "pages/Research.py",
+}
 
 _BASEMAP_HELP = (
     "Off: maps are drawn from your own extract and nothing leaves this machine. "

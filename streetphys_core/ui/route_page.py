@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from streetphys_core.places.surroundings import off_map_m
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.draft import work_on
@@ -40,15 +41,17 @@ def pick_colouring(street: Street) -> Colouring:
     choices |= {label: pair for label, pair in _DUAL.items() if set(pair) <= set(street.model.targets)}
     columns = [name for name in value_columns(street.walk) if has_values(street.walk, name)]
     with st.container(key="map-controls", horizontal=True, gap="xsmall"):
-        chosen = st.segmented_control(
+        last = st.session_state.get("last-colouring")
+        chosen = last if last in choices else next(iter(choices))
+        st.session_state["colouring"] = None if st.session_state.get("column") in columns else chosen
+        st.segmented_control(
             "Colour by",
             list(choices),
-            default=next(iter(choices)),
             format_func=lambda name: plain(quantity(name).label),
-            required=True,
             key="colouring",
-            on_change=lambda: st.session_state.update(column=None),
-            persist_state="session",
+            on_change=lambda: st.session_state.update(
+                {"column": None, "last-colouring": st.session_state["colouring"] or chosen}
+            ),
             label_visibility="collapsed",
         )
         column = st.selectbox(
@@ -86,7 +89,7 @@ def show_walk(
         route_map = column_map(shape, colouring.column)
     with frame:
         show_route_map(
-            street,
+            street.backdrop,
             route_map,
             height_px=_MAP_PX,
             three_d=colouring.three_d,
@@ -138,7 +141,7 @@ def list_zones(workspace: Workspace, street: Street, targets: Sequence[str]) -> 
                 if st.button(
                     "Improve", key=f"improve-{number}", help="Try a change where this zone is caused"
                 ):
-                    work_on(workspace, street, zone.origin, f"Risk zone {number}")
+                    work_on(workspace, street, zone.origin)
                     st.switch_page(PAGES["Scenarios"])
     return zones
 
@@ -148,7 +151,9 @@ def show_overview(street: Street) -> None:
     pace, minutes = street.route.pace_m_s, len(street.walk) / 60
     timing = "as recorded" if pace is None else f"at {pace:g} m/s"
     quiet(f"{street.shape.length_m:,.0f} m, {minutes:.0f} min {timing}")
-    if street.extract is None:
+    if street.backdrop.extract is not None and (off_m := off_map_m(street.walk, street.backdrop.extract)):
+        quiet(f"{off_m:,.0f} m of it lie off the map, where unmeasured inputs are assumed.")
+    if street.backdrop.extract is None:
         st.info(
             "No map yet, so unmeasured inputs are assumed. Download or upload one under **Today's street**."
         )

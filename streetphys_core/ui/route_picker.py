@@ -52,6 +52,6 @@ def pick_street(workspace: Workspace) -> Street:
             add_route_dialog(workspace)
         if st.button("Today's street", help="Its map, your corrections and layers, and the pace"):
             todays_street_dialog(workspace, route)
-        reverse = st.toggle("Return", key="return", persist_state="session")
+        reverse = st.toggle("Return", key=f"return-{route.id}", persist_state="session")
     with stopping():
         return open_street(workspace, route, reverse=reverse, levels=st.session_state.get("levels", {}))

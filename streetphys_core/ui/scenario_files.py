@@ -59,7 +59,7 @@ def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -
         lambda choice: saved[choice].name if choice in saved else choice,
         key="scenario",
         on_change=chosen,
-        placeholder="Open a scenario",
+        placeholder="Unsaved · open…",
         label_visibility="collapsed",
     )
     if choice := st.session_state.pop("leaving-for", None):
@@ -106,7 +106,7 @@ def _downloads(draft: Draft, target: str) -> None:
         return table_bytes(comparison_table(comparison()), suffix)
 
     def web_map() -> bytes:
-        made = scenario_web_map(comparison(), target, name=name, extract=street.extract)
+        made = scenario_web_map(comparison(), target, name=name, extract=street.backdrop.extract)
         return str(made.get_root().render()).encode()
 
     stem = re.sub(r"\W+", "-", name).strip("-") or "scenario"

@@ -85,7 +85,7 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
         comparison = compare(street.walk, scenario, street.model, today=street.prediction)
     with stage.frame:
         show_route_map(
-            street,
+            street.backdrop,
             scenario_map(street.shape, comparison, lens.target, lens.view, zones),
             height_px=_MAP_PX,
             three_d=lens.three_d,

@@ -2,28 +2,24 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
-from streetphys_core.places.names import street_names, street_stretches
-from streetphys_core.places.surroundings import bounds_around
-from streetphys_core.readers.osm import Bounds, Extract, read_extract, sample_extract_path
+from streetphys_core.places.names import street_stretches
+from streetphys_core.readers.osm import sample_extract_path
 from streetphys_core.recordings.track import reverse_walk
 from streetphys_core.response.model import ResponseModel, load_model
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.sample.routes import sample_routes
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
-from streetphys_core.views.context import context_files
+from streetphys_core.ui.backdrop import Backdrop, open_backdrop, open_extract
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
-from streetphys_core.workspace.maps import SavedMap, map_path, reading_window
+from streetphys_core.workspace.maps import SavedMap
 from streetphys_core.workspace.routes import SavedRoute, add_examples, list_routes, stored_walk, todays_walk
 from streetphys_core.workspace.settings import Settings
 from streetphys_core.workspace.store import Workspace
-
-_CONTEXT_MARGIN_M = 900
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +27,7 @@ class Street:
     route: SavedRoute
     reverse: bool
     shape: RouteShape
-    extract: Extract | None
-    context: dict[str, bytes]
+    backdrop: Backdrop
     model: ResponseModel
     prediction: Prediction
     _zones: dict[tuple[str, float, float], list[RiskZone]] = field(default_factory=dict)
@@ -54,16 +49,6 @@ class Street:
         return self._zones[key]
 
 
-def open_extract(path: Path, window: Bounds | None) -> Extract:
-    """A map that is read whole goes by its content, so that the sample and its saved copy are read once."""
-    return _extract(path.read_bytes() if window is None else (path, window), path, window)
-
-
-@st.cache_resource(max_entries=4, show_spinner="Reading the map…")
-def _extract(identity: object, _path: Path, _window: Bounds | None) -> Extract:
-    return read_extract(_path, bounds=_window)
-
-
 def routes_or_sample(workspace: Workspace) -> tuple[list[SavedRoute], list[str]]:
     """`list_routes`, after giving the sample to a workspace that has none."""
     if not list_routes(workspace)[0]:
@@ -80,25 +65,18 @@ def open_model() -> ResponseModel:
 
 
 @st.cache_resource(max_entries=8, show_spinner="Estimating what a walker sees and hears…")
-def _today(workspace: Workspace, route: SavedRoute) -> tuple[pd.DataFrame, Extract | None, dict[str, bytes]]:
-    if route.map is None:
-        return todays_walk(workspace, route, None), None, {}
-    path = map_path(workspace, route.map)
-    extract = open_extract(path, reading_window(path, stored_walk(workspace, route)))
-    walk = todays_walk(workspace, route, extract)
-    return (
-        walk,
-        extract,
-        context_files(extract, RouteShape(walk).line, bounds_around(walk, _CONTEXT_MARGIN_M)),
-    )
+def _today(workspace: Workspace, route: SavedRoute) -> tuple[pd.DataFrame, Backdrop]:
+    backdrop = open_backdrop(workspace, route.map, stored_walk(workspace, route), key=route.id)
+    return todays_walk(workspace, route, backdrop.extract), backdrop
 
 
 @st.cache_resource(max_entries=16, show_spinner=False)
 def open_street(
     workspace: Workspace, route: SavedRoute, *, reverse: bool, levels: dict[str, float]
 ) -> Street:
-    walk, extract, context = _today(workspace, route)
+    walk, backdrop = _today(workspace, route)
     model = open_model()
     walk = reverse_walk(walk, keep=model.inputs) if reverse else walk
-    shape = RouteShape(walk, None if extract is None else street_names(walk, extract))
-    return Street(route, reverse, shape, extract, context, model, predict(walk, model, levels=levels))
+    return Street(
+        route, reverse, backdrop.shape_of(walk), backdrop, model, predict(walk, model, levels=levels)
+    )

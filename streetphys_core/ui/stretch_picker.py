@@ -1,12 +1,13 @@
 """Choosing the stretch that the sliders change."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 
 from streetphys_core.scenarios.interventions import Intervention, free_stretch
 from streetphys_core.scenarios.zones import RiskZone
-from streetphys_core.ui.draft import Draft
+from streetphys_core.ui.draft import Draft, place_of
 from streetphys_core.walk import Stretch
 
 _AROUND_CLICK_M = 50
@@ -36,10 +37,15 @@ def pick_stretch(draft: Draft, zones: Sequence[RiskZone]) -> None:
 
     places = [(f"Risk zone {number}", zone.origin) for number, zone in enumerate(zones, 1)]
     places += [*street.named_stretches, ("Whole route", Stretch(0, end))]
-    by_label = {f"{name} · {stretch}": {"place": name, "stretch": stretch} for name, stretch in places}
+    by_label: dict[str, dict[str, Any]] = {
+        f"{name} · {stretch}": {"place": name, "stretch": stretch} for name, stretch in places
+    }
+    for place in list(by_label.values())[: len(zones)]:
+        place["place"] = place_of(street, place["stretch"])
     current = draft.current
-    label = f"{current.place} · {current.stretch}"
-    st.session_state["where"] = label if label in by_label else None
+    st.session_state["where"] = next(
+        (k for k, place in by_label.items() if place["stretch"] == current.stretch), None
+    )
     st.selectbox(
         "Where",
         list(by_label),

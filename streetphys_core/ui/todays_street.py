@@ -93,7 +93,7 @@ def _layers(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
     if upload is None:
         return None
     layer = read_upload(upload, _read_layer, kind=kind, datum=ask_datum("layer-datum"))
-    if layer is not None and st.button(f"Add {len(layer.features):,} features", type="primary"):
+    if layer is not None and st.button(f"Add this layer ({len(layer.features):,})", type="primary"):
         return routes.add_layer(workspace, route, layer)
     return None
 

@@ -4,10 +4,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from streetphys_core.errors import ColumnsNeeded, InputError, OptionNeeded
 from streetphys_core.geo import Datum
@@ -26,13 +25,23 @@ _QUESTIONS: dict[str, tuple[str, dict[Any, str]]] = {
 }
 
 
+class Upload(Protocol):
+    """An uploaded file, or one of ours that stands in for it."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def file_id(self) -> str: ...
+    def getvalue(self) -> bytes: ...
+
+
 @contextmanager
-def on_disk(upload: UploadedFile) -> Iterator[Path]:
+def on_disk(upload: Upload) -> Iterator[Path]:
     """The upload under its own name, in a private folder that goes when the block ends."""
     name = PureWindowsPath(upload.name).name[-100:].lstrip(".").replace("\0", "") or "upload"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / name
-        path.write_bytes(upload.getbuffer())
+        path.write_bytes(upload.getvalue())
         yield path
 
 
@@ -46,7 +55,7 @@ def ask_datum(key: str) -> Datum:
     )
 
 
-def read_upload(upload: UploadedFile, read: Callable[..., T], **options: Any) -> T | None:
+def read_upload(upload: Upload, read: Callable[..., T], **options: Any) -> T | None:
     """Call `read(path, **options)`, asking for columns and other options until it succeeds.
 
     Gives None while a question is open or the file is refused. The last result is kept between re-runs.

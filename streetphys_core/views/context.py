@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -119,7 +120,7 @@ def context_layers(urls: Mapping[str, str], *, three_d: bool, online: bool) -> l
 
 def street_labels(
     streets: gpd.GeoDataFrame, focus: shapely.Geometry, plane: LocalPlane
-) -> list[dict[str, object]]:
+) -> list[dict[str, Any]]:
     """A label along each street's longest run, where it is clear of the others and of `focus`."""
     named = streets[streets["name"].notna()]
     if named.empty:
@@ -131,7 +132,7 @@ def street_labels(
     route = _on_plane(focus, plane)
     west, south, east, north = route.bounds
     pixel_m = max((east - west) / 640, (north - south) / 300) or 2.0
-    labels: list[dict[str, object]] = []
+    labels: list[dict[str, Any]] = []
     taken = [route]
     for name, line in sorted(longest.items(), key=lambda item: item[1].distance(route) - item[1].length / 4):
         if len(labels) == _MAX_LABELS:

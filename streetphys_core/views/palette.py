@@ -76,25 +76,29 @@ class Scale:
     @classmethod
     def of_response(cls, target: str, before: ArrayLike, typical: float, *, second: bool = False) -> Self:
         """Centred on the typical level and fixed by "before", so that it holds while a scenario changes."""
-        below, above = _reach(before, typical)
+        below, above = _reach(target, before, typical)
         levels = typical - below, typical, typical + above
         low, middle, high = (format_value(target, level) for level in levels)
         return cls(
-            title(target), levels, _diverging(target, second), (low, f"typical {middle}", high), _ends(target)
+            title(target),
+            levels,
+            _diverging(target, second),
+            (f"≤ {low}", f"typical {middle}", f"≥ {high}"),
+            _ends(target),
         )
 
     @classmethod
     def of_difference(cls, target: str, before: ArrayLike, typical: float) -> Self:
         """After minus before, with the ramp of `of_response` and the step per colour of its worse side."""
-        span = _reach(before, typical)[quantity(target).better < 0]
-        ticks = f"−{format_value(target, span)}", "no change", f"+{format_value(target, span)}"
+        span = _reach(target, before, typical)[quantity(target).better < 0]
+        ticks = f"≤ −{format_value(target, span)}", "no change", f"≥ +{format_value(target, span)}"
         return cls(
             f"Change in {title(target)}", (-span, 0, span), _diverging(target, False), ticks, _ends(target)
         )
 
     @classmethod
-    def of_column(cls, column: str, values: ArrayLike) -> Self:
-        """For an input or a recording: from its 2nd to its 98th percentile."""
+    def of_column(cls, column: str, values: ArrayLike, *, directed: bool = True) -> Self:
+        """For an input or a recording: from its 2nd to its 98th percentile. A spread is not `directed`."""
         known = np.asarray(values, dtype=float)
         known = known[np.isfinite(known)]
         low, high = np.percentile(known, [2, 98]).tolist() if len(known) else (0.0, 1.0)
@@ -102,15 +106,19 @@ class Scale:
         levels = low, (low + high) / 2, high
         first, middle, last = (format_value(column, level) for level in levels)
         ramp = BARE_TO_GREEN if column in ("greenery", "birdsong") else LOW_TO_HIGH
+        if quantity(column).better and directed:
+            return cls(title(column), levels, _diverging(column, False), (first, middle, last), _ends(column))
         return cls(title(column), levels, ramp, (first, middle, last))
 
 
-def _reach(before: ArrayLike, typical: float) -> tuple[float, float]:
+def _reach(target: str, before: ArrayLike, typical: float) -> tuple[float, float]:
     """How far a scale runs below and above typical: past the route's values, and never so little as to
     make a departure that is too small to matter look strong."""
     departures = np.asarray(before, dtype=float) - typical
     sides = 1.2 * np.array([np.nanmax(-departures, initial=0.0), np.nanmax(departures, initial=0.0)])
     least = max(0.35 * sides.max(), 2.5 * TOO_SMALL_PERCENT / 100 * abs(typical)) or 1.0
+    better = int(quantity(target).better >= 0)
+    sides[better] = sides.max()  # Scenarios need room on this side.
     below, above = np.maximum(sides, least).tolist()
     return below, above
 

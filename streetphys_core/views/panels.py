@@ -15,6 +15,7 @@ from streetphys_core.walk import INPUTS, Mask, has_values, quantity, source_colu
 _TONES = {1: "better", -1: "worse", 0: ""}
 _SHOWN_INPUTS = ("greenery", "sky", "building", "spl", "birdsong")
 _MAX_RECORDINGS = 4
+_POOR_SHARE = 0.7
 
 
 def facts_html(walk: pd.DataFrame, prediction: Prediction, row: int) -> str:
@@ -79,3 +80,13 @@ def _change(change: Change) -> str:
 def _band(change: Change) -> str:
     ends = f"{format_percent(change.low_percent)} to {format_percent(change.high_percent)}"
     return f'<div class="quiet">{ends}</div>' if change.percent else ""
+
+
+def usable_html(quality: pd.DataFrame) -> str:
+    """One tile per stream: the share of the walk for which it gives a value."""
+    tiles = "".join(
+        f'<div class="tile"><b class="{"worse" * (share < _POOR_SHARE)}">{share:.0%}</b>'
+        f'<span class="quiet">{escape(stream)} usable</span></div>'
+        for stream, share in zip(quality["stream"], quality["usable_share"], strict=True)
+    )
+    return f'<div class="tiles">{tiles}</div>'

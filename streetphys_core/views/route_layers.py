@@ -101,13 +101,21 @@ def badge_layer(badges: Sequence[tuple[str, list[float], str]]) -> pdk.Layer:
     """Small labels above the route, each a text, a [lon, lat] and a colour."""
     return pdk.Layer(
         "TextLayer",
-        [{"text": literal(text), "at": at, "colour": rgb(colour)} for text, at, colour in badges],
+        [
+            {
+                "text": literal(text),
+                "at": at,
+                "colour": rgb(colour),
+                "shift": [22, 4] if text.isdigit() else [0, -22],
+            }
+            for text, at, colour in badges
+        ],
         id="badges",
         get_text="text",
         get_position="at",
         get_size=12,
         get_color=[255, 255, 255],
-        get_pixel_offset=[0, -22],
+        get_pixel_offset="shift",
         background=True,
         get_background_color="colour",
         background_padding=[6, 3],

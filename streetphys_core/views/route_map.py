@@ -50,13 +50,17 @@ class RouteMap:
         return [key for key, paths in self.marks.items() if paths]
 
     @property
+    def labels(self) -> list[tuple[str, list[float], str]]:
+        start, end = self.shape.place_at(0), self.shape.place_at(self.shape.length_m)
+        return [("End", end, INK), ("Start", start, INK), *self.badges]
+
+    @property
     def legend(self) -> str:
         return legend_html([ribbon.scale for ribbon in self.ribbons], self.keys)
 
     def layers(self, *, click_id: str) -> list[pdk.Layer]:
         """The deck.gl layers, bottom first."""
         marks, wider = self.marks, 6 * (len(self.ribbons) - 1)
-        ends = [self.shape.place_at(0), self.shape.place_at(self.shape.length_m)]
         return [
             route_layers.line_layer(
                 "marks", [(marks.get(key, []), colour, px + wider) for key, colour, px in _STROKES]
@@ -66,7 +70,7 @@ class RouteMap:
             ),
             route_layers.line_layer("outside", [(marks.get(OUTSIDE, []), INK, 2.5)], dashed=True),
             route_layers.direction_layer(self.shape.arrows),
-            route_layers.badge_layer([("End", ends[1], INK), ("Start", ends[0], INK), *self.badges]),
+            route_layers.badge_layer(self.labels),
         ]
 
 

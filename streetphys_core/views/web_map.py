@@ -8,20 +8,22 @@ import folium
 import shapely
 from branca.element import Element, Figure
 
+from streetphys_core.geo import LocalPlane
 from streetphys_core.places.surroundings import bounds_around
 from streetphys_core.readers.osm import CREDIT, Extract
 from streetphys_core.resources import ASSETS
-from streetphys_core.scenarios.compare import Comparison
-from streetphys_core.views.context import FILLS, GROUND, drawn_streets, nearby
+from streetphys_core.scenarios.compare import Comparison, summarise
+from streetphys_core.views.context import FILLS, GROUND, drawn_streets, nearby, street_labels
 from streetphys_core.views.legend import LEGEND_CSS, legend_html
-from streetphys_core.views.palette import INK
+from streetphys_core.views.palette import INK, format_percent
 from streetphys_core.views.route_map import VIEWS, RouteMap, scenario_map
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.words import inputs_words
 
 _PAGE_CSS = (
     f".leaflet-container{{background:{GROUND}!important}}.leaflet-tooltip{{white-space:pre}}"
-    ".about{position:fixed;z-index:1000;left:10px;bottom:40px;display:grid;gap:6px;font-family:sans-serif}"
+    ".about{position:fixed;z-index:1000;left:10px;bottom:64px;display:grid;gap:6px;font-family:sans-serif}"
+    ".mark{position:absolute;white-space:nowrap;font:11px sans-serif}"
 )
 
 
@@ -56,12 +58,18 @@ def scenario_web_map(
     folium.GeoJson(shape.line, control=False, color=INK, weight=11, interactive=False).add_to(web_map)
     for view, route_map in views.items():
         _ribbon(route_map, view).add_to(web_map)
+    _add_marks(web_map, views["After"])
     folium.LayerControl(collapsed=False).add_to(web_map)
     west, south, east, north = bounds_around(shape.walk, 40)
-    web_map.fit_bounds([(south, west), (north, east)])
+    web_map.fit_bounds([(south, west), (north, east)], padding_top_left=(280, 20))
 
     card = comparison.model.card
-    stretches = [f"{i.stretch}: {i.description}" for i in comparison.scenario.interventions]
+    stretches = [
+        f"{part.name}: {part.description}. {format_percent(change.percent)}, {change.words}"
+        for part in summarise(comparison)
+        for change in part.changes
+        if part.kind != "carry-over" and change.target == target
+    ]
     notes = [*stretches, "Predicted. " + inputs_words(shape.walk, comparison.model.inputs), card.label]
     notes += [card.targets[target].caveat, CREDIT if extract is not None else ""]
     about = f'<div class="legend"><b>{escape(name)}</b>' + "".join(
@@ -97,6 +105,29 @@ def _add_context(web_map: folium.Map, extract: Extract, shape: RouteShape) -> No
         shapes = shapely.get_parts(nearby(layer, shape.line, bounds).geometry.array)
         together = shapely.transform(shapely.GeometryCollection(list(shapes)), lambda points: points.round(6))
         folium.GeoJson(together, control=False, interactive=False, **style).add_to(web_map)
+    streets = nearby(drawn_streets(extract), shape.line, bounds).explode()
+    for label in street_labels(streets, shape.line, LocalPlane.around(shape.walk["lat"], shape.walk["lon"])):
+        _add_text(web_map, label["name"], label["at"], "color:#6b757b", turn=-label["angle"])
+
+
+def _add_marks(web_map: folium.Map, route_map: RouteMap) -> None:
+    for at, bearing in route_map.shape.arrows:
+        _add_text(web_map, "▲", at, f"color:{INK};text-shadow:0 0 2px white", turn=bearing)
+    for text, at, colour in route_map.labels:
+        _add_text(
+            web_map, text, at, f"top:-20px;padding:2px 6px;border-radius:8px;color:white;background:{colour}"
+        )
+
+
+def _add_text(web_map: folium.Map, text: str, at: list[float], style: str, *, turn: float = 0) -> None:
+    style += f";transform:translate(-50%,-50%) rotate({turn:.0f}deg)"
+    html = f'<div class="mark" style="{style}">{_inert(text)}</div>'
+    folium.Marker(at[::-1], icon=folium.DivIcon(html, icon_size=(0, 0)), interactive=False).add_to(web_map)
+
+
+def _inert(text: str) -> str:
+    """folium puts text into a script and then into a template; entities mean nothing in either."""
+    return "".join(char if char.isalnum() or char == " " else f"&#{ord(char)};" for char in text)
 
 
 def _ribbon(route_map: RouteMap, name: str) -> folium.FeatureGroup:
@@ -104,8 +135,8 @@ def _ribbon(route_map: RouteMap, name: str) -> folium.FeatureGroup:
     ribbon = route_map.ribbons[0]
     colours = ribbon.scale.colours(ribbon.values)
     for path, colour, tip in zip(route_map.shape.pieces.paths, colours, route_map.tips, strict=True):
-        # folium puts a tooltip into a script and then into a template; entities are inert in both.
-        inert = "".join(char if char.isalnum() or char == " " else f"&#{ord(char)};" for char in tip)
         line = [point[::-1] for point in path]
-        folium.PolyLine(line, color="rgb({},{},{})".format(*colour), weight=8, tooltip=inert).add_to(group)
+        folium.PolyLine(line, color="rgb({},{},{})".format(*colour), weight=8, tooltip=_inert(tip)).add_to(
+            group
+        )
     return group

@@ -9,7 +9,7 @@ import shapely
 
 from streetphys_core.atomic import replacing, write_bytes
 from streetphys_core.errors import InputError
-from streetphys_core.places.corrections import Layer, LayerKind, Override
+from streetphys_core.places.corrections import Layer, LayerKind, Override, check_reach
 from streetphys_core.places.fill import with_exposure
 from streetphys_core.readers.osm import Extract
 from streetphys_core.readers.tracks import Track
@@ -110,6 +110,7 @@ def delete_route(workspace: Workspace, route: SavedRoute) -> None:
 
 
 def add_layer(workspace: Workspace, route: SavedRoute, layer: Layer) -> SavedRoute:
+    check_reach(layer, stored_walk(workspace, route))
     saved = SavedLayer(name=clean_name(layer.name), kind=layer.kind)
     with workspace.writing():
         with replacing(_layer_path(workspace, route, saved)) as scratch:

@@ -65,3 +65,13 @@ def test_exports_keep_gaps_and_carry_the_label(model):
 def test_a_stretch_past_the_end_is_refused(model):
     with pytest.raises(InputError, match="after the walk's end at 599"):
         compare(WALK, Scenario.single(start_s=700, spl_db=-5), model)
+
+
+def test_a_short_street_shows_its_full_effect_but_a_short_stretch_at_the_start_does_not(model):
+    street = straight_street(150)
+    whole, brief, later = (
+        compare(street, Scenario.single(start_s=start, end_s=end, greenery_points=10), model).change("rmssd")
+        for start, end in ((0, 150), (0, 30), (1, 31))
+    )
+    assert whole.percent == pytest.approx(11.4, abs=1)
+    assert brief.percent == pytest.approx(later.percent, rel=0.02)

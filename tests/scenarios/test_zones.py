@@ -35,3 +35,7 @@ def test_margin_and_length_are_adjustable(model):
 
 def test_a_zone_is_not_drawn_across_a_gap(model):
     assert len(zones_of(with_gap(straight_street(spl=76.0), 300, 305), model)) == 2
+
+
+def test_one_loud_moment_at_the_start_makes_no_zone(model):
+    assert zones_of(straight_street(spl=between(0, 3, 85, 62)), model, min_length_m=10) == []

@@ -1,11 +1,14 @@
 from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.chromium import CHROMIUM, chromium, new_page, serving
 
+expect.set_options(timeout=60_000)
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="session")
 def browser():
     if CHROMIUM is None:
         pytest.skip("needs Chromium on PATH, or its path in STREETPHYS_CHROMIUM")

@@ -12,20 +12,13 @@ from tests.chromium import (
     choose,
     curve,
     map_pixels,
+    open_page,
     serving,
     settle,
     upload,
     wait_for_route,
 )
 from tests.streets import HELSINKI_LINE, gpx
-
-expect.set_options(timeout=60_000)
-
-
-def open_page(page, address):
-    page.goto(address)
-    wait_for_route(page)
-    settle(page)
 
 
 def click_route(page):

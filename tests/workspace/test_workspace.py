@@ -117,6 +117,9 @@ def test_a_layer_corrects_the_street_until_it_is_removed(workspace):
     spot = gpd.GeoDataFrame({"LAeq": [78.0]}, geometry=gpd.points_from_xy([25], [60]), crs=4326)
     route = routes.add_layer(workspace, route, make_layer("spot_db", spot, name="meter.csv"))
     assert routes.todays_walk(workspace, route, None)["spl"][0] == pytest.approx(78, abs=1)
+    far = make_layer("spot_db", spot.set_geometry(gpd.points_from_xy([60], [25], crs=4326)), name="far.csv")
+    with pytest.raises(InputError, match="nothing within 200 m"):
+        routes.add_layer(workspace, route, far)
     route = routes.remove_layer(workspace, route, route.layers[0])
     assert routes.todays_walk(workspace, route, None)["spl"][0] == 62
 

@@ -1,0 +1,1 @@
+"""Associations, group tests, lags and transitions over a set of walks."""

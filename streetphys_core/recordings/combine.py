@@ -1,0 +1,110 @@
+"""Many walks of one route as a mean, a spread and a count for each stretch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import WGS84, LocalPlane
+from streetphys_core.walk import INPUTS, has_values, metres, sources, to_decibels, to_energy
+
+STRETCH_M = 25.0
+_OFF_ROUTE_M = 30.0
+_PROGRESS_M = 40.0
+"""How far apart the start and the end count, so that a loop's last seconds are not put at its start."""
+
+
+@dataclass(frozen=True, eq=False)
+class MeanRoute:
+    """`stretches` has `start_m`, `end_m`, `mean`, `sd` and `walks`, measured along the walk `reference`."""
+
+    column: str
+    reference: pd.DataFrame
+    stretches: pd.DataFrame
+    source: str
+    levelled: bool
+
+    def as_layer(self) -> gpd.GeoDataFrame:
+        lonlat, along = self.reference[["lon", "lat"]].to_numpy(), metres(self.reference)
+        lines = []
+        for start, end in self.stretches[["start_m", "end_m"]].to_numpy():
+            points = lonlat[max(np.searchsorted(along, start) - 1, 0) : np.searchsorted(along, end)]
+            lines.append(
+                shapely.LineString(points) if len(points) > 1 and np.isfinite(points).all() else None
+            )
+        table = self.stretches.assign(column=self.column, source=self.source, levelled=self.levelled)
+        return gpd.GeoDataFrame(table, geometry=lines, crs=WGS84)
+
+
+def combine_walks(
+    walks: Sequence[pd.DataFrame],
+    column: str,
+    *,
+    stretch_m: float = STRETCH_M,
+    level: bool | None = None,
+    reference: pd.DataFrame | None = None,
+) -> MeanRoute:
+    """Average a column over walks of one route, in either direction. Each walk counts once in a stretch.
+
+    With `level`, the default for all but the street's own inputs, each walk is first moved to the common
+    mean, so that a stretch does not look calm because calm people happened to be measured there.
+    Stretches are measured along `reference`, by default the most typical walk.
+    """
+    usable = [walk for walk in walks if has_values(walk, "lat") and has_values(walk, column)]
+    if not usable:
+        raise InputError(f"None of these walks has both positions and {column}. Choose another column.")
+    if not stretch_m >= 1:
+        raise InputError(f"A stretch of {stretch_m:g} m is too short. Give 1 m or more.")
+    level = column not in INPUTS if level is None else level
+    reference = _most_typical(usable) if reference is None else reference
+    count = int(metres(reference)[-1] // stretch_m) + 1
+    per_walk = []
+    for walk in usable:
+        values = pd.Series(to_energy(walk[column]) if column == "spl" else walk[column].to_numpy(float))
+        per_walk.append(values.groupby(_along(walk, reference) // stretch_m).mean().reindex(range(count)))
+    cells = pd.concat(per_walk, axis=1, ignore_index=True)
+    shown = cells.apply(to_decibels) if column == "spl" else cells
+    if level:
+        shown = shown - shown.mean() + shown.mean().mean()
+    mean = to_decibels(shown.apply(to_energy).mean(axis=1)) if column == "spl" else shown.mean(axis=1)
+    start_m = np.arange(count) * stretch_m
+    stretches = pd.DataFrame(
+        {"start_m": start_m, "end_m": np.minimum(start_m + stretch_m, np.ceil(metres(reference)[-1] + 1e-6))}
+    ).assign(mean=np.asarray(mean), sd=shown.std(axis=1).to_numpy(), walks=shown.count(axis=1).to_numpy())
+    origin = " and ".join(
+        sorted({name for walk in usable for name in sources(walk, column).dropna().unique()})
+    )
+    return MeanRoute(column, reference, stretches, origin, level)
+
+
+def _most_typical(walks: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The walk to measure along: of about the usual length, and with the fewest positions missing."""
+    lengths = np.array([metres(walk)[-1] for walk in walks])
+    lost = np.array([walk["lat"].isna().mean() for walk in walks])
+    return walks[int(np.argmin(np.abs(lengths / max(np.median(lengths), 1) - 1) + 5 * lost))]
+
+
+def _along(walk: pd.DataFrame, reference: pd.DataFrame) -> np.ndarray:
+    """Each row's metres along the reference; NaN where it is off the route or has no position."""
+    plane = LocalPlane.around(reference["lat"], reference["lon"])
+
+    def places(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        known = table["lat"].notna().to_numpy()
+        progress = _PROGRESS_M * metres(table) / max(metres(table)[-1], 1)
+        return known, np.column_stack([plane.to_metres(table["lat"], table["lon"]), progress])[known]
+
+    (on_route, route), (known, forward) = places(reference), places(walk)
+    tree = KDTree(route)
+    backward = forward * [1, 1, -1] + [0, 0, _PROGRESS_M]
+    _, nearest = min(
+        (tree.query(points) for points in (forward, backward)), key=lambda found: found[0].mean()
+    )
+    near = np.hypot(*(route[nearest, :2] - forward[:, :2]).T) <= _OFF_ROUTE_M
+    along = np.full(len(walk), np.nan)
+    along[known] = np.where(near, metres(reference)[on_route][nearest], np.nan)
+    return along

@@ -1,0 +1,122 @@
+"""A study folder with a manifest: one row per walk, processed in parallel."""
+
+import re
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from multiprocessing import get_context
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import pandas as pd
+
+from streetphys_core.errors import InputError, StreetPhysError
+from streetphys_core.readers.columns import Column
+from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
+from streetphys_core.recordings.build import with_exposure_from
+from streetphys_core.recordings.field_walk import OPTIONS, stream_files, streams_beside, synchronise
+from streetphys_core.recordings.measures import KINDS
+from streetphys_core.recordings.track import read_walk
+from streetphys_core.walk import LABELS
+from streetphys_core.writers import write_table
+
+REPORT = "_report.csv"
+
+_NUMBERS = ("rate_hz", "full_scale_db", "offset_s")
+_COLUMNS = (
+    Column("walker", ("participant", "subject"), "text", required=True),
+    Column("track", ("gps", "gpx"), "text", required=True),
+    *(Column(name, (), "text") for name in ("route", "timezone", "log", *KINDS)),
+    *(
+        Column(f"{kind}_{option}", (), "number" if option in _NUMBERS else "text")
+        for kind in KINDS
+        for option in OPTIONS
+    ),
+)
+
+
+def process_study(
+    study: Path,
+    output: Path,
+    *,
+    osm: Path | None = None,
+    timezone: str | None = None,
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Write a walk table for each row of a manifest, and return the report that is written beside them.
+
+    `study` is the manifest or its folder. A row that fails has its `problem` in the report; the rest go on.
+    """
+    manifest = _manifest_in(study) if study.is_dir() else study
+    if output.resolve() == manifest.parent.resolve():
+        raise InputError(
+            f"{output} is the study's own folder, whose files could be overwritten. Choose another."
+        )
+    table = read_table(manifest, wanted=_COLUMNS)
+    rows = [{name: str(cell) for name, cell in row.dropna().items()} for _, row in table.iterrows()]
+    report: list[dict[str, object]] = [{label: row.get(label) for label in LABELS} for row in rows]
+    with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
+        futures = {
+            pool.submit(
+                _process,
+                {"timezone": timezone or ""} | row,
+                manifest.parent,
+                output / _file_name(number, row),
+                osm,
+                reading,
+            ): number
+            for number, row in enumerate(rows)
+        }
+        for done, future in enumerate(as_completed(futures), 1):
+            error = future.exception()
+            problem = str(error) if isinstance(error, StreetPhysError) else f"Failed: {error!r}"
+            report[futures[future]] |= {"problem": problem} if error else future.result()
+            progress(done, len(rows))
+    result = pd.DataFrame(report)
+    result = result.reindex(columns=[*result.columns.drop("problem", errors="ignore"), "problem"])
+    write_table(result, output / REPORT)
+    return result
+
+
+def _process(
+    row: dict[str, str], folder: Path, target: Path, osm: Path | None, reading: dict[str, Any]
+) -> dict[str, object]:
+    paths = {
+        name: folder / PureWindowsPath(row[name]).as_posix()
+        for name in ("track", "log", *KINDS)
+        if name in row
+    }
+    if missing := [name for name in ("walker", "track") if name not in row]:
+        raise InputError(f"This row of the manifest has no {missing[0]}. Fill it in.")
+    given = {kind: paths[kind] for kind in KINDS if kind in paths}
+    options: dict[str, dict[str, str]] = {
+        option: {kind: row[f"{kind}_{option}"] for kind in KINDS if f"{kind}_{option}" in row}
+        for option in OPTIONS
+    }
+    files = stream_files(given | streams_beside(paths["track"], list(given)), options)
+    timezone = row["timezone"] or None
+    walk = read_walk(paths["track"], timezone=timezone, **reading)
+    walk, shares = synchronise(walk, files, timezone=timezone, log=paths.get("log"), **reading)
+    write_table(
+        with_exposure_from(walk, osm).assign(**{name: row[name] for name in LABELS if name in row}), target
+    )
+    usable = {
+        f"{file.kind}_usable": round(share, 3)
+        for file, share in zip(files, shares["usable_share"], strict=True)
+    }
+    return {"file": target.name, "seconds": len(walk), **usable}
+
+
+def _manifest_in(folder: Path) -> Path:
+    for path in sorted(folder.iterdir()):
+        if path.stem.casefold() == "manifest" and path.suffix.lower() in TABLE_SUFFIXES:
+            return path
+    raise InputError(
+        f"{folder} has no manifest.csv. Add one with the columns walker and track, and one per stream."
+    )
+
+
+def _file_name(number: int, row: dict[str, str]) -> str:
+    words = re.sub(r"\W+", "-", " ".join(row.get(label, "") for label in LABELS)).strip("-")[:80]
+    return f"{number + 1:03d}-{words}.csv"

@@ -1,0 +1,65 @@
+"""The mean map of a study's walks along one route."""
+
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from streetphys_core.recordings.combine import MeanRoute, combine_walks
+from streetphys_core.recordings.study import by_route, columns_in
+from streetphys_core.ui.backdrop import any_backdrop
+from streetphys_core.ui.components import show_chart
+from streetphys_core.ui.maps import show_route_map
+from streetphys_core.ui.page import quiet, stopping
+from streetphys_core.ui.study_picker import OpenStudy
+from streetphys_core.views.mean_route import STATISTICS, mean_curves, mean_map
+from streetphys_core.views.palette import title
+from streetphys_core.walk import INPUTS
+from streetphys_core.workspace.store import Workspace
+from streetphys_core.writers import table_bytes
+
+
+def pick_mean_route(study: OpenStudy) -> MeanRoute:
+    """Which route and column to average, and over what length."""
+    routes = by_route(study.walks)
+    route = st.selectbox(
+        "Route", routes, format_func=lambda name: f"{name or 'Unlabelled'} · {len(routes[name])} walks"
+    )
+    column = st.selectbox(
+        "Column", sorted(columns_in(routes[route]), key=INPUTS.__contains__), format_func=title
+    )
+    stretch_m = st.select_slider("Stretch length", (10, 25, 50, 100), 25, format_func="{} m".format)
+    level = st.toggle(
+        "Level each walk first",
+        column not in INPUTS,
+        key=f"level-{column}",
+        help="Moves each walk to the common mean, so that the spread shows the street and not the people.",
+    )
+    with stopping():
+        mean = combine_walks(routes[route], column or "a numeric column", stretch_m=stretch_m, level=level)
+    quiet(f"The thinnest stretch has {mean.stretches['walks'].min()} of the {len(routes[route])} walks.")
+    with st.container(horizontal=True):
+        for label, suffix in (("CSV", ".csv"), ("GeoJSON", ".geojson"), ("GeoPackage", ".gpkg")):
+            st.download_button(
+                label, partial(table_bytes, mean.as_layer(), suffix), f"mean{suffix}", on_click="ignore"
+            )
+    return mean
+
+
+def show_mean_route(workspace: Workspace, mean: MeanRoute, stage: DeltaGenerator) -> None:
+    backdrop = any_backdrop(workspace, mean.reference)
+    with stage:
+        with st.container(key="map-frame"):
+            with st.container(key="map-controls"):
+                statistic = st.segmented_control(
+                    "Colour by",
+                    list(STATISTICS),
+                    default="mean",
+                    format_func=STATISTICS.__getitem__,
+                    required=True,
+                    label_visibility="collapsed",
+                )
+            show_route_map(
+                backdrop, mean_map(backdrop.shape_of(mean.reference), mean, statistic), height_px=430
+            )
+        show_chart(mean_curves(mean), "Mean, spread and count along the route", key="mean-curves")

@@ -1,0 +1,1 @@
+"""The Research page, one module for each of its parts."""

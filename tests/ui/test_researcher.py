@@ -1,0 +1,62 @@
+"""A researcher's jobs, in a real browser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from scipy.io import wavfile
+
+from streetphys_core.sample.field_day import write_field_day
+from tests.chromium import button, choose, curve, open_page, settle, upload, wait_for_route
+
+
+def download(page, label, folder):
+    with page.expect_download() as started:
+        button(page, label).click()
+    started.value.save_as(folder / started.value.suggested_filename)
+    return folder / started.value.suggested_filename
+
+
+def test_dropped_files_become_a_saved_walk_with_marked_sounds(page, url, tmp_path):
+    day = write_field_day(tmp_path)
+    wavfile.write(tmp_path / "street.wav", 8000, (3000 * np.sin(np.arange(8000 * 60))).astype(np.int16))
+    files = [day.track, day.physiology.rename(tmp_path / "body.edf"), day.sound, tmp_path / "street.wav"]
+    open_page(page, f"{url}/Recordings")
+    page.locator('input[type="file"]').set_input_files(files)
+    expect(page.get_by_text("Calm (RMSSD), measured")).to_be_visible()
+    expect(page.get_by_role("combobox", name="time zone")).to_have_value("Europe/Helsinki")
+
+    page.get_by_text("Mark sound types", exact=True).click()
+    for second in (10, 20):
+        page.locator("video").evaluate(
+            "async (video, at) => { await video.play(); video.pause(); video.currentTime = at; }", second
+        )
+        button(page, "2 · Birdsong").click()
+    expect(page.locator(".tiles")).to_contain_text("Sound types usable")
+    settle(page)
+    walk = pd.read_csv(download(page, "CSV", tmp_path))
+    assert walk.index[walk["birdsong"] == 1].tolist() == list(range(11, 21))
+    assert (walk["rmssd"] - day.truth["rmssd"]).abs().median() < 0.5
+
+    button(page, "Save the walk").click()
+    for name, text in (("Walker", "P01"), ("Route", "Park")):
+        page.get_by_role("textbox", name=name).fill(text)
+        page.keyboard.press("Enter")
+    settle(page)
+    button(page, "Save").click()
+    page.get_by_role("link", name="See it beside the prediction").click()
+    assert np.nanmean(curve(page, "Calm (RMSSD), measured")) == pytest.approx(walk["rmssd"].mean(), rel=0.02)
+
+
+def test_the_zurich_walks_make_a_mean_map(page, url, real_data):
+    open_page(page, f"{url}/Recordings")
+    page.get_by_text("Many walks", exact=True).click()
+    button(page, "Add walks").click()
+    page.get_by_role("textbox", name="Study").fill("Zurich")
+    upload(page, sorted((real_data / "walks-zurich").glob("*.csv")))
+    button(page, "Add 31 walks").click()
+    expect(page.get_by_role("combobox", name="Route")).to_have_value("Unlabelled · 31 walks")
+    choose(page, "Column", "Sound level")
+    wait_for_route(page)
+    assert np.median(curve(page, "Walks")) >= 29
+    assert 55 < np.nanmean(curve(page, "Sound level")) < 75
