@@ -71,7 +71,7 @@ def _check_size(path: Path, size: int, limit: int, what: str) -> None:
     check_limit(path, -(-size // MB), limit // MB, what)
 
 
-def read_head(path: Path, count: int, *, limit: int = MAX_FILE_BYTES) -> bytes:
+def read_head(path: Path, count: int, *, limit: int) -> bytes:
     """The first `count` bytes (-1 for all) of a file that is neither empty nor larger than `limit`."""
     try:
         _check_size(path, path.stat().st_size, limit, "MB")
@@ -86,7 +86,7 @@ def read_head(path: Path, count: int, *, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def read_bytes(path: Path) -> bytes:
     """The content of a file, unpacked if it is gzipped."""
-    content = read_head(path, -1)
+    content = read_head(path, -1, limit=MAX_FILE_BYTES)
     if content.startswith(b"\x1f\x8b"):
         with parsing(path, "gzip"), gzip.open(io.BytesIO(content)) as packed:
             size = 0

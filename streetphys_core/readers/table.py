@@ -47,7 +47,7 @@ def read_table(
 def read_cells(
     path: Path, content: bytes, known: Set[str], sheet: str | None
 ) -> tuple[pd.DataFrame, DecimalMark | None]:
-    """A table's cells as written, under the file's own headers, and the decimal mark that its form implies."""
+    """A table's cells as written, under the file's headers, and the decimal mark that its form implies."""
     usual: DecimalMark | None = None
     if content.startswith(b"PAR1") or files.suffix_of(path) == ".parquet":
         cells = _parquet(path, content)

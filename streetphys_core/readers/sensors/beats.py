@@ -12,6 +12,7 @@ from streetphys_core.geo import Floats
 from streetphys_core.readers import files
 from streetphys_core.readers.columns import Column, unit_of
 from streetphys_core.readers.devices import fit_messages
+from streetphys_core.readers.sensors.channels import cut_short
 from streetphys_core.readers.sensors.device_file import DeviceFile
 from streetphys_core.readers.sensors.log import Log
 from streetphys_core.readers.sensors.timing import check_forward, lost_time, start_in_name
@@ -35,6 +36,7 @@ E4_IBI = re.compile(r"\A\W*(\d{9,10}(?:\.\d*)?), *IBI")
 
 _TYPICAL_MS = (250, 2500)
 _UNSTATED_MS = (330, 2500)  # Below this, a list is more likely in 1/256 s than from a pulse of over 180.
+_LONGEST_LIST_BYTES = 4 * files.MB
 _OFFSET_MS = 10_000
 _EXACT_S = 0.02
 _RR_INTERVAL_CODE = "238"
@@ -58,9 +60,11 @@ def _counted(rr_ms: Floats, stamps_s: Floats | None = None, *, slack_s: float = 
 
 def _stamped(path: Path, rr_ms: Floats, stamps_s: Floats) -> Intervals:
     check_forward(path, stamps_s)
-    slip = np.abs(np.diff(stamps_s) - rr_ms[1:] / 1000)
-    exact = (slip < _EXACT_S).sum() > 0.5 * len(slip)
-    counted = _counted(rr_ms, stamps_s, slack_s=0.25 if exact else 1.5)
+    steps_ms = np.diff(stamps_s) * 1000
+    as_ends, as_starts = ((np.abs(steps_ms - rr) < 3).sum() for rr in (rr_ms[1:], rr_ms[:-1]))
+    if as_starts > max(as_ends, len(steps_ms) / 2):  # Polar Sensor Logger stamps the beat that opens each.
+        stamps_s = stamps_s + rr_ms / 1000
+    counted = _counted(rr_ms, stamps_s, slack_s=0.25 if max(as_ends, as_starts) > len(steps_ms) / 2 else 1.5)
     shift = stamps_s[rr_ms > 0][0] - counted.end_s[0]
     return replace(counted, end_s=counted.end_s + shift, duration_s=counted.duration_s + shift)
 
@@ -77,6 +81,17 @@ def looks_like_rr(values: Floats) -> bool:
     return _unstated_scale(values) is not None and not (values < 0).any()
 
 
+def as_column(content: bytes) -> bytes:
+    """A bare list typed on one line, or in seconds with decimal commas, as a column that is plainly one."""
+    if len(content) < _LONGEST_LIST_BYTES:
+        if re.fullmatch(rb"[\d.]+(?:[,; \t]+[\d.]+){2,}+[,;]?", content.strip()):
+            separator = rb"[; \t]+" if re.search(rb";|,\d+[ \t]", content) else rb"[, \t]+"
+            content = re.sub(separator, b"\n", content.strip())
+        if re.fullmatch(rb"(?:[0-2](?:,\d+)?[\r\n]+){3,}+", content.strip() + b"\n"):
+            content = content.replace(b",", b".")
+    return content
+
+
 def _in_ms(path: Path, header: str, values: Floats) -> Floats:
     unit = unit_of(header).replace(" ", "")
     ticks = re.fullmatch(r"s/([1-9]\d*)|1/([1-9]\d*)s?", unit)
@@ -85,7 +100,7 @@ def _in_ms(path: Path, header: str, values: Floats) -> Floats:
     if scale is None or not _TYPICAL_MS[0] <= _typical(values) * scale <= _TYPICAL_MS[1]:
         raise InputError(
             f"{path.name} has values of about {f'{_typical(values):g} {unit}'.strip()}, which are not RR "
-            "intervals in a unit that we know. Head the column with its unit, as in 'RR (ms)' or 'RR (s/256)'."
+            "intervals in a unit that we know. Put the unit in a header, as in 'RR (ms)' or 'RR (s/256)'."
         )
     return values * scale
 
@@ -104,7 +119,7 @@ def read_rr(log: Log, header: str) -> DeviceFile:
         rows = np.isfinite(rr_ms)
         stamps = pd.Series(clock.seconds).ffill().bfill().to_numpy()[rows]
         rr_ms = rr_ms[rows]
-        if not unit_of(header) and (np.abs(np.diff(stamps) * 1024 - rr_ms[1:]) < 2).sum() > 0.8 * len(rr_ms):
+        if not unit_of(header) and (np.abs(np.diff(stamps) * 1024 - rr_ms[1:]) < 2).sum() > 0.6 * len(rr_ms):
             rr_ms, notes = rr_ms / 1.024, (*log.notes, "Its times show that the intervals are in 1/1024 s.")
         intervals = _stamped(path, rr_ms, stamps)
         return DeviceFile(
@@ -129,6 +144,8 @@ def read_hrm(path: Path, text: str) -> DeviceFile:
                 "Record with the watch's R-R setting on."
             )
         rr_ms = np.array(re.findall(r"(?m)^\d+", text.split("[HRData]")[1].split("[")[0]), float)
+        if rr_ms.sum() / 1000 < 0.9 * pd.Timedelta(about["Length"]).total_seconds() - 10:
+            raise cut_short(path)
         start = pd.Timestamp(about["Date"]) + pd.Timedelta(about["StartTime"])
         return DeviceFile(path.name, "Polar HRM", start, intervals=_counted(_in_ms(path, "RR (ms)", rr_ms)))
 

@@ -90,7 +90,7 @@ def _described(stream: Any) -> list[tuple[str, str, ChannelKind]]:
 def read_xdf(path: Path, request: Request) -> DeviceFile:
     import pyxdf
 
-    files.read_head(path, 1)  # pyxdf loads a whole file, so the usual limit holds.
+    files.read_head(path, 1, limit=files.MAX_FILE_BYTES)  # pyxdf loads a whole file.
     with files.parsing(path, "XDF"), path.open("rb") as file:
         streams, header = pyxdf.load_xdf(file)
         if not streams or not all(stream.get("footer") for stream in streams):

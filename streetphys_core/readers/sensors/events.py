@@ -28,9 +28,9 @@ _END = Column("end", ("end time", "stop", "stop time", "offset", "to", "until"))
 _DURATION = Column("duration", ("length",))
 
 _WORDS = {
-    "construction": r"construction|(?:road|building) ?works?|building site|drill(?:s|ing)?|(?:jack)?hammer(?:s|ing)?"
-    r"|excavators?|diggers?|(?:chain)?saw(?:s|ing)?|power tools?",
-    "birdsong": r"birds?|bird ?(?:song|call)s?|songbirds?|chirp(?:s|ing)?|tweet(?:s|ing)?|sparrows?|blackbirds?",
+    "construction": r"construction|(?:road|building) ?works?|building site|drill(?:s|ing)?"
+    r"|(?:jack)?hammer(?:s|ing)?|excavators?|diggers?|(?:chain)?saw(?:s|ing)?|power tools?",
+    "birdsong": r"birds?|bird ?(?:song|call)s?|songbirds?|chirp(?:s|ing)?|sparrows?|blackbirds?",
     "traffic": r"traffic|cars?|vehicles?|bus(?:es)?|trucks?|lorry|lorries|vans?|trams?|motor(?:bike|cycle)s?"
     r"|scooters?|mopeds?|engines?|horns?|honk(?:s|ing)?|road(?: noise)?$",
     "talk": r"talk(?:s|ing)?|speech|speaking|voices?|conversations?|chat(?:ter|ting)?|shout(?:s|ing)?|crowd",
@@ -74,8 +74,8 @@ def _clock(log: Log, headers: list[str]) -> Clock:
         cells = log.cells[name].astype("str")
         if unit_of(name) not in ("mm:ss", "hh:mm") and (unsure := cells.str.fullmatch(r"\d\d?:\d\d")).any():
             raise InputError(
-                f"{log.path.name} has '{cells[unsure].iloc[0]}' in column '{name}', which could be minutes or "
-                "hours. Write times like 0:01:30, or add (mm:ss) or (hh:mm) to the header."
+                f"{log.path.name} has '{cells[unsure].iloc[0]}' in column '{name}', which could be "
+                "minutes or hours. Write times like 0:01:30, or add (mm:ss) or (hh:mm) to the header."
             )
     columns = [log.times(name) for name in headers]
     if len({(times.dtype.kind, getattr(times.dtype, "tz", None)) for times in columns}) > 1:

@@ -36,7 +36,7 @@ _BAND = r"hz|eq \d{2,}(?! ?(?:m?s|min))\b"
 _A_WEIGHTED = r"\bl ?a[fsi]?(?: ?eq|\b)|\bdb ?a\b|\b(?:leq|spl) ?a\b|\blpa\b|\ba (?:weighted|fast|slow)"
 _EQUIVALENT = r"\bl ?[acz]?[fsi]? ?eq"
 _LEVEL = r"\bspl\b|\bdb\b|decibel|^(?:sound|noise)?(?: ?pressure)? ?(?:level)?$|pegel"
-_ANY_LEVEL = "|".join((_LEVEL, _EQUIVALENT, _A_WEIGHTED, r"\bl[acz][fsi]?(?:max|min|peak|pk)"))
+_ANY_LEVEL = "|".join((_LEVEL, _EQUIVALENT, _A_WEIGHTED, r"\bl[acz][fsi]?(?:max|min|peak|pk|\d\d)"))
 
 
 def _says(header: str, pattern: str) -> bool:

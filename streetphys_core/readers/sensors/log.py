@@ -122,7 +122,7 @@ def open_log(path: Path, content: bytes, request: Request) -> Log:
         sheet = next(iter(profiles), None)
         if len(profiles) > 1:
             notes = (
-                f"Read sheet '{sheet}', the first of {len(profiles)} measurements. Choose a sheet for another.",
+                f"Read sheet '{sheet}', the first of {len(profiles)} measurements. You can choose another.",
             )
     cells, usual = read_cells(path, content, _KNOWN | set(map(name_key, request.columns.values())), sheet)
     head = content[:_HEAD_BYTES].replace(b"\0", b"").decode("ascii", "ignore")

@@ -2,25 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from streetphys_core.errors import InputError
 from streetphys_core.readers import files
-from streetphys_core.readers.columns import columns_needed, listing
-from streetphys_core.readers.numbers import DecimalMark, survey
-from streetphys_core.readers.positions import LAT, LON
+from streetphys_core.readers.columns import listing
+from streetphys_core.readers.numbers import DecimalMark
 from streetphys_core.readers.sensors import beats, binary, events, levels, samples
-from streetphys_core.readers.sensors.channels import MAX_SIGNAL_BYTES, SLOWEST_SIGNAL_HZ, is_unnamed, kind_of
+from streetphys_core.readers.sensors.channels import MAX_SIGNAL_BYTES
 from streetphys_core.readers.sensors.device_file import KIND_NAMES, DeviceFile, Expect, Request
-from streetphys_core.readers.sensors.log import Log, open_log
-from streetphys_core.readers.sensors.vendors import MIND_MONITOR
+from streetphys_core.readers.sensors.log import open_log
+from streetphys_core.readers.sensors.routes import longest_route, read_fit, timed_tracks
+from streetphys_core.readers.sensors.tables import read_log
 from streetphys_core.readers.table import TABLE_SUFFIXES
-from streetphys_core.readers.tracks import TRACK_SUFFIXES, WALK_COLUMNS, Track, read_tracks
-from streetphys_core.walk import has_values
+from streetphys_core.readers.tracks import TRACK_SUFFIXES
 
 
 def _read_edf(path: Path, request: Request) -> DeviceFile:
@@ -70,11 +65,11 @@ def read_device(
     elif suffix == ".hrm":
         found = beats.read_hrm(path, files.to_text(path, files.read_bytes(path)))
     elif suffix == ".fit":
-        found = _read_fit(path, request)
+        found = read_fit(path, request)
     elif suffix in TABLE_SUFFIXES:
         found = _read_text(path, files.read_bytes(path), request)
     else:
-        found = _read_package(path, suffix) or _route(path, _tracks(path, request))
+        found = _read_package(path, suffix) or longest_route(path, timed_tracks(path, request))
     _check_holds(found, expect)
     return found
 
@@ -114,44 +109,6 @@ def _read_package(path: Path, suffix: str) -> DeviceFile | None:
     return None
 
 
-def _tracks(path: Path, request: Request) -> list[Track]:
-    names = {column.name for column in WALK_COLUMNS}
-    columns = {ours: theirs for ours, theirs in request.columns.items() if ours in names}
-    tracks = read_tracks(
-        path, columns=columns, day_first=request.day_first, decimal=request.decimal, sheet=request.sheet
-    )
-    if not (timed := [track for track in tracks if track.timed]):
-        raise InputError(
-            f"{path.name} is a route with no times, so nothing can be aligned to it. Use a recorded track."
-        )
-    return timed
-
-
-def _route(path: Path, tracks: list[Track]) -> DeviceFile:
-    points = tracks[0].points
-    start = None
-    if has_values(points, "time"):
-        start = (points["time"] - pd.to_timedelta(points["t"], unit="s")).dropna().iloc[0]
-    notes = (f"It holds {len(tracks)} tracks; the longest was taken.",) if len(tracks) > 1 else ()
-    suffix = files.suffix_of(path)
-    name = "Walk table" if suffix in TABLE_SUFFIXES else suffix[1:].upper()
-    return DeviceFile(path.name, name, start, track=tracks[0], notes=notes)
-
-
-def _read_fit(path: Path, request: Request) -> DeviceFile:
-    start, intervals = beats.fit_intervals(path)
-    if intervals is None:
-        return _route(path, _tracks(path, request))
-    found = DeviceFile(path.name, "FIT", start, intervals=intervals)
-    with suppress(InputError):  # Indoors there are beats but no track.
-        route = _route(path, _tracks(path, request))
-        if route.track and route.track.located and route.start is not None:
-            shift = (start - route.start).total_seconds() if start is not None else 0.0
-            moved = replace(intervals, end_s=intervals.end_s + shift, duration_s=intervals.duration_s + shift)
-            found = replace(route, intervals=moved)
-    return found
-
-
 def _read_text(path: Path, content: bytes, request: Request) -> DeviceFile:
     """The layouts that are not tables, or else a table."""
     if not content.startswith(_NOT_TEXT):
@@ -168,86 +125,5 @@ def _read_text(path: Path, content: bytes, request: Request) -> DeviceFile:
             )
         ):
             return labels
-    return _read_log(open_log(path, content, request))
-
-
-def _lone_header(log: Log) -> str | None:
-    """The only column besides the clock, if it has no telling name."""
-    others = [name for name in log.headers if name != log.time_header]
-    return others[0] if len(others) == 1 and is_unnamed(others[0]) else None
-
-
-def _is_fast(log: Log) -> bool:
-    seconds = pd.Series(log.clock(need_dates=False).seconds)
-    return bool(seconds.count() > 1 and seconds.count() > SLOWEST_SIGNAL_HZ / 2 * seconds.max())
-
-
-def _has_words(log: Log, header: str | None) -> bool:
-    return header is not None and survey(log.cells[header].astype("str"))[0] < 0.5
-
-
-def _content(log: Log) -> str:
-    """What a table holds, by its maker, the user's choice of columns and its headers, in that order."""
-    chosen = log.request.columns
-    if log.vendor.holds:
-        return log.vendor.holds
-    if {"ecg", "eeg"} & chosen.keys():
-        return "samples"
-    if log.find(LAT) and log.find(LON):
-        return "walk"
-    if (
-        {"ecg", "eeg"} & set(map(kind_of, log.headers))
-        and not levels.mentions_level(log)
-        and "rr" not in chosen
-    ):
-        return "samples"
-    if log.find(beats.RR):
-        return "rr"
-    if _has_words(log, log.headers[-1] if log.headless and len(log.headers) > 1 else log.find(events.LABEL)):
-        return "sound" if levels.mentions_level(log) and _is_level_log(log) else "events"
-    if levels.mentions_level(log):
-        return "sound"
-    if events.type_headers(log):
-        return "events"
-    if log.time_header and _is_fast(log):
-        return "samples"
-    if (lone := _lone_header(log)) and beats.looks_like_rr(log.numbers([lone])[:, 0]):
-        return "rr"
-    return "walk" if log.time_header and not log.headless else "samples"
-
-
-def _is_level_log(log: Log) -> bool:
-    """Whether the level is not merely a column of labels headed 'sound'."""
-    return log.find(events.LABEL) is None or levels.mentions_level(
-        replace(log, cells=log.cells.drop(columns=log.find(events.LABEL)))
-    )
-
-
-def _read_log(log: Log) -> DeviceFile:
-    expect = log.request.expect
-    if log.vendor is MIND_MONITOR:
-        return samples.read_mind_monitor(log)
-    content = expect or _content(log)
-    if expect in ("ecg", "eeg") and log.vendor.holds == "sound":
-        content = "sound"
-    if content == "rr":
-        if header := log.find(beats.RR) or _lone_header(log):
-            return beats.read_rr(log, header)
-        raise columns_needed(log.path, "has no column of RR intervals", ["rr"], log.headers)
-    if content == "events":
-        return events.read_events(log)
-    if content == "sound":
-        found = levels.read_levels(log)
-        with suppress(InputError):  # Columns such as 'cars' may hold counts, not presence.
-            found = (
-                replace(found, events=events.heard(log, log.clock())) if events.type_headers(log) else found
-            )
-        return found
-    if content == "walk":
-        tracks = _tracks(log.path, log.request)
-        found = _route(log.path, tracks)
-        if found.start is None and len(tracks) == 1 and log.time_header:
-            clock = log.clock()
-            found = replace(found, start=clock.start, notes=clock.notes)
-        return found
-    return samples.read_samples(log)
+        content = beats.as_column(content)
+    return read_log(open_log(path, content, request))
