@@ -1,0 +1,186 @@
+"""Which seconds of a study are independent of which, and errors that allow for it.
+
+Neighbouring seconds resemble each other, and so do all walks past one place, so the unit of evidence is a
+block: one stretch of ground with every walk that crosses it, in either direction. With eight routes or more
+a block is a whole route. Otherwise each route is cut into at most eight stretches of at least two minutes.
+
+A statistic is written as a function of sums over seconds. Its error comes from leaving out one block at a
+time (the jackknife), with t quantiles. With six walkers or more, walkers are left out in turn too, and the
+wider interval stands. docs/associations.md has the measured false-positive rates.
+
+    units = independent_units(walks)
+    x, y = (units.centred(stacked(walks, name)) for name in ("spl", "rmssd"))
+    slope = units.jackknife(lambda sums: sums[..., 0] / sums[..., 1], np.column_stack([x * y, x * x]))
+    slope.value, slope.low, slope.high, slope.p
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.special import stdtr, stdtrit
+
+from streetphys_core.analysis.ground import Ids, label_of, places, route_ids
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
+
+ENOUGH_ROUTES = 8
+ENOUGH_WALKERS = 6
+SHORTEST_BLOCK_S = 120
+MOST_BLOCKS_A_ROUTE = 8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Values with their standard errors and degrees of freedom. The error is NaN with too few blocks."""
+
+    value: Floats
+    error: Floats
+    freedom: Floats
+
+    @property
+    def margin(self) -> Floats:
+        """Half the width of the 95% interval."""
+        return np.asarray(stdtrit(self.freedom, 0.975) * self.error)
+
+    @property
+    def low(self) -> Floats:
+        return self.value - self.margin
+
+    @property
+    def high(self) -> Floats:
+        return self.value + self.margin
+
+    @property
+    def p(self) -> Floats:
+        """Two-sided, against a true value of zero."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(2 * stdtr(self.freedom, -np.abs(self.value / self.error)))
+
+
+@dataclass(frozen=True)
+class Units:
+    """For each second of the walks laid end to end: its walk, walker, route and block, numbered from 0."""
+
+    walk: Ids
+    walker: Ids
+    route: Ids
+    block: Ids
+
+    def only(self, rows: NDArray[np.bool_]) -> "Units":
+        """These seconds alone. The numbers stay as they were."""
+        return Units(self.walk[rows], self.walker[rows], self.route[rows], self.block[rows])
+
+    def centred(self, values: Floats) -> Floats:
+        """Each value less its walker's mean. Gaps stay NaN."""
+        return centred(values, self.walker)
+
+    @property
+    def clusterings(self) -> list[Ids]:
+        """The ways in which seconds hang together: by block and, if there are enough, by walker."""
+        return [self.block, self.walker] if count(self.walker) >= ENOUGH_WALKERS else [self.block]
+
+    def jackknife(
+        self, statistic: Callable[[Floats], Floats], terms: Floats, *, weights: Floats | None = None
+    ) -> Estimate:
+        """A statistic of the column sums of `terms`, which has a row a second and may be sparse.
+
+        `statistic` takes sums of shape (..., columns) and returns (...) or (..., outputs). NaN terms count as
+        zero. `weights`, of shape (seconds,) or (seconds, outputs), say how much each second tells: evidence
+        that lies in a few blocks has few degrees of freedom.
+        """
+        terms = terms if sparse.issparse(terms) else np.nan_to_num(terms)
+        weights = np.ones(len(self.block)) if weights is None else np.nan_to_num(weights)
+        # Levels are removed within routes, which ties the stretches of each route together.
+        tied = count(self.route) if count(self.block) > count(self.route) else 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            widest = _leave_out(statistic, terms, weights, self.block, tied)
+            for clusters in self.clusterings[1:]:
+                other = _leave_out(statistic, terms, weights, clusters, 0)
+                wider = other.margin > widest.margin
+                error = np.where(wider, other.error, widest.error)
+                widest = Estimate(widest.value, error, np.where(wider, other.freedom, widest.freedom))
+        return widest
+
+
+def independent_units(walks: Sequence[pd.DataFrame]) -> Units:
+    if not walks:
+        raise InputError("There are no walks to analyse. Add at least one.")
+    routes, lengths = route_ids(walks), [len(walk) for walk in walks]
+    return Units(
+        np.repeat(np.arange(len(walks)), lengths),
+        np.repeat(walker_ids(walks), lengths),
+        np.repeat(routes, lengths),
+        np.concatenate(_blocks(walks, routes)),
+    )
+
+
+def independent_blocks(walks: Sequence[pd.DataFrame]) -> list[Ids]:
+    """For each walk, the block of each second."""
+    return _blocks(walks, route_ids(walks))
+
+
+def walker_ids(walks: Sequence[pd.DataFrame]) -> Ids:
+    """A number for each walk, shared by walks of one walker. An unlabelled walk stands alone."""
+    labels = [label_of(walk, "walker") or number for number, walk in enumerate(walks)]
+    return np.asarray(pd.factorize(pd.Series(labels, dtype=object))[0])
+
+
+def stacked(walks: Sequence[pd.DataFrame], column: str) -> Floats:
+    """One column of all walks end to end; NaN where a walk lacks it."""
+    values = np.concatenate(
+        [walk[column].to_numpy(float) if column in walk else np.full(len(walk), np.nan) for walk in walks]
+    )
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def centred(values: Floats, groups: Ids) -> Floats:
+    """Each value less the mean of its group. Gaps stay NaN."""
+    known = np.isfinite(values)
+    means = np.bincount(groups, np.where(known, values, 0)) / np.bincount(groups, known).clip(min=1)
+    return np.asarray(values - means[groups])
+
+
+def count(ids: Ids) -> int:
+    """How many different ones there are."""
+    return int(np.count_nonzero(np.bincount(ids)))
+
+
+def sums_by(clusters: Ids, terms: ArrayLike) -> Floats:
+    """The sums of the rows of `terms` in each cluster that has any."""
+    seconds = len(clusters)
+    members = sparse.csc_array((np.ones(seconds), clusters, np.arange(seconds + 1)))
+    sums = (members.tocsr() @ terms).toarray() if sparse.issparse(terms) else members @ terms
+    return np.asarray(sums[np.bincount(clusters) > 0])
+
+
+def _leave_out(
+    statistic: Callable[[Floats], Floats], terms: Floats, weights: Floats, clusters: Ids, tied: int
+) -> Estimate:
+    sums, shares = sums_by(clusters, terms), sums_by(clusters, weights)
+    total, number = sums.sum(axis=0), len(sums)
+    value = np.asarray(statistic(total))
+    free = 1 - tied / number
+    variance = ((statistic(total - sums) - value) ** 2).sum(axis=0) * (number - 1) / number / free
+    effective = shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0)
+    freedom = np.broadcast_to(np.minimum(effective - 1, effective * free), value.shape)
+    return Estimate(value, np.where(freedom >= 1, np.sqrt(variance), np.nan), freedom)
+
+
+def _blocks(walks: Sequence[pd.DataFrame], routes: Ids) -> list[Ids]:
+    blocks = [np.full(len(walk), route) for walk, route in zip(walks, routes, strict=True)]
+    if count(routes) >= ENOUGH_ROUTES:
+        return blocks
+    first = 0
+    for route in range(count(routes)):
+        members = np.flatnonzero(routes == route)
+        along, duration_s = places([walks[member] for member in members])
+        pieces = int(np.clip(duration_s // SHORTEST_BLOCK_S, 1, MOST_BLOCKS_A_ROUTE))
+        edges = np.quantile(np.concatenate(along), np.arange(1, pieces) / pieces)
+        for member, place in zip(members, along, strict=True):
+            blocks[member] = first + np.searchsorted(edges, place)
+        first += pieces
+    return blocks
