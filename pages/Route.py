@@ -19,6 +19,6 @@ with panel:
     show_overview(street)
     zones = list_zones(workspace, street, colouring.targets)
     readout = st.container()
-    offer_model_card(street.model)
+    offer_model_card(workspace, street.model)
 with stage:
     show_walk(street, colouring, zones, frame=frame, readout=readout)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from streetphys_core.ui.draft import current_draft
+from streetphys_core.ui.model_card import offer_model_card
 from streetphys_core.ui.page import heading, start_page
 from streetphys_core.ui.route_picker import pick_street
 from streetphys_core.ui.scenario_files import manage_scenarios
@@ -29,3 +30,4 @@ with panel:
     pick_stretch(draft, zones)
     heading("What changes")
     follow_sliders(draft, lens, zones, stage)
+    offer_model_card(workspace, street.model)

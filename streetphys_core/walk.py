@@ -22,6 +22,9 @@ LABELS = ("walker", "route")
 SHARES = ("greenery", "sky", "road", "building")
 SOUND_TYPES = ("traffic", "birdsong", "talk", "construction")
 INPUTS = (*SHARES, "spl", *SOUND_TYPES)
+EFFORT = ("speed", "slope")
+CIRCUMSTANCES = (*INPUTS, *EFFORT, "elevation")
+"""The columns that describe the street or the walking, and not the body."""
 TARGETS = ("rmssd", "beta_alpha", "theta_beta")
 
 DEFAULT_PACE_M_S = 1.35
@@ -66,6 +69,9 @@ QUANTITIES = {
     "beta_alpha": Quantity("Alertness", "EEG β/α", "", 0, np.inf, 1, "more alert", "less alert"),
     "theta_beta": Quantity("Mental drift", "EEG θ/β", "", 0, np.inf, -1, "less focused", "more focused"),
     "heart_rate": Quantity("Heart rate", unit="bpm", low=0),
+    "speed": Quantity("Walking speed", unit="m/s"),
+    "slope": Quantity("Slope", unit="%"),
+    "elevation": Quantity("Elevation", unit="m"),
     "sdnn": Quantity("SDNN", unit="ms", low=0),
 }
 
@@ -82,6 +88,11 @@ def value_columns(walk: pd.DataFrame) -> list[str]:
 
 def has_values(walk: pd.DataFrame, column: str) -> bool:
     return column in walk and bool(walk[column].notna().any())
+
+
+def recorded_columns(walk: pd.DataFrame) -> list[str]:
+    """The columns with values that are not known circumstances: physiology, and the user's own."""
+    return [name for name in value_columns(walk) if name not in CIRCUMSTANCES and has_values(walk, name)]
 
 
 def source_column(column: str) -> str:

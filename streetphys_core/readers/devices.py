@@ -16,7 +16,9 @@ from streetphys_core.readers.track import SEGMENT
 Recording = tuple[str, pd.DataFrame]
 
 _DEGREES_PER_SEMICIRCLE = 180 / 2**31
-_FIELDS = [SEGMENT, "lat", "lon", "time", "heart_rate"]
+_FIELDS = [SEGMENT, "lat", "lon", "time", "heart_rate", "elevation"]
+_TCX_FIELDS = ("LatitudeDegrees", "LongitudeDegrees", "Time", "Value", "AltitudeMeters")
+_FIT_FIELDS = ("position_lat", "position_long", "timestamp", "heart_rate")
 
 
 def _points(rows: list[tuple[object, ...]]) -> pd.DataFrame:
@@ -34,9 +36,11 @@ def gpx_recordings(path: Path) -> list[Recording]:
         rows: list[tuple[object, ...]] = []
         for segment, part in enumerate(line.findall("{*}trkseg") or [line]):
             for point in part.iterchildren("{*}trkpt", "{*}rtept"):
-                found = _texts(point, "time", "hr", "heartrate")
+                found = _texts(point, "time", "hr", "heartrate", "ele")
                 pulse = found.get("hr") or found.get("heartrate")
-                rows.append((segment, point.get("lat"), point.get("lon"), found.get("time"), pulse))
+                rows.append(
+                    (segment, point.get("lat"), point.get("lon"), found.get("time"), pulse, found.get("ele"))
+                )
         recordings.append(((line.findtext("{*}name") or "").strip(), _points(rows)))
     return recordings
 
@@ -51,10 +55,7 @@ def tcx_recordings(path: Path) -> list[Recording]:
         for part in activity.iter("{*}Track"):
             segment += next(part.itersiblings("{*}Track", preceding=True), None) is not None
             for point in part.iterchildren("{*}Trackpoint"):
-                found = _texts(point, "LatitudeDegrees", "LongitudeDegrees", "Time", "Value")
-                rows.append(
-                    (segment, *map(found.get, ("LatitudeDegrees", "LongitudeDegrees", "Time", "Value")))
-                )
+                rows.append((segment, *map(_texts(point, *_TCX_FIELDS).get, _TCX_FIELDS)))
         recordings.append(((activity.findtext("{*}Name") or "").strip(), _points(rows)))
     return recordings
 
@@ -77,9 +78,8 @@ def fit_recordings(path: Path) -> list[Recording]:
     segment = 0
     for name, found in fit_messages(path, "record", "event"):
         if name == "record":
-            rows.append(
-                (segment, *map(found.get, ("position_lat", "position_long", "timestamp", "heart_rate")))
-            )
+            height = found.get("enhanced_altitude") or found.get("altitude")
+            rows.append((segment, *map(found.get, _FIT_FIELDS), height))
         elif found.get("event") == "timer" and found.get("event_type") == "start":
             segment += 1
     if not rows:

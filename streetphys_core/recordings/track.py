@@ -17,8 +17,9 @@ from streetphys_core.readers.track import SEGMENT, Track
 from streetphys_core.readers.tracks import read_tracks
 from streetphys_core.walk import (
     AXES,
+    CIRCUMSTANCES,
     DEFAULT_PACE_M_S,
-    INPUTS,
+    EFFORT,
     LABELS,
     MAX_WALK_S,
     Mask,
@@ -202,7 +203,7 @@ def _values(
 
 def _street(walk: pd.DataFrame, keep: Collection[str]) -> pd.DataFrame:
     """The walk without what belongs to one particular outing: its time, physiology and predictions."""
-    dropped = [name for name in value_columns(walk) if name not in (*INPUTS, *keep)]
+    dropped = [name for name in value_columns(walk) if name in EFFORT or name not in (*CIRCUMSTANCES, *keep)]
     return walk.drop(columns=["time", *dropped, *map(source_column, dropped)], errors="ignore")
 
 

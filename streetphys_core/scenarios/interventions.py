@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.errors import InputError
-from streetphys_core.walk import INPUTS, Stretch, metres, quantity, runs, with_share
+from streetphys_core.walk import Stretch, metres, quantity, runs, with_share
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,20 @@ class Scenario:
         """One intervention, from `start_s` up to `end_s`; by default on the whole walk."""
         return cls((Intervention(Stretch(start_s, end_s, "s"), greenery_points, spl_db, birdsong_share),))
 
+    def limited_to(self, inputs: Collection[str]) -> Self:
+        """Without the changes that a model with these inputs cannot judge."""
+        unknown: dict[str, Any] = {name: 0.0 for name, lever in LEVERS.items() if lever.column not in inputs}
+        return type(self)(tuple(replace(one, **unknown) for one in self.interventions))
+
     def flipped(self, length_m: float) -> Self:
         """The same design as the return walk meets it."""
         return type(self)(tuple(replace(i, stretch=i.stretch.flipped(length_m)) for i in self.interventions))
 
 
-def paper_scenario(walk: pd.DataFrame, inputs: Collection[str] = INPUTS) -> Scenario:
+def paper_scenario(walk: pd.DataFrame) -> Scenario:
     """The three stretches of paper A's section 3.5, scaled from its 765 s route to this one.
 
-    The paper adds birdsong without saying how much; 30% of the time is our choice. Only `inputs` are changed.
+    The paper adds birdsong without saying how much; 30% of the time is our choice.
     """
     a, b, c, d = np.round(np.array([128, 434, 616, 760]) / 765 * metres(walk)[-1]).tolist()
     steps = (
@@ -97,8 +102,7 @@ def paper_scenario(walk: pd.DataFrame, inputs: Collection[str] = INPUTS) -> Scen
         Intervention(Stretch(b, c), 20, -10, 0.3, place="Less traffic, more nature"),
         Intervention(Stretch(c, d), greenery_points=10, place="More greenery"),
     )
-    unknown: dict[str, Any] = {name: 0.0 for name, lever in LEVERS.items() if lever.column not in inputs}
-    return Scenario(tuple(replace(step, **unknown) for step in steps))
+    return Scenario(steps)
 
 
 def free_stretch(scenario: Scenario, length_m: int) -> Stretch:

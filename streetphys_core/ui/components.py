@@ -79,7 +79,7 @@ def live_sliders(
 def show_chart(
     figure: Figure, description: str, *, key: str, on_click: Callable[[float], None] | None = None
 ) -> None:
-    """Draw a Plotly figure, which can be saved as `key`.png or .svg. `on_click` gets the x of a click before the re-run."""
+    """Draw a Plotly figure, which can be saved as PNG or SVG. `on_click` gets the x of a click."""
 
     def clicked() -> None:
         if on_click is not None and (x := st.session_state[key].get("clicked")) is not None:

@@ -32,6 +32,11 @@ class Draft:
         return self._turned(self.outbound)
 
     @property
+    def judged(self) -> Scenario:
+        """The part of the scenario that the model in use can judge."""
+        return self.scenario.limited_to(self.street.model.inputs)
+
+    @property
     def current(self) -> Intervention:
         return self.scenario.interventions[self.active]
 

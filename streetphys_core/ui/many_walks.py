@@ -14,7 +14,7 @@ from streetphys_core.ui.page import quiet, stopping
 from streetphys_core.ui.study_picker import OpenStudy
 from streetphys_core.views.mean_route import STATISTICS, mean_curves, mean_map
 from streetphys_core.views.palette import title
-from streetphys_core.walk import INPUTS
+from streetphys_core.walk import CIRCUMSTANCES
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
 
@@ -26,12 +26,12 @@ def pick_mean_route(study: OpenStudy) -> MeanRoute:
         "Route", routes, format_func=lambda name: f"{name or 'Unlabelled'} · {len(routes[name])} walks"
     )
     column = st.selectbox(
-        "Column", sorted(columns_in(routes[route]), key=INPUTS.__contains__), format_func=title
+        "Column", sorted(columns_in(routes[route]), key=CIRCUMSTANCES.__contains__), format_func=title
     )
     stretch_m = st.select_slider("Stretch length", (10, 25, 50, 100), 25, format_func="{} m".format)
     level = st.toggle(
         "Level each walk first",
-        column not in INPUTS,
+        column not in CIRCUMSTANCES,
         key=f"level-{column}",
         help="Moves each walk to the common mean, so that the spread shows the street and not the people.",
     )

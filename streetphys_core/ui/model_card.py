@@ -6,16 +6,17 @@ from streetphys_core.response.model import ResponseModel
 from streetphys_core.ui.page import heading, plain, quiet
 from streetphys_core.views.card_tables import gate_table, score_table
 from streetphys_core.views.palette import title
+from streetphys_core.workspace.store import Workspace
 
 
-def offer_model_card(model: ResponseModel) -> None:
+def offer_model_card(workspace: Workspace, model: ResponseModel) -> None:
     own = " · your own levels" if st.session_state.get("levels") else ""
     if st.button(f"Model: {plain(model.card.label.lower())}{own}", icon=":material/info:", type="tertiary"):
-        _card_dialog(model)
+        _card_dialog(workspace, model)
 
 
 @st.dialog("The model", width="medium")
-def _card_dialog(model: ResponseModel) -> None:
+def _card_dialog(workspace: Workspace, model: ResponseModel) -> None:
     card = model.card
     st.write(f"**{plain(card.name)}.** {plain(card.data.description)}")
     heading("Scores on held-out walks")

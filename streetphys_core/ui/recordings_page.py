@@ -19,7 +19,7 @@ from streetphys_core.ui.stream_cards import Confirmed
 from streetphys_core.views.panels import usable_html
 from streetphys_core.views.recording_figures import raw_figure, timeline, values_figure
 from streetphys_core.views.route_map import column_map
-from streetphys_core.walk import SOUND_TYPES, TARGETS, Stretch, has_values, quantity, value_columns
+from streetphys_core.walk import CIRCUMSTANCES, TARGETS, Stretch, has_values, quantity, value_columns
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.studies import list_studies, save_recorded_walk
 from streetphys_core.writers import table_bytes
@@ -91,7 +91,7 @@ def show_evidence(
 
 def _columns(walk: pd.DataFrame) -> list[str]:
     present = [name for name in value_columns(walk) if has_values(walk, name)]
-    return sorted(present, key=lambda name: (name not in TARGETS, name in SOUND_TYPES))
+    return sorted(present, key=lambda name: (name not in TARGETS, name in CIRCUMSTANCES))
 
 
 @st.fragment

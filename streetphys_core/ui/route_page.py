@@ -18,7 +18,7 @@ from streetphys_core.views.palette import CAUSE, RISK, rgba
 from streetphys_core.views.panels import facts_html, zone_html
 from streetphys_core.views.route_layers import dot_layer
 from streetphys_core.views.route_map import column_map, response_map
-from streetphys_core.walk import INPUTS, has_values, quantity, value_columns
+from streetphys_core.walk import CIRCUMSTANCES, has_values, quantity, value_columns
 from streetphys_core.workspace.settings import load_settings, remember
 from streetphys_core.workspace.store import Workspace
 
@@ -56,9 +56,9 @@ def pick_colouring(street: Street) -> Colouring:
         )
         column = st.selectbox(
             "Inputs and recordings",
-            sorted(columns, key=lambda name: name in INPUTS),
+            sorted(columns, key=lambda name: name in CIRCUMSTANCES),
             None,
-            lambda name: quantity(name).label + ("" if name in INPUTS else ", recorded"),
+            lambda name: quantity(name).label + ("" if name in CIRCUMSTANCES else ", recorded"),
             key="column",
             placeholder="Inputs, recordings",
             label_visibility="collapsed",

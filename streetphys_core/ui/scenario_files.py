@@ -40,7 +40,7 @@ def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -
         if choice in saved:
             draft.open(saved[choice])
         elif choice == _PRESET:
-            draft.set(paper_scenario(draft.street.walk, draft.street.model.inputs))
+            draft.set(paper_scenario(draft.street.walk))
             draft.opened, draft.touched = None, False
         else:
             start_afresh(workspace, draft)
@@ -100,7 +100,7 @@ def _downloads(draft: Draft, target: str) -> None:
     name = draft.opened.name if draft.opened else street.route.name
 
     def comparison() -> Comparison:
-        return compare(street.walk, draft.scenario, street.model, today=street.prediction)
+        return compare(street.walk, draft.judged, street.model, today=street.prediction)
 
     def table(suffix: str) -> bytes:
         return table_bytes(comparison_table(comparison()), suffix)

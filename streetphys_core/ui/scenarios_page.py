@@ -60,7 +60,7 @@ def pick_lens(street: Street) -> Lens:
             default=targets[0],
             format_func=lambda name: plain(quantity(name).label),
             required=True,
-            key="target",
+            key=f"target-{targets}",
             persist_state="session",
             label_visibility="collapsed",
         )
@@ -75,7 +75,7 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
     """Re-run the model on the draft, redraw the stage, and show the three sliders here."""
     if st.session_state.pop("map-clicked", False):
         st.rerun()  # The stretch picker lies outside this fragment.
-    street, scenario = draft.street, draft.scenario
+    street, scenario = draft.street, draft.judged
 
     def clicked(distance_m: float) -> None:
         stretch_clicked(draft, distance_m)
@@ -101,7 +101,7 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
         figure = scenario_curves(comparison, street.shape.pieces, lens.target, shaded=shaded)
         show_chart(figure, "Response and environment before and after", key="curves")
         st.html(summary_html(comparison))
-    scope = f"{street.route.id}-{draft.edits}"
+    scope = f"{street.route.id}-{draft.edits}-{id(street.model)}"
     live_sliders(_sliders(draft), lambda moved: draft.edit(**moved), key="levers", scope=scope)
     quiet(" ".join(["Not saved yet."] * draft.unsaved + [outside_words(street.walk, comparison.proposed)]))
 
@@ -111,8 +111,12 @@ def _sliders(draft: Draft) -> list[Slider]:
     for name, (low, high, step, unit, factor) in _RANGES.items():
         column, value = LEVERS[name].column, getattr(draft.current, name)
         known = column in model.inputs
-        reason = model.card.evidence.get(column, "") if known else "This model never saw it vary."
-        label = quantity(column).label
+        reason = (
+            model.card.evidence.get(column, "")
+            if known
+            else "This model never saw it vary, so it cannot judge it."
+        )
+        label = quantity(column).label + ("" if known else " (not in this model)")
         sliders.append(
             Slider(name, label, low, high, step, value, unit, factor, help=reason, disabled=not known)
         )

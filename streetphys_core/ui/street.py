@@ -9,14 +9,17 @@ import streamlit as st
 from streetphys_core.places.names import street_stretches
 from streetphys_core.readers.osm import sample_extract_path
 from streetphys_core.recordings.track import reverse_walk
-from streetphys_core.response.model import ResponseModel, load_model
+from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.sample.routes import sample_routes
+from streetphys_core.scenarios.inputs import with_model_inputs
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
 from streetphys_core.ui.backdrop import Backdrop, open_backdrop, open_extract
+from streetphys_core.ui.models import open_saved_model
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.maps import SavedMap
+from streetphys_core.workspace.models import SavedModel, model_in_use
 from streetphys_core.workspace.routes import SavedRoute, add_examples, list_routes, stored_walk, todays_walk
 from streetphys_core.workspace.settings import Settings
 from streetphys_core.workspace.store import Workspace
@@ -59,24 +62,26 @@ def routes_or_sample(workspace: Workspace) -> tuple[list[SavedRoute], list[str]]
     return list_routes(workspace)
 
 
-@st.cache_resource(max_entries=4, show_spinner="Loading the model…")
-def open_model() -> ResponseModel:
-    return load_model()
-
-
 @st.cache_resource(max_entries=8, show_spinner="Estimating what a walker sees and hears…")
 def _today(workspace: Workspace, route: SavedRoute) -> tuple[pd.DataFrame, Backdrop]:
     backdrop = open_backdrop(workspace, route.map, stored_walk(workspace, route), key=route.id)
     return todays_walk(workspace, route, backdrop.extract), backdrop
 
 
-@st.cache_resource(max_entries=16, show_spinner=False)
 def open_street(
     workspace: Workspace, route: SavedRoute, *, reverse: bool, levels: dict[str, float]
 ) -> Street:
+    return _street(workspace, route, model_in_use(workspace), reverse, levels)
+
+
+@st.cache_resource(max_entries=16, show_spinner=False)
+def _street(
+    workspace: Workspace, route: SavedRoute, saved: SavedModel | None, reverse: bool, levels: dict[str, float]
+) -> Street:
     walk, backdrop = _today(workspace, route)
-    model = open_model()
-    walk = reverse_walk(walk, keep=model.inputs) if reverse else walk
+    model = open_saved_model(workspace, saved)
+    walk = with_model_inputs(reverse_walk(walk, keep=model.inputs) if reverse else walk, model.card)
+    levels = {target: level for target, level in levels.items() if target in model.targets}
     return Street(
         route, reverse, backdrop.shape_of(walk), backdrop, model, predict(walk, model, levels=levels)
     )

@@ -11,7 +11,7 @@ from streetphys_core.views.figures import Figure, Panel, band, line, stacked, va
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, SOUND, title
 from streetphys_core.views.pieces import Pieces
 from streetphys_core.views.words import source_words
-from streetphys_core.walk import INPUTS, Stretch, has_values, metres, quantity, value_columns
+from streetphys_core.walk import Stretch, has_values, metres, quantity, recorded_columns
 
 _ENVIRONMENT = (("greenery", GREEN, 100, "%"), ("spl", SOUND, 1, " dB"))
 
@@ -38,7 +38,7 @@ def route_curves(
             name = f"{title(target)}, {source_words(walk, target)}"
             traces.append(_line(pieces, walk[target], name, INK, width=1))
         panels.append(Panel(traces, value_axis(target), 1.3))
-    extra = [name for name in value_columns(walk) if name not in (*INPUTS, *prediction.mean)]
+    extra = [name for name in recorded_columns(walk) if name not in prediction.mean]
     drawn = (*targets, *(column for column, *_ in _ENVIRONMENT))
     for column in [name for name in (other, *extra) if name and name not in drawn and has_values(walk, name)][
         :1

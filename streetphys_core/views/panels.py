@@ -10,7 +10,7 @@ from streetphys_core.scenarios.compare import Change, Comparison, summarise
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.views.palette import format_percent, format_value, title
 from streetphys_core.views.words import causes_words, zone_words
-from streetphys_core.walk import INPUTS, Mask, has_values, quantity, source_column, value_columns
+from streetphys_core.walk import Mask, quantity, recorded_columns, source_column
 
 _TONES = {1: "better", -1: "worse", 0: ""}
 _SHOWN_INPUTS = ("greenery", "sky", "building", "spl", "birdsong")
@@ -24,7 +24,7 @@ def facts_html(walk: pd.DataFrame, prediction: Prediction, row: int) -> str:
     facts = [
         (title(target), target, prediction.mean[target].iloc[row], "predicted") for target in prediction.mean
     ]
-    recorded = [name for name in value_columns(walk) if name not in INPUTS and has_values(walk, name)]
+    recorded = recorded_columns(walk)
     for column in (*recorded[:_MAX_RECORDINGS], *_SHOWN_INPUTS):
         stated = here.get(source_column(column))
         source = "gap" if np.isnan(here[column]) else stated if isinstance(stated, str) else "measured"

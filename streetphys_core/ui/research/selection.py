@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.recordings.study import columns_in
 from streetphys_core.ui.study_picker import OpenStudy
 from streetphys_core.views.palette import title
-from streetphys_core.walk import INPUTS, quantity
+from streetphys_core.walk import CIRCUMSTANCES, INPUTS, quantity
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +22,24 @@ class Selection:
     targets: tuple[str, ...]
 
 
+@st.cache_resource(max_entries=3, show_spinner=False)
+def _with_effort(study_key: str, _walks: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    return list(map(with_effort, _walks))
+
+
 def pick_columns(study: OpenStudy) -> Selection:
-    columns = columns_in(study.walks)
-    others = [name for name in columns if name not in INPUTS]
+    walks = _with_effort(study.key, study.walks)
+    columns = columns_in(walks)
+    others = [name for name in columns if name not in CIRCUMSTANCES]
     targets = st.multiselect("Targets", others, others[:3], title, key=f"targets-{study.key}")
     rest = [name for name in columns if name not in targets]
     usual = [name for name in rest if name in INPUTS]
     factors = st.multiselect(
-        "Factors", rest, usual, lambda name: quantity(name).label, key=f"factors-{study.key}"
+        "Factors",
+        rest,
+        usual,
+        lambda name: quantity(name).label,
+        key=f"factors-{study.key}",
+        help="Add speed and slope where you have them: effort moves HRV more than scenery does.",
     )
-    return Selection(f"{study.key}-{factors}-{targets}", study, study.walks, tuple(factors), tuple(targets))
+    return Selection(f"{study.key}-{factors}-{targets}", study, walks, tuple(factors), tuple(targets))
