@@ -6,7 +6,8 @@ a block is a whole route. Otherwise each route is cut into at most eight stretch
 
 A statistic is written as a function of sums over seconds. Its error comes from leaving out one block at a
 time (the jackknife), with t quantiles. With six walkers or more, walkers are left out in turn too, and the
-wider interval stands. docs/associations.md has the measured false-positive rates.
+wider interval stands. `allowing_for_drift` guards against trends.
+docs/associations.md has the measured false-positive rates.
 
     units = independent_units(walks)
     x, y = (units.centred(stacked(walks, name)) for name in ("spl", "rmssd"))
@@ -63,20 +64,36 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Units:
-    """For each second of the walks laid end to end: its walk, walker, route and block, numbered from 0."""
+    """For each second of the walks laid end to end: its walk, walker, route, block and time, from 0."""
 
     walk: Ids
     walker: Ids
     route: Ids
     block: Ids
+    second: Ids
 
     def only(self, rows: NDArray[np.bool_]) -> "Units":
         """These seconds alone. The numbers stay as they were."""
-        return Units(self.walk[rows], self.walker[rows], self.route[rows], self.block[rows])
+        return Units(
+            self.walk[rows], self.walker[rows], self.route[rows], self.block[rows], self.second[rows]
+        )
 
     def centred(self, values: Floats) -> Floats:
         """Each value less its walker's mean. Gaps stay NaN."""
         return centred(values, self.walker)
+
+    def detrended(self, values: Floats) -> Floats:
+        """Each value less the straight line through its walk. Gaps stay NaN."""
+        seconds = np.where(np.isfinite(values), self.second, np.nan)
+        seconds, values = centred(seconds, self.walk), centred(values, self.walk)
+        rise, run = (np.bincount(self.walk, np.nan_to_num(seconds * other)) for other in (values, seconds))
+        return np.asarray(values - (rise / run.clip(min=1e-9))[self.walk] * seconds)
+
+    @property
+    def free_share(self) -> float:
+        """The share of the blocks that are free: removing levels ties the stretches of a route together."""
+        blocks, routes = count(self.block), count(self.route)
+        return 1 - routes / blocks if blocks > routes else 1.0
 
     @property
     def clusterings(self) -> list[Ids]:
@@ -94,16 +111,24 @@ class Units:
         """
         terms = terms if sparse.issparse(terms) else np.nan_to_num(terms)
         weights = np.ones(len(self.block)) if weights is None else np.nan_to_num(weights)
-        # Levels are removed within routes, which ties the stretches of each route together.
-        tied = count(self.route) if count(self.block) > count(self.route) else 0
         with np.errstate(divide="ignore", invalid="ignore"):
-            widest = _leave_out(statistic, terms, weights, self.block, tied)
+            widest = _leave_out(statistic, terms, weights, self.block, self.free_share)
             for clusters in self.clusterings[1:]:
-                other = _leave_out(statistic, terms, weights, clusters, 0)
+                other = _leave_out(statistic, terms, weights, clusters, 1.0)
                 wider = other.margin > widest.margin
                 error = np.where(wider, other.error, widest.error)
                 widest = Estimate(widest.value, error, np.where(wider, other.freedom, widest.freedom))
         return widest
+
+
+def allowing_for_drift(value: Floats, detrended: Estimate) -> tuple[Floats, Floats, Floats]:
+    """The low, high and p for a value, from the same statistic without each walk's trend.
+
+    Two things that merely drift over a walk agree in every block, so no jackknife can see through them.
+    The interval is stretched to reach the value, and a value that changes sign is never significant.
+    """
+    p = np.where(np.isfinite(detrended.p) & (value * detrended.value < 0), 1.0, detrended.p)
+    return np.minimum(value, detrended.low), np.maximum(value, detrended.high), p
 
 
 def independent_units(walks: Sequence[pd.DataFrame]) -> Units:
@@ -115,6 +140,7 @@ def independent_units(walks: Sequence[pd.DataFrame]) -> Units:
         np.repeat(walker_ids(walks), lengths),
         np.repeat(routes, lengths),
         np.concatenate(_blocks(walks, routes)),
+        np.concatenate([np.arange(length) for length in lengths]),
     )
 
 
@@ -158,12 +184,11 @@ def sums_by(clusters: Ids, terms: ArrayLike) -> Floats:
 
 
 def _leave_out(
-    statistic: Callable[[Floats], Floats], terms: Floats, weights: Floats, clusters: Ids, tied: int
+    statistic: Callable[[Floats], Floats], terms: Floats, weights: Floats, clusters: Ids, free: float
 ) -> Estimate:
     sums, shares = sums_by(clusters, terms), sums_by(clusters, weights)
     total, number = sums.sum(axis=0), len(sums)
     value = np.asarray(statistic(total))
-    free = 1 - tied / number
     variance = ((statistic(total - sums) - value) ** 2).sum(axis=0) * (number - 1) / number / free
     effective = shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0)
     freedom = np.broadcast_to(np.minimum(effective - 1, effective * free), value.shape)
