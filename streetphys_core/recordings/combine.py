@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, LocalPlane
-from streetphys_core.walk import INPUTS, has_values, metres, sources, to_decibels, to_energy
+from streetphys_core.walk import CIRCUMSTANCES, has_values, metres, sources, to_decibels, to_energy
 
 STRETCH_M = 25.0
 _OFF_ROUTE_M = 30.0
@@ -60,15 +60,13 @@ def combine_walks(
         raise InputError(f"None of these walks has both positions and {column}. Choose another column.")
     if not stretch_m >= 1:
         raise InputError(f"A stretch of {stretch_m:g} m is too short. Give 1 m or more.")
-    level = column not in INPUTS if level is None else level
-    reference = _most_typical(usable) if reference is None else reference
+    level = column not in CIRCUMSTANCES if level is None else level
+    reference = most_typical(usable) if reference is None else reference
     count = int(metres(reference)[-1] // stretch_m) + 1
-    per_walk = []
-    for walk in usable:
-        values = pd.Series(to_energy(walk[column]) if column == "spl" else walk[column].to_numpy(float))
-        per_walk.append(values.groupby(_along(walk, reference) // stretch_m).mean().reindex(range(count)))
-    cells = pd.concat(per_walk, axis=1, ignore_index=True)
-    shown = cells.apply(to_decibels) if column == "spl" else cells
+    per_walk = [
+        stretch_means(walk[column], along_reference(walk, reference), stretch_m, count) for walk in usable
+    ]
+    shown = pd.concat(per_walk, axis=1, ignore_index=True)
     if level:
         shown = shown - shown.mean() + shown.mean().mean()
     mean = to_decibels(shown.apply(to_energy).mean(axis=1)) if column == "spl" else shown.mean(axis=1)
@@ -82,14 +80,22 @@ def combine_walks(
     return MeanRoute(column, reference, stretches, origin, level)
 
 
-def _most_typical(walks: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def stretch_means(values: pd.Series, along_m: np.ndarray, stretch_m: float, count: int) -> pd.Series:
+    """One walk's mean in each of `count` stretches, sound by energy; NaN in those that it misses."""
+    sound = values.name == "spl"
+    linear = pd.Series(to_energy(values) if sound else values.to_numpy(float))
+    means = linear.groupby(along_m // stretch_m).mean().reindex(range(count))
+    return pd.Series(to_decibels(means)) if sound else means
+
+
+def most_typical(walks: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The walk to measure along: of about the usual length, and with the fewest positions missing."""
     lengths = np.array([metres(walk)[-1] for walk in walks])
     lost = np.array([walk["lat"].isna().mean() for walk in walks])
     return walks[int(np.argmin(np.abs(lengths / max(np.median(lengths), 1) - 1) + 5 * lost))]
 
 
-def _along(walk: pd.DataFrame, reference: pd.DataFrame) -> np.ndarray:
+def along_reference(walk: pd.DataFrame, reference: pd.DataFrame) -> np.ndarray:
     """Each row's metres along the reference; NaN where it is off the route or has no position."""
     plane = LocalPlane.around(reference["lat"], reference["lon"])
 

@@ -16,6 +16,7 @@ from streetphys_core.views.context import context_layers
 from streetphys_core.views.deck import fit_view, make_deck
 from streetphys_core.views.route_map import RouteMap
 from streetphys_core.views.words import inputs_words
+from streetphys_core.walk import Mask, has_values
 
 _USUAL_WIDTH_PX = 640
 
@@ -85,14 +86,20 @@ def show_route_map(
     notes: Sequence[str] = (),
     on_click: Callable[[float], None] = lambda _: None,
     extra: Sequence[pdk.Layer] = (),
+    focus: Mask | None = None,
 ) -> None:
-    """Draw a route over its surroundings. `on_click` gets metres along the route."""
+    """Draw a route over its surroundings. `on_click` gets metres along the route.
+
+    The camera shows the rows in `focus`, or the whole route if none of them has a position.
+    """
     key = f"map-{backdrop.key}"
     layers = [
         *base_layers(backdrop.files, key="route", three_d=three_d),
         *route_map.layers(click_id=click_id(key)),
     ]
-    west, south, east, north = bounds_around(route_map.shape.walk, 10)
+    walk = route_map.shape.walk
+    focused = focus is not None and has_values(walk[focus], "lat")
+    west, south, east, north = bounds_around(walk[focus], 40) if focused else bounds_around(walk, 10)
     bounds = west, south, east, north + 0.08 * (north - south)  # The controls lie along the top.
     show_deck(
         [*layers, *extra],

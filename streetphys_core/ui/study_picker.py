@@ -16,6 +16,7 @@ from streetphys_core.ui.page import explained, plain, quiet, stopping
 from streetphys_core.ui.uploads import read_upload
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.studies import SavedStudy, add_walks, delete_study, list_studies, study_walks
+from streetphys_core.workspace.transitions import SAMPLE_STUDY
 
 _SAMPLE = "Sample: simulated walkers in Helsinki"
 
@@ -26,6 +27,9 @@ class OpenStudy:
     """Changes whenever the walks do, so it can stand for them in a cache."""
     name: str
     walks: list[pd.DataFrame]
+    id: str
+    walk_ids: tuple[str, ...]
+    """These and `id` stay the same when walks are added."""
 
 
 def pick_study(workspace: Workspace) -> OpenStudy:
@@ -59,12 +63,14 @@ def pick_study(workspace: Workspace) -> OpenStudy:
 
 @st.cache_resource(show_spinner="Simulating 32 walks…")
 def _sample() -> OpenStudy:
-    return OpenStudy("sample", _SAMPLE, simulate_cohort(extract=open_extract(sample_extract_path(), None)))
+    walks = simulate_cohort(extract=open_extract(sample_extract_path(), None))
+    return OpenStudy("sample", _SAMPLE, walks, SAMPLE_STUDY, tuple(map(str, range(len(walks)))))
 
 
 @st.cache_resource(max_entries=3, show_spinner="Opening the walks…")
 def _open(workspace: Workspace, study: SavedStudy) -> OpenStudy:
-    return OpenStudy(f"{study.id}-{study.revision}", study.name, spelled_alike(study_walks(workspace, study)))
+    walks = spelled_alike(study_walks(workspace, study))
+    return OpenStudy(f"{study.id}-{study.revision}", study.name, walks, study.id, study.walks)
 
 
 @st.dialog("Add walks", width="medium")
