@@ -18,7 +18,7 @@ from streetphys_core.walk import INPUTS, TARGETS
 
 FACTORS = ("greenery", "spl", "sky")
 BEFORE_S = 200
-# The range of lags, the smoothing's time constant, the effect of one standard deviation, slow and white noise.
+# The range of lags, the build-up in seconds, the effect of one standard deviation, slow and white noise.
 KINDS = {
     "eeg_delay": ((5, 10), 0, 0.10, 0.06, 0.2),
     "eeg_smoothed": ((5, 10), 5, 0.10, 0.06, 0.2),
@@ -41,6 +41,8 @@ def planted_study(seed: int, *, walks: int = 32, routes: int = 4) -> tuple[list[
     truth = pd.Series(
         {(f, kind): rng.integers(a, b + 1) for kind, ((a, b), *_) in KINDS.items() for f in FACTORS[:2]}
     )
+    for factor in FACTORS[:2]:
+        truth[factor, "hrv_window"] = truth[factor, "hrv_delay"]
     longest = BEFORE_S + 700
     streets = np.array([[wander(longest, rng) for _ in range(4)] for _ in range(routes)])
     study = []
@@ -52,6 +54,9 @@ def planted_study(seed: int, *, walks: int = 32, routes: int = 4) -> tuple[list[
             up, down = (followed(walk[f], truth[f, kind], build_up_s) for f in FACTORS[:2])
             noise = slow * wander(longest, rng) + white * rng.normal(size=longest)
             walk[kind] = np.exp(rng.normal(0, 0.3) + size * (up - down) + noise)
+        up, down = (np.roll(walk[f], truth[f, "hrv_window"] - 29) for f in FACTORS[:2])
+        beats = np.exp(0.1 * (up - down) + 0.08 * wander(longest, rng)) * rng.normal(size=longest)
+        walk["hrv_window"] = np.sqrt(lfilter(np.ones(60), 60, beats**2))
         walk["no_effect"] = wander(longest, rng) + 0.3 * rng.normal(size=longest)
         walk["place_effect"] = wander(longest, rng) + street[3]
         table = pd.DataFrame(walk)[BEFORE_S : BEFORE_S + rng.integers(500, 701)].reset_index(drop=True)
@@ -63,17 +68,31 @@ def planted_study(seed: int, *, walks: int = 32, routes: int = 4) -> tuple[list[
     return study, truth
 
 
+def plain_peak_s(walks: list[pd.DataFrame], factor: str, target: str) -> int:
+    """The peak of the ordinary cross-correlation within walks, for comparison."""
+    pairs = [walk[[factor, target]].to_numpy() for walk in walks if factor in walk]
+    centred = [np.nan_to_num(pair - np.nanmean(pair, axis=0)).T for pair in pairs]
+    return int(np.abs(sum(np.correlate(np.pad(y, (0, 120)), x) for x, y in centred)).argmax())
+
+
 def recovery(seeds: range, routes: int) -> None:
     tables = []
     for seed in seeds:
         walks, truth = planted_study(seed, routes=routes)
-        peaks = find_lags(walks, FACTORS, [*KINDS, *NULLS]).peaks.set_index(["factor", "target"])
-        tables.append(peaks.assign(truth=truth).reset_index())
+        peaks = find_lags(walks, FACTORS, [*KINDS, "hrv_window", *NULLS]).peaks.set_index(
+            ["factor", "target"]
+        )
+        plain = pd.Series({pair: plain_peak_s(walks, *pair) for pair in truth.index})
+        tables.append(peaks.assign(truth=truth, plain_s=plain).reset_index())
     peaks = pd.concat(tables).assign(found=lambda t: t["lag_s"].notna())
-    peaks["close"] = (peaks["lag_s"] - peaks["truth"]).abs() <= np.maximum(2, 0.2 * peaks["truth"])
+    for name, column in (("close", "lag_s"), ("plain_close", "plain_s")):
+        peaks[name] = (peaks[column] - peaks["truth"]).abs() <= np.maximum(2, 0.2 * peaks["truth"])
     peaks["covered"] = peaks["truth"].between(peaks["low_s"], peaks["high_s"])
     planted, rest = peaks[peaks["truth"].notna()], peaks[peaks["truth"].isna()]
-    print(f"{routes} routes\n", planted.groupby("target")[["found", "close", "covered"]].mean().round(2))
+    print(
+        f"{routes} routes\n",
+        planted.groupby("target")[["found", "close", "covered", "plain_close"]].mean().round(2),
+    )
     kind = rest["target"].where(rest["target"].isin(NULLS), "only_correlated")
     print(rest.groupby(kind.to_numpy())["found"].agg(["sum", "size"]))
 
@@ -86,7 +105,7 @@ def main() -> None:
     for routes in (1, 4):
         recovery(range(*options.seeds), routes)
     sample = simulate_cohort()
-    print(find_lags(sample, INPUTS, TARGETS).peaks.dropna().round(3))
+    print(find_lags(sample, INPUTS, TARGETS).peaks.dropna().round(3).to_string())
     for copies in (1, 10):
         walks = [walk[:600] for walk in sample] * copies
         start = time.process_time()
@@ -94,7 +113,7 @@ def main() -> None:
         print(f"{len(walks)} walks of ten minutes: {time.process_time() - start:.1f} s of CPU")
     if options.zurich:
         factors = ["spl", "air_temperature", "illuminance"]
-        print(find_lags(read_walks([options.zurich]), factors, ["heart_rate", "eda"]).peaks.round(3))
+        print(find_lags(read_walks([options.zurich]), factors, ["heart_rate", "eda"]).peaks.to_string())
 
 
 if __name__ == "__main__":

@@ -113,12 +113,20 @@ class Profile:
     def gain(self) -> Floats:
         return np.asarray(self.products**2 / self.energy / self.variance)
 
-    def best(self, products: Floats | None = None) -> NDArray[np.int64]:
-        """The (shape, lag) with the most gain, or one for each resampled set of `products`."""
-        gain = (self.products if products is None else products) ** 2 / (self.energy * self.variance)
+    def best(self) -> tuple[int, int]:
+        """The shape and the lag with the most gain."""
+        return divmod(int(self._favoured(self.products).argmax()), self.energy.shape[1])
+
+    def central_lag_s(self, products: Floats) -> Floats:
+        """The likelihood's median lag, for each set of `products`. It is steadier than the best shape's."""
+        gain = self._favoured(products)
+        below = np.exp((gain - gain.max(axis=(-2, -1), keepdims=True)) / 2).sum(axis=-2).cumsum(axis=-1)
+        return np.asarray((below < below[..., -1:] / 2).sum(axis=-1), dtype=float)
+
+    def _favoured(self, products: Floats) -> Floats:
+        gain = products**2 / (self.energy * self.variance)
         gain[..., 0, :] += _WORTH_A_BUILD_UP
-        flat = gain.reshape(*gain.shape[:-2], -1).argmax(axis=-1)
-        return np.array(np.unravel_index(flat, self.energy.shape))
+        return np.asarray(gain)
 
 
 class Search:
@@ -150,8 +158,9 @@ class Search:
         by_delay = irfft(rfft(np.vstack([left, held]) * self.weight) * self._spectrum, len(left))
         sums = self.line.shapes.combine(by_delay[:, np.arange(self.line.shapes.delays) - LEAD_S])
         energy = self._energy - (sums[1:] ** 2).sum(axis=0)
-        # A candidate that the other causes reproduce has only rounding left to explain with.
-        energy = np.where(energy > 1e-4 * self._squares.max(), energy, np.inf)
+        unexplained = left @ left > 1e-8 * (self.target @ self.target)
+        # Where the other causes reproduce a candidate, or the target, only rounding is left.
+        energy = np.where(unexplained & (energy > 1e-4 * self._squares.max()), energy, np.inf)
         return Profile(left, held, sums[1:], sums[0], energy, max(left @ left / self.rows.sum(), 1e-12))
 
 
@@ -227,7 +236,7 @@ def _choose(searches: Mapping[str, Search], start: Causes) -> Causes:
     def refit(name: str) -> None:
         profile = searches[name].profile(_without(held, name))
         if profile.gain.max() > _WORTH_HOLDING:
-            shape, lag_s = profile.best().tolist()
+            shape, lag_s = profile.best()
             causes[name], held[name] = (shape, lag_s), _held(searches[name], shape, lag_s)
         elif name in causes:
             del causes[name], held[name]

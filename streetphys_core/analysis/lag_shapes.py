@@ -9,8 +9,15 @@ from scipy.signal import oaconvolve
 
 from streetphys_core.geo import Floats
 
-# Seconds of moving average and of exponential build-up. The first is a pure delay, and 60 s is RMSSD's window.
-_SHAPES = ((1, 0), (1, 2), (1, 5), (1, 10), (1, 20), (1, 35), (11, 0), (21, 3), (35, 0), (60, 0), (60, 18))
+# Seconds of moving average and of exponential rise. The first is a pure delay, and 60 s is RMSSD's window.
+_SHAPES = (
+    *((1, rise) for rise in (0, 2, 5, 9, 14, 20, 27, 36)),
+    (11, 0),
+    (21, 3),
+    (35, 0),
+    (60, 0),
+    (60, 18),
+)
 _SPAN_S = 160
 LEAD_S = 50
 """No shape starts earlier than this before its half effect."""

@@ -1,16 +1,17 @@
 """How long each target takes to follow each factor: the time until half of the effect has arrived."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.fft import irfft, rfft
 from scipy.special import chdtr, stdtr
 
+from streetphys_core.analysis.ground import places
 from streetphys_core.analysis.lag_fit import Profile, Search, Timeline, fit_target
 from streetphys_core.analysis.lag_shapes import Shapes
-from streetphys_core.analysis.units import Units, independent_units, sums_by
+from streetphys_core.analysis.units import Units, count, independent_units, sums_by
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 
@@ -22,6 +23,8 @@ LEVEL = 0.05
 LONGEST_ALLOWED_S = 600
 
 _DRAWS = 200
+_ENOUGH_BLOCKS = 16
+_MOST_PARTS = 4
 _CURVE = ["factor", "target", "lag_s", "r", "low", "high"]
 _PEAK = ["factor", "target", "lag_s", "low_s", "high_s", "r", "p", "verdict"]
 
@@ -29,7 +32,7 @@ _PEAK = ["factor", "target", "lag_s", "low_s", "high_s", "r", "p", "verdict"]
 @dataclass(frozen=True, eq=False)
 class Lags:
     curves: pd.DataFrame
-    """factor, target, lag_s, r, low, high: the partial correlation of the whitened series, with its 95% band."""
+    """factor, target, lag_s, r, low, high: the whitened partial correlation, with its 95% band."""
     peaks: pd.DataFrame
     """factor, target, lag_s, low_s, high_s, r, p, verdict. The three times are NaN unless a lag is found.
 
@@ -43,7 +46,7 @@ def find_lags(
     """The lag curve and its peak for each factor and target, with the target's other causes held fixed."""
     if not 1 <= longest_s <= LONGEST_ALLOWED_S:
         raise InputError(f"The longest lag is {longest_s} s. Give one from 1 to {LONGEST_ALLOWED_S} s.")
-    units = independent_units(walks)
+    units = _finer(independent_units(walks), walks)
     line = Timeline.of(walks, Shapes.up_to(longest_s))
     cells = _Cells.of(units, line)
     columns = {name: line.column(walks, name) for name in factors}
@@ -63,6 +66,19 @@ def find_lags(
         pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=_CURVE),
         pd.DataFrame(peaks, columns=_PEAK).astype(dict.fromkeys(_PEAK[2:-1], float)),
     )
+
+
+def _finer(units: Units, walks: Sequence[pd.DataFrame]) -> Units:
+    """Few blocks cut into shorter stretches of ground, which whitening has made independent enough."""
+    parts = min(-(-_ENOUGH_BLOCKS // count(units.block)), _MOST_PARTS)
+    if parts == 1:
+        return units
+    place = np.zeros(len(units.block))
+    for route in np.unique(units.route):
+        rows = units.route == route
+        place[rows] = np.concatenate(places([walks[number] for number in np.unique(units.walk[rows])])[0])
+    share = pd.Series(place).groupby(units.block).rank(pct=True).to_numpy()
+    return replace(units, block=units.block * parts + np.ceil(share * parts).astype(np.int64) - 1)
 
 
 @dataclass(frozen=True)
@@ -87,7 +103,7 @@ class _Cells:
 
 def _judge(search: Search, profile: Profile, cells: _Cells) -> tuple[pd.DataFrame | None, dict[str, object]]:
     line = search.line
-    shape, lag_s = profile.best().tolist()
+    shape, lag_s = profile.best()
     if not np.isfinite(profile.energy[shape, lag_s]):
         return None, {"verdict": NO_LAG}
     response = search.weighted(line.shapes.response(search.factor, shape, lag_s))
@@ -117,8 +133,9 @@ def _judge(search: Search, profile: Profile, cells: _Cells) -> tuple[pd.DataFram
         for clusters in cells.units.clusterings
     ]
     ends = np.quantile(redrawn, [0.025, 0.975], axis=1)
-    low_s, high_s = min(np.floor(ends.min()), lag_s), max(np.ceil(ends.max()), lag_s)
-    return curve, peak | {"lag_s": lag_s, "low_s": low_s, "high_s": high_s, "verdict": FOUND}
+    central_s = float(profile.central_lag_s(profile.products))
+    low_s, high_s = min(np.floor(ends.min()), central_s), max(np.ceil(ends.max()), central_s)
+    return curve, peak | {"lag_s": central_s, "low_s": low_s, "high_s": high_s, "verdict": FOUND}
 
 
 def _searched_p(search: Search, t: float, freedom: float, rng: np.random.Generator) -> float:
@@ -141,4 +158,4 @@ def _redrawn_lags(profile: Profile, errors: Floats, freedom: float, rng: np.rand
     """The peak again and again, with each cluster's errors added at a random, t-distributed weight."""
     weights = rng.normal(size=(_DRAWS, len(errors))) * np.sqrt(freedom / rng.chisquare(freedom, (_DRAWS, 1)))
     noise = (weights @ errors).reshape(-1, *profile.products.shape) * np.sqrt((freedom + 1) / freedom)
-    return np.asarray(profile.best(profile.products + noise)[1], dtype=float)
+    return profile.central_lag_s(profile.products + noise)
