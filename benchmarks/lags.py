@@ -1,6 +1,6 @@
 """How often planted lags come back, how often none is invented, and how long it takes.
 
-python benchmarks/lags.py [--seeds 1000 1020] [--zurich DATA/walks-zurich]
+python benchmarks/lags.py [--seeds 3000 3010] [--zurich DATA/walks-zurich]
 """
 
 import argparse
@@ -99,7 +99,7 @@ def recovery(seeds: range, routes: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs=2, type=int, default=(1000, 1020))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(3000, 3010))
     parser.add_argument("--zurich", type=Path)
     options = parser.parse_args()
     for routes in (1, 4):

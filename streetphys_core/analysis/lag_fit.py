@@ -102,7 +102,7 @@ class Profile:
     left: Floats
     """What they leave, second by second."""
     held: Floats
-    """(columns, seconds): an orthonormal basis of the other causes."""
+    """(columns, seconds): an orthonormal basis of the other causes and the walks' common drift."""
     overlap: Floats
     """(columns, shapes, lags): how much of each candidate lies along that basis."""
     products: Floats
@@ -136,6 +136,9 @@ class Search:
         self.line, self.factor, self.weight = line, factor, weight
         self.rows = weight > 0
         self.target = self.weighted(target)
+        # Two things that merely drift over a walk would otherwise match at some lag.
+        drift = self.weighted(np.arange(len(factor), dtype=float))
+        self._drift = drift / drift.std()
         self._spectrum = rfft(factor).conj()
         smooth = irfft(line.shape_spectra * self._spectrum.conj().astype(np.complex64), len(factor))
         squares = irfft(rfft((weight**2).astype(np.float32)) * rfft(smooth**2).conj(), len(factor))
@@ -150,7 +153,7 @@ class Search:
         return np.asarray((values - self.line.mean(values, self.rows)) * self.weight)
 
     def profile(self, others: Sequence[Floats]) -> Profile:
-        held = np.array([self.weighted(other) for other in others]).reshape(-1, len(self.factor))
+        held = np.array([self._drift, *map(self.weighted, others)])
         sizes, axes = np.linalg.eigh(held @ held.T)
         kept = sizes > 1e-10 * sizes.max(initial=0)
         held = (axes[:, kept] / np.sqrt(sizes[kept])).T @ held

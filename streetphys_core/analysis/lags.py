@@ -1,17 +1,17 @@
 """How long each target takes to follow each factor: the time until half of the effect has arrived."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.fft import irfft, rfft
 from scipy.special import chdtr, stdtr
 
-from streetphys_core.analysis.ground import places
+from streetphys_core.analysis.lag_cells import Cells
 from streetphys_core.analysis.lag_fit import Profile, Search, Timeline, fit_target
 from streetphys_core.analysis.lag_shapes import Shapes
-from streetphys_core.analysis.units import Units, count, independent_units, sums_by
+from streetphys_core.analysis.units import independent_units, sums_by
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 
@@ -23,8 +23,6 @@ LEVEL = 0.05
 LONGEST_ALLOWED_S = 600
 
 _DRAWS = 200
-_ENOUGH_BLOCKS = 16
-_MOST_PARTS = 4
 _CURVE = ["factor", "target", "lag_s", "r", "low", "high"]
 _PEAK = ["factor", "target", "lag_s", "low_s", "high_s", "r", "p", "verdict"]
 
@@ -46,9 +44,9 @@ def find_lags(
     """The lag curve and its peak for each factor and target, with the target's other causes held fixed."""
     if not 1 <= longest_s <= LONGEST_ALLOWED_S:
         raise InputError(f"The longest lag is {longest_s} s. Give one from 1 to {LONGEST_ALLOWED_S} s.")
-    units = _finer(independent_units(walks), walks)
+    units = independent_units(walks)
     line = Timeline.of(walks, Shapes.up_to(longest_s))
-    cells = _Cells.of(units, line)
+    cells = Cells.of(units, walks, line)
     columns = {name: line.column(walks, name) for name in factors}
     fits = {}
     for target in targets:
@@ -68,40 +66,7 @@ def find_lags(
     )
 
 
-def _finer(units: Units, walks: Sequence[pd.DataFrame]) -> Units:
-    """Few blocks cut into shorter stretches of ground, which whitening has made independent enough."""
-    parts = min(-(-_ENOUGH_BLOCKS // count(units.block)), _MOST_PARTS)
-    if parts == 1:
-        return units
-    place = np.zeros(len(units.block))
-    for route in np.unique(units.route):
-        rows = units.route == route
-        place[rows] = np.concatenate(places([walks[number] for number in np.unique(units.walk[rows])])[0])
-    share = pd.Series(place).groupby(units.block).rank(pct=True).to_numpy()
-    return replace(units, block=units.block * parts + np.ceil(share * parts).astype(np.int64) - 1)
-
-
-@dataclass(frozen=True)
-class _Cells:
-    """Runs of seconds within one walk and one block. Their sums are all that the errors need."""
-
-    units: Units
-    spans: list[tuple[int, int]]
-
-    @classmethod
-    def of(cls, units: Units, line: Timeline) -> "_Cells":
-        first = (np.diff(units.walk, prepend=-1) != 0) | (np.diff(units.block, prepend=-1) != 0)
-        rows, walk = np.flatnonzero(first), units.walk[first]
-        starts = line.starts[walk] + rows - np.searchsorted(units.walk, walk)
-        stops = starts + np.diff(rows, append=len(first))
-        return cls(units.only(first), list(zip(starts.tolist(), stops.tolist(), strict=True)))
-
-    def sums(self, values: Floats) -> Floats:
-        """(cells, ...) for `values` of (..., seconds)."""
-        return np.asarray(np.add.reduceat(values, np.ravel(self.spans), axis=-1)[..., ::2].T)
-
-
-def _judge(search: Search, profile: Profile, cells: _Cells) -> tuple[pd.DataFrame | None, dict[str, object]]:
+def _judge(search: Search, profile: Profile, cells: Cells) -> tuple[pd.DataFrame | None, dict[str, object]]:
     line = search.line
     shape, lag_s = profile.best()
     if not np.isfinite(profile.energy[shape, lag_s]):

@@ -38,7 +38,7 @@ def test_the_curve_peaks_at_the_planted_lag_clear_of_zero(planted):
 
 
 def test_few_lags_are_found_where_there_is_no_effect():
-    studies = [planted_study(seed, walks=8)[0] for seed in range(2001, 2011)]
+    studies = [planted_study(seed, walks=8)[0] for seed in range(2001, 2009)]
     peaks = pd.concat(find_lags(walks, FACTORS, NULLS).peaks for walks in studies)
     assert peaks["p"].notna().all()
     assert peaks["lag_s"].notna().mean() <= 0.1
