@@ -32,3 +32,6 @@ if __name__ == "__main__":
         page.goto(f"{url}/Recordings")
         wait_for_route(page)
         shoot(page, "recordings")
+        page.goto(f"{url}/Research")
+        page.wait_for_selector(".js-plotly-plot")
+        shoot(page, "research")

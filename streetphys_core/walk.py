@@ -4,6 +4,7 @@ A walk is a DataFrame with a RangeIndex, in which `t` equals the index. A gap is
 missing row. `time` (UTC), `lat`, `lon` and `distance` may be absent. Functions return new tables.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, Self
@@ -93,6 +94,22 @@ def has_values(walk: pd.DataFrame, column: str) -> bool:
 def recorded_columns(walk: pd.DataFrame) -> list[str]:
     """The columns with values that are not known circumstances: physiology, and the user's own."""
     return [name for name in value_columns(walk) if name not in CIRCUMSTANCES and has_values(walk, name)]
+
+
+def columns_in(walks: Sequence[pd.DataFrame]) -> list[str]:
+    """The numeric columns that any of the walks has values for."""
+    return list(
+        dict.fromkeys(name for walk in walks for name in value_columns(walk) if has_values(walk, name))
+    )
+
+
+def usual_factors(walks: Sequence[pd.DataFrame]) -> list[str]:
+    """The standard inputs that vary within some walk."""
+    return [
+        name
+        for name in INPUTS
+        if any(has_values(walk, name) and walk[name].min() < walk[name].max() for walk in walks)
+    ]
 
 
 def source_column(column: str) -> str:

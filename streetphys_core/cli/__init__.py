@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streetphys_core.cli import dashboard, models, signals, studies, walks
+from streetphys_core.cli import dashboard, models, research, signals, studies, walks
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
 
 app = typer.Typer(
@@ -24,7 +24,9 @@ for command in (
     signals.sound,
     studies.study,
     studies.combine,
-    models.train,
+    research.analyse,
+    research.train,
+    research.compare,
 ):
     app.command()(command)
 

@@ -1,9 +1,8 @@
-"""`streetphys predict` and `streetphys train`."""
+"""`streetphys predict`."""
 
 import math
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -54,49 +53,12 @@ def predict(
     # These import torch, which a refused file should not have to wait for.
     from streetphys_core.response.model import load_model
     from streetphys_core.scenarios.compare import compare, comparison_table
+    from streetphys_core.scenarios.inputs import with_model_inputs
     from streetphys_core.views.words import comparison_words
     from streetphys_core.writers import write_table
 
     loaded = load_model(model)
     table = with_exposure_from(reverse_walk(table, keep=loaded.inputs) if reverse else table, osm)
-    comparison = compare(table, scenario, loaded, levels=levels)
+    comparison = compare(with_model_inputs(table, loaded.card), scenario, loaded, levels=levels)
     write_table(comparison_table(comparison), output)
     note(comparison_words(comparison))
-
-
-def train(
-    walks: options.Walks,
-    target: Annotated[list[str], typer.Option(help="A numeric column to predict. Repeat it for several.")],
-    output: Annotated[Path, typer.Option("-o", "--output", help="The folder for the model and its card.")],
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option("--input", help="An input column [default: the standard ones that vary]."),
-    ] = None,
-    seed: int = 42,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-) -> None:
-    """Fit an MI-LSTM to recorded walks."""
-    from streetphys_core.recordings.study import column_called, read_walks
-
-    reading: dict[str, Any] = {"day_first": day_first, "decimal": decimal, "sheet": sheet}
-    target, inputs = list(map(column_called, target)), list(map(column_called, inputs or []))
-    tables = read_walks(walks, names=target + inputs, columns=pairs(column, "--column"), **reading)
-
-    from streetphys_core.response.model import save_model
-    from streetphys_core.response.train import train_model
-    from streetphys_core.views.card_tables import score_table
-
-    with typer.progressbar(length=100, label="Training", file=sys.stderr) as bar:
-        model = train_model(
-            tables,
-            targets=target,
-            inputs=inputs or None,
-            name=output.resolve().name,
-            seed=seed,
-            progress=lambda done: bar.update(round(100 * done) - bar.pos),
-        )
-    save_model(model, output)
-    note(f"{model.card.label}. On held-out walks:\n{score_table(model.card).to_string(index=False)}")

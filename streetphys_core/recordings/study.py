@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.errors import InputError
 from streetphys_core.readers.columns import name_key
 from streetphys_core.readers.table import TABLE_SUFFIXES
 from streetphys_core.readers.tracks import read_tracks
 from streetphys_core.readers.walk_values import VALUE_COLUMNS
 from streetphys_core.recordings.track import walk_from_track
-from streetphys_core.walk import has_values, value_columns
+from streetphys_core.walk import EFFORT, has_values, usual_factors
 
 
 def column_called(name: str) -> str:
@@ -39,11 +40,19 @@ def by_route(walks: Sequence[pd.DataFrame]) -> dict[str, list[pd.DataFrame]]:
     return routes
 
 
-def columns_in(walks: Sequence[pd.DataFrame]) -> list[str]:
-    """The numeric columns that any of the walks has values for."""
-    return list(
-        dict.fromkeys(name for walk in walks for name in value_columns(walk) if has_values(walk, name))
-    )
+def with_effort_inputs(
+    walks: Sequence[pd.DataFrame], inputs: Sequence[str], *, add: bool
+) -> tuple[list[pd.DataFrame], list[str]]:
+    """The walks with speed and slope if `inputs` names them. `add` joins them to the (usual) inputs."""
+    if not (add or set(EFFORT) & set(inputs)):
+        return list(walks), list(inputs)
+    walks = list(map(with_effort, walks))
+    found = [name for name in EFFORT if add and all(has_values(walk, name) for walk in walks)]
+    if add and not found:
+        raise InputError(
+            "Speed and slope come from positions, which some of these walks lack. Leave those out."
+        )
+    return walks, list(dict.fromkeys([*(inputs or usual_factors(walks)), *found]))
 
 
 def spelled_alike(walks: Sequence[pd.DataFrame], names: Sequence[str] = ()) -> list[pd.DataFrame]:

@@ -171,7 +171,11 @@ def summary_table(comparison: Comparison) -> pd.DataFrame:
     return pd.DataFrame(
         {"stretch": part.name, "changes": part.description, "part": part.kind, "seconds": part.seconds}
         | asdict(change)
-        | {"words": change.words, "model_label": comparison.model.card.label}
+        | {
+            "words": change.words,
+            "model_label": comparison.model.card.label,
+            "caveat": comparison.model.card.targets[change.target].caveat,
+        }
         for part in summarise(comparison)
         for change in part.changes
     )
@@ -187,6 +191,8 @@ def comparison_table(comparison: Comparison) -> pd.DataFrame:
             columns[f"{target}_{when}"] = prediction.mean[target]
             columns[f"{target}_{when}_low"] = prediction.low[target]
             columns[f"{target}_{when}_high"] = prediction.high[target]
+        if caveat := comparison.model.card.targets[target].caveat:
+            columns[f"{target}_caveat"] = caveat
     outside = (comparison.today.outside | comparison.proposed.outside).any(axis=1)
     return comparison.walk.assign(
         **columns, outside_training_range=outside, model_label=comparison.model.card.label

@@ -6,7 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.recordings.combine import MeanRoute, combine_walks
-from streetphys_core.recordings.study import by_route, columns_in
+from streetphys_core.recordings.study import by_route
 from streetphys_core.ui.backdrop import any_backdrop
 from streetphys_core.ui.components import show_chart
 from streetphys_core.ui.maps import show_route_map
@@ -14,7 +14,7 @@ from streetphys_core.ui.page import quiet, stopping
 from streetphys_core.ui.study_picker import OpenStudy
 from streetphys_core.views.mean_route import STATISTICS, mean_curves, mean_map
 from streetphys_core.views.palette import title
-from streetphys_core.walk import CIRCUMSTANCES
+from streetphys_core.walk import CIRCUMSTANCES, columns_in
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
 

@@ -1,12 +1,18 @@
-"""The dialog that says what a model knows, and takes a walker's own levels."""
+"""What a model knows, which model is in use, and a walker's own levels."""
 
 import streamlit as st
 
+from streetphys_core.cards import ModelCard
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.ui.page import heading, plain, quiet
-from streetphys_core.views.card_tables import gate_table, score_table
+from streetphys_core.ui.components import show_table
+from streetphys_core.ui.page import explained, heading, plain, quiet
+from streetphys_core.views.card_tables import gate_table, score_table, split_table, tidy_scores, verdicts
 from streetphys_core.views.palette import title
+from streetphys_core.workspace.models import list_models, model_in_use
+from streetphys_core.workspace.settings import remember
 from streetphys_core.workspace.store import Workspace
+
+SHIPPED = "The shipped model (simulated walks)"
 
 
 def offer_model_card(workspace: Workspace, model: ResponseModel) -> None:
@@ -15,22 +21,33 @@ def offer_model_card(workspace: Workspace, model: ResponseModel) -> None:
         _card_dialog(workspace, model)
 
 
+def show_card(card: ModelCard) -> None:
+    st.write(f"**{plain(card.label)}**, in {card.mode} mode. {plain(card.data.description)}")
+    for verdict, target in zip(verdicts(card), card.targets.values(), strict=True):
+        icon = ":blue[:material/check_circle:]" if target.beats_constant else ":red[:material/cancel:]"
+        st.write(f"{icon} {plain(verdict)}")
+    scores, gate, split = st.tabs(["Held-out scores", "Inputs and gate", "Split"])
+    with scores:
+        quiet(card.r2_meaning)
+        show_table(score_table(card), key="scores", shown=tidy_scores(score_table(card)))
+    with gate:
+        show_table(gate_table(card), key="gate")
+    with split:
+        show_table(split_table(card), key="split")
+
+
 @st.dialog("The model", width="medium")
 def _card_dialog(workspace: Workspace, model: ResponseModel) -> None:
-    card = model.card
-    st.write(f"**{plain(card.name)}.** {plain(card.data.description)}")
-    heading("Scores on held-out walks")
-    st.dataframe(score_table(card), hide_index=True)
-    quiet(
-        "R² is the share of the variation within walkers that is explained. "
-        + (
-            "These walks are simulated, so the scores say nothing about real people."
-            if card.simulated
-            else ""
-        )
-    )
-    heading("Inputs, training range and gate weights")
-    st.dataframe(gate_table(card), hide_index=True)
+    names: dict[str, str] = {"": SHIPPED} | {
+        one.id: one.name for one in list_models(workspace)[0] if one.for_maps
+    }
+    current = saved.id if (saved := model_in_use(workspace)) else ""
+    chosen = st.selectbox("Model in use", list(names), list(names).index(current), names.__getitem__)
+    if chosen != current:
+        with explained():
+            remember(workspace, model=chosen or None)
+            st.rerun()
+    show_card(model.card)
     heading("Predict for a walker whose usual levels are")
     levels = st.session_state.get("levels", {})
     with st.form("own-levels", border=False):
@@ -42,7 +59,7 @@ def _card_dialog(workspace: Workspace, model: ResponseModel) -> None:
                     value=levels.get(name),
                     placeholder=f"typical: {target.typical:.3g}",
                 )
-                for name, target in card.targets.items()
+                for name, target in model.card.targets.items()
             }
         if st.form_submit_button("Apply"):
             st.session_state["levels"] = {name: level for name, level in given.items() if level is not None}

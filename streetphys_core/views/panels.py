@@ -50,11 +50,13 @@ def headline_html(comparison: Comparison, rows: Mask) -> str:
     tiles = []
     for target in comparison.model.targets:
         here, overall = comparison.change(target, rows), comparison.change(target)
+        card = comparison.model.card.targets[target]
+        doubt = "" if card.beats_constant else '<span class="chip assumed">does not beat a constant</span>'
         tiles.append(
             f'<div class="tile"><div class="quiet">{escape(title(target))} on this stretch</div>'
             f"<div>{_change(here)}</div>"
             f'<div class="quiet">{format_value(target, here.before)} → {format_value(target, here.after)}'
-            f" · whole route {format_percent(overall.percent)}</div></div>"
+            f" · whole route {format_percent(overall.percent)}</div>{doubt}</div>"
         )
     return f'<div class="tiles">{"".join(tiles)}</div>'
 

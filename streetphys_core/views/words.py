@@ -60,6 +60,7 @@ def comparison_words(comparison: Comparison) -> str:
         for change in map(comparison.change, comparison.model.targets)
     ]
     lines.append(f"{inputs_words(comparison.walk, comparison.model.inputs)}. {comparison.model.card.label}.")
+    lines += [f"{title(name)}: {t.caveat}." for name, t in comparison.model.card.targets.items() if t.caveat]
     if seconds := int(comparison.proposed.outside.any(axis=1).sum()):
         lines.append(f"For {seconds} s the inputs are beyond the model's data.")
     return "\n".join(lines)

@@ -1,8 +1,15 @@
 """Models that the user has trained or brought."""
 
+import io
+import tempfile
+import time
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
-from streetphys_core.response.model import ResponseModel, load_model, save_model
+from pydantic import Field
+
+from streetphys_core.response.model import CARD_FILE, WEIGHTS_FILE, ResponseModel, load_model, save_model
 from streetphys_core.workspace.settings import load_settings
 from streetphys_core.workspace.store import Named, Workspace, clean_name
 
@@ -10,6 +17,7 @@ from streetphys_core.workspace.store import Named, Workspace, clean_name
 class SavedModel(Named):
     """Its card and weights lie beside it. It is listed only once they are whole."""
 
+    added: float = Field(default_factory=time.time)
     for_maps: bool
     """False for a forecast model, which needs a walker's own past and so cannot drive a map."""
 
@@ -28,6 +36,22 @@ def add_model(workspace: Workspace, model: ResponseModel) -> SavedModel:
     with workspace.writing():
         save_model(model, model_folder(workspace, saved))
         return workspace.save(model_folder(workspace, saved) / "model.json", saved)
+
+
+def import_model(workspace: Workspace, files: Mapping[str, bytes]) -> SavedModel:
+    """Add the model in a card and a weights file, whatever they have been renamed to."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, CARD_FILE if name.lower().endswith(".json") else WEIGHTS_FILE).write_bytes(content)
+        return add_model(workspace, load_model(Path(folder)))
+
+
+def model_files(workspace: Workspace, saved: SavedModel) -> bytes:
+    """A zip of the folder that `streetphys predict --model` takes."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name in (CARD_FILE, WEIGHTS_FILE):
+            archive.write(model_folder(workspace, saved) / name, name)
+    return packed.getvalue()
 
 
 def load_saved(workspace: Workspace, saved: SavedModel | None) -> ResponseModel:

@@ -6,10 +6,10 @@ import pandas as pd
 import streamlit as st
 
 from streetphys_core.analysis.effort import with_effort
-from streetphys_core.recordings.study import columns_in
+from streetphys_core.analysis.report import usual_targets
 from streetphys_core.ui.study_picker import OpenStudy
 from streetphys_core.views.palette import title
-from streetphys_core.walk import CIRCUMSTANCES, INPUTS, quantity
+from streetphys_core.walk import CIRCUMSTANCES, columns_in, quantity, usual_factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,9 @@ def pick_columns(study: OpenStudy) -> Selection:
     walks = _with_effort(study.key, study.walks)
     columns = columns_in(walks)
     others = [name for name in columns if name not in CIRCUMSTANCES]
-    targets = st.multiselect("Targets", others, others[:3], title, key=f"targets-{study.key}")
+    targets = st.multiselect("Targets", others, usual_targets(walks)[:3], title, key=f"targets-{study.key}")
     rest = [name for name in columns if name not in targets]
-    usual = [name for name in rest if name in INPUTS]
+    usual = usual_factors(walks)
     factors = st.multiselect(
         "Factors",
         rest,

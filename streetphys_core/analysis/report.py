@@ -1,0 +1,60 @@
+"""Every analysis of a study, as named tables."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from streetphys_core.analysis.associations import associations
+from streetphys_core.analysis.groups import sound_type_groups
+from streetphys_core.analysis.lags import find_lags
+from streetphys_core.analysis.transitions import study_transitions
+from streetphys_core.errors import InputError
+from streetphys_core.walk import (
+    CIRCUMSTANCES,
+    SOUND_TYPES,
+    TARGETS,
+    Source,
+    columns_in,
+    sources,
+    usual_factors,
+)
+
+_OTHER_PHYSIOLOGY = ("heart_rate", "sdnn", "eda")
+
+
+def usual_targets(walks: Sequence[pd.DataFrame]) -> list[str]:
+    """Paper A's targets, or else other physiology that we know by name, or else all other columns."""
+    own = [name for name in columns_in(walks) if name not in CIRCUMSTANCES]
+    known = [name for name in TARGETS if name in own]
+    return known or [name for name in own if name.casefold() in _OTHER_PHYSIOLOGY] or own
+
+
+def analyse_walks(
+    walks: Sequence[pd.DataFrame], *, factors: Sequence[str] = (), targets: Sequence[str] = ()
+) -> dict[str, pd.DataFrame]:
+    """Associations, lags, transitions and, where the walks have sound types, their groups."""
+    targets = list(dict.fromkeys(targets)) or [name for name in usual_targets(walks) if name not in factors]
+    factors = list(dict.fromkeys(factors)) or [name for name in usual_factors(walks) if name not in targets]
+    present = columns_in(walks)
+    unknown = [name for name in (*factors, *targets) if name not in present]
+    if unknown or not factors or not targets:
+        lacking = ", ".join(unknown) or ("a target" if factors else "a factor that varies")
+        raise InputError(
+            f"These walks have no numbers for {lacking}. Their columns are: {', '.join(present)}."
+        )
+    lags, scenes = find_lags(walks, factors, targets), study_transitions(walks, factors, targets)
+    tables = {
+        "associations": associations(walks, factors, targets),
+        "lags": lags.peaks,
+        "lag_curves": lags.curves,
+        "transitions": scenes.transitions,
+        "units": scenes.units,
+        "transition_responses": scenes.responses,
+    }
+    if set(SOUND_TYPES) & set(present):
+        sounds = sound_type_groups(walks, targets)
+        tables |= {"sound_groups": sounds.groups, "sound_group_tests": sounds.pairs}
+    simulated = any((sources(w, t) == Source.SIMULATED).any() for w in walks for t in targets if t in w)
+    return {
+        name: table.assign(data="simulated" if simulated else "recorded") for name, table in tables.items()
+    }

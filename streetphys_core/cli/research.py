@@ -1,0 +1,189 @@
+"""`streetphys analyse`, `train` and `compare`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from streetphys_core.cli import options
+from streetphys_core.cli.options import note, pairs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from streetphys_core.response.options import Progress
+
+Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")]
+Targets = Annotated[list[str], typer.Option(help="A numeric column to predict. Repeat it for several.")]
+Inputs = Annotated[
+    list[str] | None, typer.Option("--input", help="An input column [default: the standard ones].")
+]
+Effort = Annotated[bool, typer.Option("--effort", help="Add walking speed and slope as inputs.")]
+Mode = Annotated[Literal["response", "forecast"], typer.Option(help="Only response models drive maps.")]
+Split = Annotated[
+    Literal["auto", "walker", "route", "paper"], typer.Option(help="auto is the strictest possible.")
+]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A hyperparameter, or the gate.")
+]
+
+
+def analyse(
+    walks: options.Walks,
+    output: Folder,
+    target: Annotated[
+        list[str] | None, typer.Option(help="A response column [default: the physiology].")
+    ] = None,
+    inputs: Inputs = None,
+    effort: Effort = False,
+    column: options.Columns = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Associations, sound-type groups, lags and transitions, as tables."""
+    from streetphys_core.analysis.report import analyse_walks
+
+    tables, targets, factors = _study(
+        walks, target, inputs, effort, column, day_first=day_first, decimal=decimal, sheet=sheet
+    )
+    results = analyse_walks(tables, factors=factors, targets=targets)
+    _write_all(results, output)
+    found = results["lags"].dropna(subset="lag_s")
+    note(
+        "\n".join(f"{row.target} follows {row.factor} by {row.lag_s:.0f} s" for row in found.itertuples())
+        or "No detectable lag."
+    )
+
+
+def train(
+    walks: options.Walks,
+    target: Targets,
+    output: Folder,
+    inputs: Inputs = None,
+    effort: Effort = False,
+    mode: Mode = "response",
+    split: Split = "auto",
+    seed: int = 42,
+    settings: Set = None,
+    column: options.Columns = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit an MI-LSTM to recorded walks."""
+    from streetphys_core.response.options import make_options
+
+    chosen = make_options(**{"mode": mode, "split": split, "seed": seed} | pairs(settings, "--set"))
+    tables, targets, factors = _study(
+        walks, target, inputs, effort, column, day_first=day_first, decimal=decimal, sheet=sheet
+    )
+
+    from streetphys_core.response.model import save_model
+    from streetphys_core.response.train import train_model
+    from streetphys_core.views.card_tables import score_table, tidy_scores, verdicts
+
+    with _progress() as progress:
+        model = train_model(
+            tables,
+            targets=targets,
+            inputs=factors or None,
+            name=output.resolve().name,
+            options=chosen,
+            progress=progress,
+        )
+    save_model(model, output)
+    note(
+        "\n".join(
+            [
+                f"{model.card.label}.",
+                tidy_scores(score_table(model.card)).to_string(index=False),
+                *verdicts(model.card),
+            ]
+        )
+    )
+
+
+def compare(
+    walks: options.Walks,
+    target: Targets,
+    output: Folder,
+    vary: Annotated[
+        str | None, typer.Option(metavar="NAME=A,B,C", help="A hyperparameter to vary instead of the gate.")
+    ] = None,
+    inputs: Inputs = None,
+    effort: Effort = False,
+    mode: Mode = "response",
+    split: Split = "auto",
+    seed: int = 42,
+    settings: Set = None,
+    column: options.Columns = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Score every gate, or several values of one hyperparameter, on one split."""
+    from streetphys_core.response.options import make_options
+
+    chosen = make_options(**{"mode": mode, "split": split, "seed": seed} | pairs(settings, "--set"))
+    varied = pairs([vary] if vary else None, "--vary")
+    tables, targets, factors = _study(
+        walks, target, inputs, effort, column, day_first=day_first, decimal=decimal, sheet=sheet
+    )
+
+    from streetphys_core.response import experiments
+    from streetphys_core.views.card_tables import tidy_scores
+
+    with _progress() as progress:
+        request: dict[str, Any] = {
+            "targets": targets,
+            "inputs": factors or None,
+            "options": chosen,
+            "progress": progress,
+        }
+        if varied:
+            name, values = varied.popitem()
+            result = experiments.vary(tables, name, values.split(","), **request)
+        else:
+            result = experiments.compare_gates(tables, **request)
+    _write_all({"scores": result.scores, "held_out_curves": result.curves}, output)
+    note(f"{result.scores['data_label'].iloc[0]}.\n{tidy_scores(result.scores).to_string(index=False)}")
+
+
+def _study(
+    paths: list[Path],
+    targets: list[str] | None,
+    inputs: list[str] | None,
+    effort: bool,
+    column: list[str] | None,
+    **reading: Any,
+) -> tuple[list["pd.DataFrame"], list[str], list[str]]:
+    """The walks, and the targets and inputs as the reader calls them."""
+    from streetphys_core.recordings.study import column_called, read_walks, with_effort_inputs
+
+    targets, inputs = list(map(column_called, targets or [])), list(map(column_called, inputs or []))
+    walks = read_walks(paths, names=targets + inputs, columns=pairs(column, "--column"), **reading)
+    walks, inputs = with_effort_inputs(walks, inputs, add=effort)
+    return walks, targets, inputs
+
+
+def _write_all(tables: dict[str, "pd.DataFrame"], folder: Path) -> None:
+    from streetphys_core.writers import write_table
+
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[["Progress"], None]]:
+    with typer.progressbar(length=1000, label="Training", file=sys.stderr) as bar:
+
+        def show(step: "Progress") -> None:
+            if step.validation_loss is not None:
+                bar.label = f"{step.label}: validation loss {step.validation_loss:.4g}"
+            bar.update(max(round(1000 * step.done) - bar.pos, 0))
+
+        yield show

@@ -1,0 +1,45 @@
+"""Paper A's Table 3 and Figure 6: every gate on one split, beside the baselines."""
+
+import time
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from streetphys_core.cards import R2_MEANING
+from streetphys_core.ui.components import show_chart, show_table
+from streetphys_core.ui.page import quiet
+from streetphys_core.ui.research.running import offer_start, show_job
+from streetphys_core.ui.research.selection import Selection
+from streetphys_core.views.card_tables import tidy_scores
+from streetphys_core.views.palette import title
+from streetphys_core.views.training_figures import held_out_figure
+from streetphys_core.workspace.jobs import list_jobs
+from streetphys_core.workspace.store import Workspace
+from streetphys_core.workspace.training import comparison_of
+
+
+def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
+    with panel:
+        offer_start(workspace, selection, "comparison", "Compare the gates")
+    show_job(workspace, "comparison")
+    jobs = {job.id: job for job in list_jobs(workspace, "comparison") if job.state == "done"}
+    if not jobs:
+        st.info(
+            "**Compare the gates** trains with Pearson, Kendall, mutual information and no gate on one "
+            "split, and scores each beside the baselines on held-out walks."
+        )
+        return
+    names = {
+        id: f"{job.name} · {time.strftime('%Y-%m-%d %H:%M', time.localtime(job.started))}"
+        for id, job in jobs.items()
+    }
+    row = st.container(horizontal=True)
+    job = jobs[row.selectbox("Run", list(jobs), format_func=names.__getitem__, key=f"run-{len(jobs)}")]
+    experiment = comparison_of(workspace, job)
+    scores, curves = experiment.scores, experiment.curves
+    target = row.selectbox("Target", scores["target"].unique(), format_func=title)
+    walk = row.selectbox("Held-out walk", curves.loc[curves["target"] == target, "walk"].unique())
+    label = scores["data_label"].iloc[0]
+    show_chart(held_out_figure(curves, target, walk, label), "Predicted against observed", key="held-out")
+    quiet(f"{label}. {R2_MEANING[job.arguments['options'].get('mode', 'response')]}")
+    show_table(scores, key="gate-comparison", shown=tidy_scores(scores[scores["target"] == target]))

@@ -1,0 +1,104 @@
+"""Starting a training job, and following it without holding up the page."""
+
+from typing import Any, get_args
+
+import streamlit as st
+
+from streetphys_core.response.options import TrainingOptions, make_options
+from streetphys_core.ui.components import show_chart
+from streetphys_core.ui.page import explained, heading, plain, quiet
+from streetphys_core.ui.research.selection import Selection
+from streetphys_core.views.training_figures import loss_figure
+from streetphys_core.workspace.jobs import Job, cancel_job, job_progress, list_jobs
+from streetphys_core.workspace.store import Workspace
+from streetphys_core.workspace.training import Kind, start_training
+
+_CHOICES = {
+    "mode": {"response": "Response: from the street alone", "forecast": "Forecast: the paper's Table 1"},
+    "gate": {"mi": "Mutual information", "pearson": "Pearson", "kendall": "Kendall", "none": "None"},
+    "split": {
+        "auto": "The strictest possible",
+        "walker": "By walker",
+        "route": "By route",
+        "paper": "The paper's",
+    },
+}
+
+
+def offer_start(workspace: Workspace, selection: Selection, kind: Kind, label: str) -> None:
+    """The options, and the button that starts a job on the selected walks, targets and factors."""
+    heading("Options")
+    typed: dict[str, Any] = {}
+    for name, choices in _CHOICES.items():
+        if name != "gate" or kind == "training":
+            typed[name] = st.selectbox(
+                name.capitalize(), list(choices), format_func=choices.__getitem__, key=f"option-{name}"
+            )
+    with st.popover("More", type="tertiary"):
+        typed |= _hyperparameters(make_options(mode=typed["mode"]))
+    name = f"{selection.study.name}, {typed['mode']}"
+    if kind == "training":
+        name = st.text_input("Name", name)
+    busy = any(job.state == "running" for job in list_jobs(workspace, kind))
+    if st.button(label, type="primary", disabled=busy or not (selection.targets and selection.factors)):
+        with explained():
+            columns = {"targets": selection.targets, "inputs": selection.factors}
+            start_training(workspace, kind, name, selection.walks, **columns, options=make_options(**typed))
+            st.rerun()
+    if typed["mode"] == "forecast":
+        quiet("A forecast model takes minutes per target, and cannot drive a map.")
+
+
+def _hyperparameters(usual: TrainingOptions) -> dict[str, Any]:
+    """Those that the user has changed from Table 1."""
+    typed = {}
+    columns = st.columns(3)
+    names = [name for name in TrainingOptions.model_fields if name not in _CHOICES and usual.takes(name)]
+    for index, name in enumerate(names):
+        field, place = TrainingOptions.model_fields[name], columns[index % 3]
+        ask: dict[str, Any] = {
+            "label": name.replace("_", " ").capitalize(),
+            "help": field.description,
+            "key": f"option-{name}",
+        }
+        if choices := get_args(field.annotation):
+            value = place.selectbox(options=choices, **ask)
+        else:
+            value = place.text_input(placeholder=str(field.default), **ask)
+        if value and value != field.default:
+            typed[name] = value
+    return typed
+
+
+def show_job(workspace: Workspace, kind: Kind) -> None:
+    """The newest job: its progress while it runs, or how it ended."""
+    jobs = list_jobs(workspace, kind)
+    if not jobs:
+        return
+    job = jobs[0]
+    if job.state == "running":
+        _follow(workspace, job)
+    elif job.state == "failed":
+        st.error(plain(f"{job.name}: {job.message}"))
+    elif job.state == "cancelled":
+        quiet(f"{job.name} was cancelled.")
+    else:
+        with st.expander(f"Losses of {plain(job.name)}", type="compact"):
+            _show_losses(job_progress(workspace, job))
+
+
+@st.fragment(run_every=1)
+def _follow(workspace: Workspace, job: Job) -> None:
+    if job not in list_jobs(workspace, job.kind):
+        st.rerun()
+    reports = job_progress(workspace, job)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        last = reports[-1] if reports else {"done": 0.0, "label": "Starting"}
+        st.progress(min(float(last["done"]), 1.0), plain(last["label"]))
+        st.button("Cancel", on_click=cancel_job, args=(workspace, job))
+    _show_losses(reports)
+
+
+def _show_losses(reports: list[dict[str, Any]]) -> None:
+    if figure := loss_figure(reports):
+        show_chart(figure, "Training and validation loss", key="losses")

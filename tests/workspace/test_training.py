@@ -1,0 +1,62 @@
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streetphys_core.response.options import make_options
+from streetphys_core.workspace import jobs, models
+from streetphys_core.workspace.settings import remember
+from streetphys_core.workspace.training import start_training
+
+
+@pytest.fixture(scope="module")
+def walks():
+    rng = np.random.default_rng(1)
+    levels = [np.repeat(rng.uniform(50, 75, 10), 30) for _ in range(6)]
+    return [
+        pd.DataFrame({"t": range(300), "spl": spl, "strain": spl + rng.normal(size=300)}) for spl in levels
+    ]
+
+
+def start(workspace, walks, **options):
+    request = {"targets": ["strain"], "inputs": ["spl"], "options": make_options(**options)}
+    return start_training(workspace, "training", "Mine", walks, **request)
+
+
+def wait_for(condition):
+    for _ in range(1800):
+        if result := condition():
+            return result
+        time.sleep(0.1)
+    raise AssertionError("the job did not get there")
+
+
+def ended(workspace):
+    return wait_for(
+        lambda: next((j for j in jobs.list_jobs(workspace, "training") if j.state != "running"), None)
+    )
+
+
+def test_a_job_reports_its_losses_and_leaves_a_model_for_the_maps(workspace, walks):
+    job = start(workspace, walks)
+    assert ended(workspace).state == "done"
+    assert any(step["validation_loss"] for step in jobs.job_progress(workspace, job))
+    (saved,), _ = models.list_models(workspace)
+    assert models.model_in_use(workspace) is None
+    remember(workspace, model=saved.id)
+    assert models.load_saved(workspace, models.model_in_use(workspace)).card.targets["strain"].beats_constant
+
+
+def test_a_cancelled_job_leaves_no_model(workspace, walks):
+    job = start(workspace, walks, mode="forecast", epochs=1000, patience=1000)
+    wait_for(lambda: jobs.job_progress(workspace, job))
+    jobs.cancel_job(workspace, job)
+    assert ended(workspace).state == "cancelled"
+    assert models.list_models(workspace) == ([], [])
+
+
+def test_a_job_whose_process_has_gone_counts_as_failed(workspace):
+    job = jobs.Job(name="Lost", kind="training", arguments={}, started=0)
+    workspace.save(jobs.job_folder(workspace, job) / "job.json", job)
+    assert "interrupted" in ended(workspace).message
