@@ -39,7 +39,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["null", "power", "speed", "real"])
     parser.add_argument("folder", nargs="?", type=Path)
-    parser.add_argument("--studies", type=int, default=80)
+    parser.add_argument("--studies", type=int, default=40)
     given = parser.parse_args()
     if given.what == "null":
         for design in DESIGNS:

@@ -77,7 +77,7 @@ def _pair(x: Floats, y: Floats, units: Units, seed: int) -> list[Row]:
         rows: list[Row] = [{"reason": f"The {constant} is constant for each walker."}] * len(METHODS)
     else:
         rows = _within(dx, dy, units, np.random.default_rng(seed))
-        slope, unexplained = dx @ dy / (dx @ dx), 1 - float(rows[0]["value"]) ** 2
+        slope, unexplained = float(dx @ dy / (dx @ dx)), 1 - float(rows[0]["value"]) ** 2
         rows[0] |= {"slope": slope, "intercept": y.mean() - slope * x.mean()}
         rows[0]["adjusted_r2"] = 1 - unexplained * (len(x) - 1) / (len(x) - 2)
     return [counts | row | {"pooled": value} for row, value in zip(rows, _measures(x, y), strict=True)]
@@ -100,7 +100,7 @@ def _within(x: Floats, y: Floats, units: Units, rng: np.random.Generator) -> lis
         return [{"value": value, "reason": reason} for value in values]
     mi, mi_p = binned_information(x, y, units), independence_p(x, y, units, rng)
     mi_low, mi_high, _ = allowing_for_drift(np.asarray(information), mi)
-    tests = (
+    tests: tuple[tuple[Floats, Floats, Floats | float], ...] = (
         (np.tanh(z_low), np.tanh(z_high), z_p),
         (tau_low.clip(min=-1), tau_high.clip(max=1), tau_p),
         # Chance alone gives some information, so the interval leaves zero only if the test does.

@@ -77,7 +77,8 @@ def _points(walk: pd.DataFrame) -> Floats:
     if "lat" not in walk or "lon" not in walk:
         return np.full((len(walk), 3), np.nan)
     lat, lon = (np.radians(walk[axis].to_numpy(float)) for axis in ("lat", "lon"))
-    return ELLIPSOID.a * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    directions = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    return np.asarray(ELLIPSOID.a * directions)
 
 
 def _overlap(one: KDTree, other: KDTree) -> bool:

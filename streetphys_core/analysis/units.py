@@ -125,10 +125,13 @@ def allowing_for_drift(value: Floats, detrended: Estimate) -> tuple[Floats, Floa
     """The low, high and p for a value, from the same statistic without each walk's trend.
 
     Two things that merely drift over a walk agree in every block, so no jackknife can see through them.
-    The interval is stretched to reach the value, and a value that changes sign is never significant.
+    The interval is stretched to reach the value and, away from zero, a margin past it. A value that changes
+    sign is never significant.
     """
     p = np.where(np.isfinite(detrended.p) & (value * detrended.value < 0), 1.0, detrended.p)
-    return np.minimum(value, detrended.low), np.maximum(value, detrended.high), p
+    low = np.minimum(value - detrended.margin * (value < 0), detrended.low)
+    high = np.maximum(value + detrended.margin * (value > 0), detrended.high)
+    return low, high, p
 
 
 def independent_units(walks: Sequence[pd.DataFrame]) -> Units:
@@ -201,7 +204,7 @@ def _blocks(walks: Sequence[pd.DataFrame], routes: Ids) -> list[Ids]:
         return blocks
     first = 0
     for route in range(count(routes)):
-        members = np.flatnonzero(routes == route)
+        members = np.flatnonzero(routes == route).tolist()
         along, duration_s = places([walks[member] for member in members])
         pieces = int(np.clip(duration_s // SHORTEST_BLOCK_S, 1, MOST_BLOCKS_A_ROUTE))
         edges = np.quantile(np.concatenate(along), np.arange(1, pieces) / pieces)
