@@ -8,6 +8,14 @@ from streetphys_core.errors import InputError
 
 CARD_FORMAT = 1
 
+Mode = Literal["response", "forecast"]
+SplitKind = Literal["walker and route", "walker", "route", "walk", "time", "paper"]
+
+R2_MEANING = {
+    "response": "R² is the share of the variation about each held-out walker's own mean that is explained.",
+    "forecast": "R² is the share of the variation about the mean of all held-out seconds that is explained.",
+}
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -34,21 +42,30 @@ class InputCard(_Record):
 
 
 class Scores(_Record):
-    """Errors in the target's units. R² is the share of the variance within walkers that is explained."""
+    """Errors in the target's units, and R² as `R2_MEANING` states it for the model's mode."""
 
     mae: float
+    mae_normalised: float
+    """In standard deviations of the target on the training walks."""
     rmse: float
     r2: float
 
 
 class HeldOut(_Record):
-    """Scores of a model that was fitted without `walks`, beside two baselines on the same seconds."""
+    """Scores on `walks` of a model that was fitted without them, beside baselines on the same seconds."""
 
-    split: Literal["walker", "walk", "time"]
+    split: SplitKind
+    training: tuple[str, ...]
+    validation: tuple[str, ...]
+    """Empty in response mode, where each member validates on its own half of the training walks."""
     walks: tuple[str, ...]
+    unused: tuple[str, ...]
+    """Walks on no side, because they share a walker with one and a route with another."""
     model: Scores
     constant: Scores
     ridge: Scores
+    persistence: Scores | None = None
+    """In forecast mode, repeating the last known value."""
 
 
 class TargetCard(_Record):
@@ -61,6 +78,8 @@ class TargetCard(_Record):
     """The inputs with a detectable effect. The others do not move the prediction."""
     tuning_steps: int
     held_out: HeldOut
+    beats_constant: bool
+    """On held-out walks, by more than luck would give. Where it is false, `caveat` says so."""
     caveat: str = ""
 
 
@@ -70,8 +89,9 @@ class _Versioned(_Record):
 
 class ModelCard(_Versioned):
     name: str
-    mode: Literal["response"] = "response"
-    seed: int
+    mode: Mode
+    options: dict[str, str | int | float]
+    """Every training option that applies to the mode."""
     data: DataCard
     simulated: bool
     inputs: dict[str, InputCard] = Field(min_length=1)
@@ -88,9 +108,17 @@ class ModelCard(_Versioned):
     @property
     def label(self) -> str:
         """The one short label that every view and export from this model carries."""
-        if self.simulated:
-            return "Trained on simulated walks"
-        return f"Trained on {self.data.walks} recorded walk{'' if self.data.walks == 1 else 's'}"
+        return data_label(self.data, simulated=self.simulated)
+
+    @property
+    def r2_meaning(self) -> str:
+        return R2_MEANING[self.mode]
+
+
+def data_label(data: DataCard, *, simulated: bool) -> str:
+    if simulated:
+        return "Trained on simulated walks"
+    return f"Trained on {data.walks} recorded walk{'' if data.walks == 1 else 's'}"
 
 
 def parse_card(content: bytes, file: str) -> ModelCard:

@@ -1,88 +1,87 @@
-"""Scores on walks that a model has not seen, beside a constant and a lagged ridge."""
+"""Scores on walks that a model has not seen, and whether one prediction beats another."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import compress
-from typing import Literal
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from scipy.stats import t as student
 
-from streetphys_core.cards import HeldOut, Scores
+from streetphys_core.cards import HeldOut, Mode, Scores
 from streetphys_core.geo import Floats
-from streetphys_core.response.fit import Fitted
-from streetphys_core.response.series import BLOCK_S, Change, Series, additive, walker_means, walker_of_rows
+from streetphys_core.response.series import Series, targets_of, walker_means, walker_of_rows
+from streetphys_core.response.split import Split
+from streetphys_core.walk import Mask
 
-HELD_OUT_SHARE = 0.2
-RIDGE_LAGS_S = (0, 10, 20, 30, 40, 50, 60, 80, 100, 120)
-RIDGE_PENALTY_PER_ROW = 0.1
-
-
-@dataclass(frozen=True)
-class Split:
-    by: Literal["walker", "walk", "time"]
-    training: Sequence[Series]
-    held_out: Sequence[Series]
+LEAST_SHARE_OF_ERROR = 0.01
+LUCK = 0.05
+STRETCH_S = 60
+LEAST_WALKERS_TO_COMPARE = 4
 
 
-def split_walks(series: Sequence[Series], rng: np.random.Generator) -> Split:
-    """Hold out a fifth of the walkers; of one walker, a fifth of the walks; of one walk, its last fifth."""
-    if len(series) == 1:
-        known = np.flatnonzero(np.isfinite(series[0].target))
-        cut = known[round(len(known) * (1 - HELD_OUT_SHARE))]
-        return Split("time", [series[0].only(slice(cut))], [series[0].only(slice(cut, None))])
-    by_walker = len({walk.walker for walk in series}) > 1
-    groups = [walk.walker if by_walker else number for number, walk in enumerate(series)]
-    distinct = np.unique(groups)
-    held = np.isin(groups, rng.permutation(distinct)[: max(1, round(len(distinct) * HELD_OUT_SHARE))])
-    return Split(
-        "walker" if by_walker else "walk",
-        list(compress(series, ~held)),
-        list(compress(series, held)),
+def scored_rows(split: Split, predictions: Mapping[str, Floats]) -> Mask:
+    """The held-out seconds that are known and that every prediction covers."""
+    return np.asarray(np.isfinite([targets_of(split.held_out), *predictions.values()]).all(axis=0))
+
+
+def score_all(split: Split, predictions: Mapping[str, Floats], mode: Mode) -> dict[str, Scores]:
+    """All on the same seconds, and with one denominator for R², as `cards.R2_MEANING` states it."""
+    rows = scored_rows(split, predictions)
+    observed, walker = targets_of(split.held_out)[rows], walker_of_rows(split.held_out)[rows]
+    level = walker_means(observed, walker) if mode == "response" else observed.mean()
+    variance = np.mean((observed - level) ** 2) if np.ptp(observed) else 0
+    spread = np.nanstd(targets_of(split.training)) or 1.0
+
+    def scores(errors: Floats) -> Scores:
+        mae, square = np.mean(abs(errors)), np.mean(errors**2)
+        r2 = round(1 - square / variance, 12) if variance else 0.0
+        return Scores(mae=mae, mae_normalised=mae / spread, rmse=np.sqrt(square), r2=r2)
+
+    return {name: scores(predicted[rows] - observed) for name, predicted in predictions.items()}
+
+
+def held_out_card(
+    series: Sequence[Series], split: Split, predictions: Mapping[str, Floats], mode: Mode
+) -> HeldOut:
+    training, validation, held_out = (
+        tuple(walk.name for walk in side) for side in (split.training, split.validation, split.held_out)
     )
-
-
-def score_held_out(fitted: Fitted, split: Split) -> HeldOut:
-    """All three are given each held-out walker's mean, which no street can tell, and nothing else."""
+    placed = {*training, *validation, *held_out}
     return HeldOut(
         split=split.by,
-        walks=tuple(walk.name for walk in split.held_out),
-        model=_scores(fitted.effect, split.held_out, fitted.change),
-        constant=_scores(lambda inputs: np.zeros(len(inputs)), split.held_out, fitted.change),
-        ridge=_scores(_fit_ridge(split.training, fitted.change), split.held_out, fitted.change),
+        training=training,
+        validation=validation,
+        walks=held_out,
+        unused=tuple(walk.name for walk in series if walk.name not in placed),
+        **score_all(split, predictions, mode),
     )
 
 
-def _scores(effect: Callable[[Floats], Floats], series: Sequence[Series], change: Change) -> Scores:
-    observed = np.concatenate([walk.target for walk in series])
-    known = np.isfinite(observed)
-    observed, walker = observed[known], walker_of_rows(series)[known]
-    effects = np.concatenate([effect(walk.inputs) for walk in series])[known]
-    level = walker_means(observed, walker)
-    if change == "ratio":
-        predicted = level * np.exp(effects) / walker_means(np.exp(effects), walker)
-    else:
-        predicted = level + effects - walker_means(effects, walker)
-    error, variance = np.mean((predicted - observed) ** 2), np.mean((level - observed) ** 2)
-    r2 = 1 - error / variance if variance else 0.0
-    return Scores(mae=np.mean(abs(predicted - observed)), rmse=np.sqrt(error), r2=r2)
+def beats(predicted: Floats, rival: Floats, held_out: Sequence[Series]) -> bool:
+    """Whether MAE is lower, and squared error lower by a margin that luck seldom gives.
+
+    The gain must hold from minute to minute and, where there are enough walkers, from walker to walker.
+    """
+    errors = np.array([predicted, rival]) - targets_of(held_out)
+    rows = np.isfinite(errors).all(axis=0)
+    ours, theirs = errors[:, rows]
+    gain = pd.Series(theirs**2 - ours**2)
+    if abs(ours).mean() >= abs(theirs).mean() or gain.mean() <= LEAST_SHARE_OF_ERROR * np.mean(theirs**2):
+        return False
+    minutes = gain.groupby(np.flatnonzero(rows) // STRETCH_S).mean().to_numpy()
+    walkers = gain.groupby(walker_of_rows(held_out)[rows]).mean().to_numpy()
+    return _above_zero(minutes, _independent(minutes)) and (
+        len(walkers) < LEAST_WALKERS_TO_COMPARE or _above_zero(walkers, len(walkers))
+    )
 
 
-def _fit_ridge(series: Sequence[Series], change: Change) -> Callable[[Floats], Floats]:
-    target = additive(np.concatenate([walk.target for walk in series]), change)
-    rows = np.flatnonzero(np.isfinite(target))[::BLOCK_S]
-    target, walker = target[rows], walker_of_rows(series)[rows]
-    lags = np.concatenate([_lags(walk.inputs) for walk in series])[rows]
-    ridge = make_pipeline(StandardScaler(), Ridge(RIDGE_PENALTY_PER_ROW * len(rows)))
-    # Rounding keeps the scaler from blowing up an input that is constant for each walker.
-    ridge.fit((lags - walker_means(lags, walker)).round(9), target - walker_means(target, walker))
-    centre = lags.mean(axis=0)
-    return lambda inputs: np.asarray(ridge.predict(_lags(inputs) - centre))
+def _independent(values: Floats) -> float:
+    """How many independent values a series is worth, given how much each resembles the last."""
+    centred = values - values.mean()
+    likeness = max(centred[1:] @ centred[:-1] / (centred @ centred or 1), 0)
+    return float(len(values) * (1 - likeness) / (1 + likeness))
 
 
-def _lags(inputs: Floats) -> Floats:
-    smooth = pd.DataFrame(inputs).rolling(10, min_periods=1).mean().to_numpy()
-    return np.hstack([smooth[(np.arange(len(smooth)) - lag).clip(min=0)] for lag in RIDGE_LAGS_S])
+def _above_zero(values: Floats, count: float) -> bool:
+    return count >= 2 and bool(
+        values.mean() * np.sqrt(count) > student.isf(LUCK, count - 1) * values.std(ddof=1)
+    )

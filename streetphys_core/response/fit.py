@@ -1,20 +1,21 @@
 """Fitting one target's ensemble: gate, lagged start, then Adam on the whole network."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import huber_loss
 
 from streetphys_core.geo import Floats
-from streetphys_core.response.gate import mutual_information_gate
-from streetphys_core.response.lagged import fit_lagged
-from streetphys_core.response.network import Ensemble
+from streetphys_core.response.gate import gate_weights
+from streetphys_core.response.lagged import LaggedFit, fit_lagged
+from streetphys_core.response.network import Ensemble, losses
 from streetphys_core.response.noise import Whitener
+from streetphys_core.response.options import TrainingOptions
 from streetphys_core.response.predict import run_network
+from streetphys_core.response.reporter import Reporter
 from streetphys_core.response.series import BLOCK_S, Change, Series, Windows, cut_windows, kind_of_change
 from streetphys_core.response.start import starting_network, used_inputs
 
@@ -22,9 +23,8 @@ MEMBERS = 6
 LEAST_WALKERS_TO_RESAMPLE = 4
 BATCH_WINDOWS = 16
 MOST_STEPS, CHECK_EVERY_STEPS, PATIENCE_STEPS = 120, 10, 30
-LEARNING_RATE = 1e-2
-# A change to the chain of cells compounds along it.
-CHAIN_LEARNING_RATE = 1e-3
+# A change to the chain of cells compounds along it, so the other layers can learn faster.
+OUTER_LAYERS_SPEED = 10
 # The fall in a member's loss on its unseen walkers that counts as better than luck.
 LEAST_GAIN = 2.0
 
@@ -42,23 +42,35 @@ class Fitted:
         return np.asarray(run_network(self.network, inputs[:, self.used]).mean(axis=0))
 
 
-def fit_ensemble(
-    series: Sequence[Series], rng: np.random.Generator, progress: Callable[[float], None]
-) -> Fitted:
-    """Everything here, scaling and gate included, is learnt from `series` alone."""
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The part of a fit that neither the gate nor the seed affects."""
+
+    change: Change
+    windows: Windows
+    lagged: LaggedFit
+
+
+def find_start(series: Sequence[Series], winsorise: float, reporter: Reporter) -> Start:
+    """Everything in a fit, scaling and gate included, is learnt from `series` alone."""
     change = kind_of_change(series)
-    windows = cut_windows(series, change)
-    gate = mutual_information_gate(windows, rng)
-    lagged = fit_lagged(windows)
+    windows = cut_windows(series, change, winsorise)
+    return Start(change, windows, fit_lagged(windows, reporter.alive))
+
+
+def fit_ensemble(start: Start, options: TrainingOptions, reporter: Reporter) -> Fitted:
+    windows, lagged, rng = start.windows, start.lagged, np.random.default_rng(options.seed)
+    inputs = np.stack([windows.block_means(values) for values in np.moveaxis(windows.standard, 2, 0)], 2)
+    gate = gate_weights(inputs[windows.known].round(9), windows.target[windows.known], options)
     halves = _halves(windows, rng)
     sizes = np.array([lagged.sizes_from(halves[..., member]) for member in range(MEMBERS)])
     sizes += lagged.sizes - sizes.mean(axis=0)
     network = starting_network(lagged.terms, sizes, windows, gate)
     used = used_inputs(lagged.terms)
-    loss = _Loss(network, windows, used, lagged.whitener, lagged.residuals_with(sizes), halves)
-    steps = _tune(loss, rng, progress) if used else 0
-    progress(1.0)
-    return Fitted(network, change, gate, used, steps)
+    loss = _Loss(network, windows, used, lagged.whitener, lagged.residuals_with(sizes), halves, options)
+    steps = _tune(loss, rng, reporter, MOST_STEPS if used else 0)
+    reporter.reached(1.0)
+    return Fitted(network, start.change, gate, used, steps)
 
 
 def _halves(windows: Windows, rng: np.random.Generator) -> Floats:
@@ -75,7 +87,7 @@ def _halves(windows: Windows, rng: np.random.Generator) -> Floats:
 
 
 class _Loss:
-    """Huber loss of the whitened errors, over each member's training or validation half.
+    """The loss on the whitened errors, over each member's training or validation half.
 
     The network's departure from its start is set against what the lagged fit left. Cells blur a sharp
     delay, and training that tried to make up for that would bend the sizes of the effects.
@@ -89,8 +101,10 @@ class _Loss:
         whitener: Whitener,
         left: Floats,
         halves: Floats,
+        options: TrainingOptions,
     ) -> None:
-        self.network, self.whitener = network, whitener
+        self.network, self.whitener, self.options = network, whitener, options
+        self.blocks = int(windows.known.sum())
         self.inputs, self.weights, self.target, self.halves = (
             torch.tensor(values, dtype=torch.float32)
             for values in (windows.inputs[..., used], windows.weights, left, halves)
@@ -101,37 +115,42 @@ class _Loss:
 
     def training(self, batch: Tensor) -> Tensor:
         target = self.whitener.of(batch).without_levels(self.target[batch])
-        return (huber_loss(self._whitened(batch), target, reduction="none") * self.halves[batch]).mean()
+        return (losses(self._whitened(batch) - target, self.options) * self.halves[batch]).mean()
 
     @torch.no_grad()
-    def validation(self) -> float:
-        losses = huber_loss(self._whitened(self.windows), self.target, reduction="none")
-        return float((losses * (1 - self.halves)).sum()) / MEMBERS
+    def on_both_halves(self) -> tuple[float, float]:
+        """The mean loss of a block that a member trains on, and of one that it validates on."""
+        each = losses(self._whitened(self.windows) - self.target, self.options) / (self.blocks * MEMBERS / 2)
+        return float((each * self.halves).sum()), float((each * (1 - self.halves)).sum())
 
     def _whitened(self, batch: Tensor) -> Tensor:
         change = (self.network(self.inputs[batch]) / self.network.target_spread).unflatten(1, (-1, BLOCK_S))
         return self.whitener.of(batch)((change * self.weights[batch, ..., None]).sum(2))
 
 
-def _tune(loss: _Loss, rng: np.random.Generator, progress: Callable[[float], None]) -> int:
+def _tune(loss: _Loss, rng: np.random.Generator, reporter: Reporter, steps: int) -> int:
     """Train in place, keep the step that does best on the members' unseen walkers, and return its number."""
-    network = loss.network
+    network, options = loss.network, loss.options
     chain = ("feed", "recurrent", "bias")
     optimiser = torch.optim.Adam(
-        {"params": [weights], "lr": CHAIN_LEARNING_RATE if name in chain else LEARNING_RATE}
+        {"params": [weights], "lr": options.learning_rate * (1 if name in chain else OUTER_LAYERS_SPEED)}
         for name, weights in network.named_parameters()
     )
     best_step, best_state = 0, copy.deepcopy(network.state_dict())
-    best_loss = loss.validation() - LEAST_GAIN
-    for step in range(1, MOST_STEPS + 1):
+    seen, unseen = loss.on_both_halves()
+    reporter.reached(0.0, 0, seen, unseen)
+    best_loss = unseen - LEAST_GAIN / (loss.blocks / 2)
+    for step in range(1, steps + 1):
+        reporter.alive()
         optimiser.zero_grad()
         batch = torch.tensor(rng.permutation(len(loss.inputs))[:BATCH_WINDOWS])
         torch.autograd.backward(loss.training(batch))
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), options.clip_norm)
         optimiser.step()
         if step % CHECK_EVERY_STEPS == 0:
-            progress(step / MOST_STEPS)
-            if (unseen := loss.validation()) < best_loss:
+            seen, unseen = loss.on_both_halves()
+            reporter.reached(step / steps, step, seen, unseen)
+            if unseen < best_loss:
                 best_step, best_state, best_loss = step, copy.deepcopy(network.state_dict()), unseen
             if step - best_step >= PATIENCE_STEPS:
                 break

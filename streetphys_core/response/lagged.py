@@ -1,6 +1,6 @@
 """The few lagged effects that the walks support. The network starts its training from these."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,13 +47,13 @@ class LaggedFit:
         return self.sizes + np.linalg.solve(gram, np.einsum("wbi,wb->i", weighted, self.residuals))
 
 
-def fit_lagged(windows: Windows) -> LaggedFit:
+def fit_lagged(windows: Windows, alive: Callable[[], None]) -> LaggedFit:
     """Choose terms by generalised least squares.
 
     A first round shows what is noise and roughly what the lags are. The second refines both,
     since a lag that is slightly off leaves errors that other inputs would be brought in to explain.
     """
-    rough = _fit(windows, USUAL_TIMINGS, noise=windows.target)
+    rough = _fit(windows, USUAL_TIMINGS, alive, noise=windows.target)
     strength = abs(rough.sizes) * np.linalg.norm(rough.design, axis=(0, 1))
     near = {
         timing for strong in np.argsort(-strength)[:2] for timing in rough.terms[strong].timing.neighbours()
@@ -63,7 +63,7 @@ def fit_lagged(windows: Windows) -> LaggedFit:
         size * windows.block_means(term.timing.apply(signals[2 * term.input + term.bend]))
         for term, size in zip(rough.terms, rough.sizes, strict=True)
     )
-    return _fit(windows, sorted(near.union(USUAL_TIMINGS)), noise=windows.target - sum(effects))
+    return _fit(windows, sorted(near.union(USUAL_TIMINGS)), alive, noise=windows.target - sum(effects))
 
 
 def _signals(windows: Windows) -> list[Floats]:
@@ -71,10 +71,13 @@ def _signals(windows: Windows) -> list[Floats]:
     return [signal for values in np.moveaxis(windows.standard, 2, 0) for signal in (values, abs(values))]
 
 
-def _fit(windows: Windows, timings: Sequence[Timing], *, noise: Floats) -> LaggedFit:
+def _fit(
+    windows: Windows, timings: Sequence[Timing], alive: Callable[[], None], *, noise: Floats
+) -> LaggedFit:
     whitener = fit_whitener(windows, noise)
 
     def whiten(columns: Sequence[Floats]) -> NDArray[np.float32]:
+        alive()
         return whitener(torch.from_numpy(np.stack(columns, axis=2, dtype=np.float32))).flatten(0, 1).numpy()
 
     design = np.hstack(
@@ -85,7 +88,7 @@ def _fit(windows: Windows, timings: Sequence[Timing], *, noise: Floats) -> Lagge
     )
     target = whiten([windows.target])[:, 0].astype(float)
     search = _Search(design, target, len(timings))
-    chosen = search.best()
+    chosen = search.best(alive)
     terms = tuple(
         Term(int(signal // 2), bool(signal % 2), timings[timing])
         for signal, timing in zip(search.signal[chosen], search.timing[chosen], strict=True)
@@ -110,10 +113,11 @@ class _Search:
         self.signal, self.timing = np.divmod(np.arange(design.shape[1]), timings)
         self.costs = np.where(self.signal % 2, BEND_COST, STRAIGHT_COST)
 
-    def best(self) -> list[int]:
+    def best(self, alive: Callable[[], None]) -> list[int]:
         chosen: list[int] = []
         score = 0.0
         while True:
+            alive()
             rival = min(self._neighbours(chosen), key=self._score)
             if (rival_score := self._score(rival)) > score - 0.01:
                 return sorted(chosen)

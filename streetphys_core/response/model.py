@@ -1,4 +1,4 @@
-"""A trained response model, and its folder: safetensors weights beside a JSON card."""
+"""A trained model, and its folder: safetensors weights beside a JSON card."""
 
 import hashlib
 import json
@@ -14,7 +14,9 @@ from streetphys_core.atomic import replacing
 from streetphys_core.cards import ModelCard, TargetCard, parse_card
 from streetphys_core.errors import InputError
 from streetphys_core.resources import ASSETS
+from streetphys_core.response.forecaster import Forecaster
 from streetphys_core.response.network import Ensemble
+from streetphys_core.response.options import make_options
 
 SHIPPED_MODEL = ASSETS / "response"
 CARD_FILE = "card.json"
@@ -24,10 +26,10 @@ _CHECKSUM = "weights_sha256"
 
 @dataclass(frozen=True, eq=False)
 class ResponseModel:
-    """One ensemble for each target, with the card that describes them."""
+    """One network for each target, of the kind that the mode takes, with the card that describes them."""
 
     card: ModelCard
-    networks: Mapping[str, Ensemble]
+    networks: Mapping[str, Ensemble | Forecaster]
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -78,7 +80,7 @@ def load_model(folder: Path | None = None) -> ResponseModel:
     try:
         tensors = safetensors.torch.load(weights)
         networks = {
-            name: _network(tensors, f"{number}.", target)
+            name: _network(tensors, f"{number}.", card, target)
             for number, (name, target) in enumerate(card.targets.items())
         }
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
@@ -86,9 +88,15 @@ def load_model(folder: Path | None = None) -> ResponseModel:
     return ResponseModel(card, networks)
 
 
-def _network(tensors: Mapping[str, Tensor], prefix: str, target: TargetCard) -> Ensemble:
+def _network(
+    tensors: Mapping[str, Tensor], prefix: str, card: ModelCard, target: TargetCard
+) -> Ensemble | Forecaster:
     state = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
-    members, _, cells = state["bias"].shape
-    network = Ensemble(members=members, inputs=len(target.used), cells=cells)
+    network: Ensemble | Forecaster
+    if card.mode == "forecast":
+        network = Forecaster(len(card.inputs), make_options(**card.options))
+    else:
+        members, _, cells = state["bias"].shape
+        network = Ensemble(members=members, inputs=len(target.used), cells=cells)
     network.load_state_dict(state)
     return network

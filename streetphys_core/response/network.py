@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from streetphys_core.response.options import TrainingOptions
+
 INPUT, FORGET, CANDIDATE, OUTPUT = range(4)
 # Cells work near zero, where tanh is straight, so that a long chain of them keeps its gain.
 # Weights are stored as if cells had unit size, which lets one learning rate suit them all.
@@ -84,6 +86,14 @@ def _steady_state(drive: Tensor, recurrent: Tensor, *, depth: int) -> tuple[Tens
         cell = admit.sigmoid() * candidate.tanh() / (-forget).sigmoid()
         hidden = output.sigmoid() * cell.tanh()
     return hidden[None], cell[None]
+
+
+def losses(errors: Tensor, options: TrainingOptions) -> Tensor:
+    if options.loss == "mae":
+        return errors.abs()
+    return nn.functional.huber_loss(
+        errors, torch.zeros_like(errors), reduction="none", delta=options.huber_delta
+    )
 
 
 @contextmanager

@@ -46,6 +46,7 @@ def predict(
     The walker is taken to have long been in the surroundings `start`, by default the walk's `first_values`.
     Apart from that, a value depends only on its own second and earlier ones.
     """
+    networks = ensembles(model)
     typical = _levels(model, levels or {})
     values = input_values(walk, model.inputs)
     complete = np.isfinite(values).all(axis=1)
@@ -53,9 +54,7 @@ def predict(
     held = hold_through_gaps(np.vstack([start, values]))
     members = {}
     for name, target in model.card.targets.items():
-        change = run_network(model.networks[name], held[:, [model.inputs.index(i) for i in target.used]])[
-            :, 1:
-        ]
+        change = run_network(networks[name], held[:, [model.inputs.index(i) for i in target.used]])[:, 1:]
         level = typical[name] * np.exp(change) if target.change == "ratio" else typical[name] + change
         members[name] = np.where(complete, level.clip(quantity(name).low, quantity(name).high), np.nan)
     mean, low, high = (
@@ -64,6 +63,17 @@ def predict(
     )
     outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
     return Prediction(members, mean, low, high, typical, outside, start)
+
+
+def ensembles(model: ResponseModel) -> dict[str, Ensemble]:
+    """The model's networks, provided that they can predict from a street alone."""
+    networks = {name: network for name, network in model.networks.items() if isinstance(network, Ensemble)}
+    if not networks:
+        raise InputError(
+            f"{model.card.name} is a forecast model, which needs a walker's own past and so cannot draw maps "
+            "or scenarios. Choose or train a model in response mode."
+        )
+    return networks
 
 
 def first_values(values: Floats) -> Floats:

@@ -13,7 +13,7 @@ from streetphys_core.geo import Floats
 BLOCK_S = 5
 WINDOW_S = 800
 LEAD_IN_S = 240
-WINSOR_PERCENTILES = (0.5, 99.5)
+DROPOUT_PERCENT = 0.5
 
 Change = Literal["ratio", "difference"]
 
@@ -24,6 +24,7 @@ class Series:
 
     name: str
     walker: int
+    route: int
     inputs: Floats
     target: Floats
 
@@ -62,9 +63,17 @@ class Windows:
         return np.asarray(np.einsum("wbs,wbs->wb", values.reshape(self.weights.shape), self.weights))
 
 
+def targets_of(series: Sequence[Series]) -> Floats:
+    return np.concatenate([walk.target for walk in series])
+
+
+def winsorised(values: Floats, percent: float) -> Floats:
+    return np.asarray(values.clip(*np.nanpercentile(values, [percent, 100 - percent])))
+
+
 def kind_of_change(series: Sequence[Series]) -> Change:
     """A positive target changes by ratios. A stray zero in one is a dropout."""
-    lowest = np.nanpercentile(np.concatenate([walk.target for walk in series]), WINSOR_PERCENTILES[0])
+    lowest = np.nanpercentile(targets_of(series), DROPOUT_PERCENT)
     return "ratio" if lowest > 0 else "difference"
 
 
@@ -82,11 +91,11 @@ def walker_means(values: Floats, walker: NDArray[np.intp]) -> Floats:
     return np.asarray(pd.DataFrame(values).groupby(walker).transform("mean")).reshape(values.shape)
 
 
-def cut_windows(series: Sequence[Series], change: Change) -> Windows:
+def cut_windows(series: Sequence[Series], change: Change, winsorise: float) -> Windows:
     """A long walk's later windows begin with a lead-in that is not scored, so that lags carry over."""
-    target = additive(np.concatenate([walk.target for walk in series]), change)
+    target = additive(targets_of(series), change)
     target = target - walker_means(target, walker_of_rows(series))
-    target = target.clip(*np.nanpercentile(target, WINSOR_PERCENTILES))
+    target = winsorised(target, winsorise)
     target_spread = float(np.nanstd(target)) or 1.0
     seen = np.concatenate([walk.inputs for walk in series])[np.isfinite(target)]
 

@@ -10,6 +10,7 @@ from streetphys_core.cards import DataCard
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.response.predict import hold_through_gaps, input_values, numbers
+from streetphys_core.response.routes import route_numbers
 from streetphys_core.response.series import Series
 from streetphys_core.walk import INPUTS, LABELS, Source, has_values, sources, value_columns
 
@@ -43,7 +44,8 @@ def gather_study(
         )
 
     names = [_name(walk, number) for number, walk in enumerate(walks)]
-    walkers = _groups(walks, "walker")
+    walkers = _walker_numbers(walks)
+    routes = route_numbers(walks, [_label(walk, "route") for walk in walks])
     series: dict[str, list[Series]] = {target: [] for target in targets}
     seen: dict[int, Floats] = {}
     simulated = False
@@ -56,14 +58,14 @@ def gather_study(
         for name in series:
             target = np.where(complete, numbers(walk, name), np.nan)
             if np.isfinite(target).sum() >= LEAST_WALK_S:
-                series[name].append(Series(names[number], walkers[number], hold_through_gaps(values), target))
+                held = hold_through_gaps(values)
+                series[name].append(Series(names[number], walkers[number], routes[number], held, target))
                 simulated |= bool((sources(walk, name) == Source.SIMULATED).any())
                 scored |= np.isfinite(target)
                 seen[number] = values[scored]
     for name, its_series in series.items():
         _check_enough(name, its_series, inputs)
 
-    routes = _groups(walks, "route")
     data = DataCard(
         description="Walks with simulated physiology" if simulated else "Recorded walks",
         walks=len(seen),
@@ -125,9 +127,9 @@ def _label(walk: pd.DataFrame, column: str) -> str | None:
     return str(walk[column].dropna().iloc[0]) if has_values(walk, column) else None
 
 
-def _groups(walks: Sequence[pd.DataFrame], column: str) -> list[int]:
+def _walker_numbers(walks: Sequence[pd.DataFrame]) -> list[int]:
     """A number for each walk, shared by walks with the same label. An unlabelled walk stands alone."""
-    labels = [_label(walk, column) for walk in walks]
+    labels = [_label(walk, "walker") for walk in walks]
     return [labels.index(label) if label else number for number, label in enumerate(labels)]
 
 

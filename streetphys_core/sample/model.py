@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.train import train_model
+from streetphys_core.response.train import join_caveats, train_model
 from streetphys_core.sample import law
 from streetphys_core.sample.cohort import simulate_cohort
 
@@ -23,7 +23,7 @@ def train_sample_model() -> ResponseModel:
         "data": card.data.model_copy(update={"description": DESCRIPTION}),
         "evidence": {name: law.EVIDENCE.get(name, law.NO_EVIDENCE) for name in card.inputs},
         "targets": {
-            name: target.model_copy(update={"caveat": law.CAVEATS.get(name, target.caveat)})
+            name: target.model_copy(update={"caveat": join_caveats(law.CAVEATS.get(name, ""), target.caveat)})
             for name, target in card.targets.items()
         },
     }

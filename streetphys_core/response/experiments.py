@@ -1,0 +1,155 @@
+"""Several fits on one split, side by side: the form of paper A's Table 3 and Figure 6."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.cards import R2_MEANING, SplitKind, data_label
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
+from streetphys_core.response.baselines import at_walkers_levels, forecast_baselines, response_baselines
+from streetphys_core.response.evaluate import score_all, scored_rows
+from streetphys_core.response.fit import Start, find_start, fit_ensemble
+from streetphys_core.response.forecast_fit import fit_forecaster
+from streetphys_core.response.forecaster import forecast_series
+from streetphys_core.response.network import one_thread
+from streetphys_core.response.options import DEFAULT_OPTIONS, Gate, TrainingOptions, make_options
+from streetphys_core.response.reporter import Listener, Reporter
+from streetphys_core.response.series import kind_of_change, targets_of
+from streetphys_core.response.split import Split, split_walks
+from streetphys_core.response.study import gather_study
+
+MOST_VALUES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    scores: pd.DataFrame
+    """`target`, `model`, `mae`, `mae_normalised`, `rmse`, `r2`, `data_label`: fits, then baselines."""
+    curves: pd.DataFrame
+    """`target`, `model`, `walk`, `t`, `observed`, `predicted`: each held-out second, NaN if not scored."""
+    splits: Mapping[str, SplitKind]
+    """For each target, what its held-out walks do not share with the rest."""
+    r2_meaning: str
+
+
+def compare_gates(
+    walks: Sequence[pd.DataFrame],
+    *,
+    targets: Sequence[str],
+    inputs: Sequence[str] | None = None,
+    options: TrainingOptions = DEFAULT_OPTIONS,
+    progress: Listener | None = None,
+) -> Experiment:
+    """Table 3: the models `pearson`, `kendall`, `mi` and `none`, beside the baselines."""
+    variants = {gate: options.model_copy(update={"gate": gate}) for gate in get_args(Gate)}
+    return _run(walks, targets, inputs, options, variants, progress)
+
+
+def vary(
+    walks: Sequence[pd.DataFrame],
+    name: str,
+    values: Sequence[str],
+    *,
+    targets: Sequence[str],
+    inputs: Sequence[str] | None = None,
+    options: TrainingOptions = DEFAULT_OPTIONS,
+    progress: Listener | None = None,
+) -> Experiment:
+    """A model, such as `hidden=32`, for each value of one option. All share the split of `options`."""
+    name = name.strip().lower().replace("-", "_")
+    if name in ("mode", "split"):
+        raise InputError(f"Scores under one {name} cannot be ranked against another's. Train once for each.")
+    if not 0 < len(values) <= MOST_VALUES:
+        raise InputError(f"There are {len(values)} values for {name}. Give from 1 to {MOST_VALUES}.")
+    each = [make_options(**options.model_dump() | {name: value}) for value in values]
+    variants = {f"{name}={getattr(variant, name)}": variant for variant in each}
+    return _run(walks, targets, inputs, options, variants, progress)
+
+
+def _run(
+    walks: Sequence[pd.DataFrame],
+    targets: Sequence[str],
+    inputs: Sequence[str] | None,
+    options: TrainingOptions,
+    variants: Mapping[str, TrainingOptions],
+    progress: Listener | None,
+) -> Experiment:
+    study = gather_study(walks, targets, inputs)
+    splits = {target: split_walks(series, options) for target, series in study.series.items()}
+    label, fits = data_label(study.data, simulated=study.simulated), len(splits) * len(variants)
+    predict_all = _responses if options.mode == "response" else _forecasts
+    scores, curves = [], []
+    for number, (target, split) in enumerate(splits.items()):
+        reporters = {
+            model: Reporter(progress, f"{target}, {model}", fit, fits)
+            for fit, model in enumerate(variants, start=number * len(variants))
+        }
+        with one_thread():
+            predictions = predict_all(split, variants, reporters)
+        if not scored_rows(split, predictions).any():
+            raise InputError(
+                f"No held-out second of {target} is covered by all these values. Give closer ones."
+            )
+        for model, score in score_all(split, predictions, options.mode).items():
+            scores.append({"target": target, "model": model, **score.model_dump(), "data_label": label})
+        curves += _curves(target, split, predictions)
+    return Experiment(
+        pd.DataFrame(scores),
+        pd.concat(curves, ignore_index=True),
+        {target: split.by for target, split in splits.items()},
+        R2_MEANING[options.mode],
+    )
+
+
+def _responses(
+    split: Split, variants: Mapping[str, TrainingOptions], reporters: Mapping[str, Reporter]
+) -> dict[str, Floats]:
+    # The lagged start takes most of the time, and only winsorising changes it.
+    starts: dict[float, Start] = {}
+    predictions = {}
+    for model, options in variants.items():
+        if options.winsorise not in starts:
+            starts[options.winsorise] = find_start(split.training, options.winsorise, reporters[model])
+        fitted = fit_ensemble(starts[options.winsorise], options, reporters[model])
+        predictions[model] = at_walkers_levels(fitted.effect, split.held_out, fitted.change)
+    return predictions | response_baselines(split, kind_of_change(split.training))
+
+
+def _forecasts(
+    split: Split, variants: Mapping[str, TrainingOptions], reporters: Mapping[str, Reporter]
+) -> dict[str, Floats]:
+    """A baseline that the varied option changes, as the horizon does persistence, is given for each value."""
+    predictions: dict[str, Floats] = {}
+    baselines: dict[str, dict[str, Floats]] = {}
+    for model, options in variants.items():
+        fitted = fit_forecaster(split, options, reporters[model])
+        predictions[model] = forecast_series(fitted.network, split.held_out, reporters[model].alive)
+        for baseline, predicted in forecast_baselines(split, fitted).items():
+            baselines.setdefault(baseline, {})[f"{baseline} ({model})"] = predicted
+        reporters[model].reached(1.0)
+    rows = scored_rows(split, predictions)
+    for baseline, each in baselines.items():
+        first, *others = each.values()
+        same = all(np.array_equal(first[rows], other[rows]) for other in others)
+        predictions |= {baseline: first} if same else each
+    return predictions
+
+
+def _curves(target: str, split: Split, predictions: Mapping[str, Floats]) -> list[pd.DataFrame]:
+    lengths = [len(walk.target) for walk in split.held_out]
+    seconds = {
+        "walk": np.repeat([walk.name for walk in split.held_out], lengths),
+        "t": np.concatenate([np.arange(length) for length in lengths]),
+        "observed": targets_of(split.held_out),
+    }
+    rows = scored_rows(split, predictions)
+    return [
+        pd.DataFrame(
+            {"target": target, "model": model, **seconds, "predicted": np.where(rows, values, np.nan)}
+        )
+        for model, values in predictions.items()
+    ]
