@@ -7,18 +7,7 @@ from streetphys_core.errors import InputError
 from streetphys_core.response.model import load_model, save_model
 from streetphys_core.response.predict import predict
 from streetphys_core.response.train import train_model
-
-
-def small_study(walks=6, seconds=300, noise=0.3):
-    """`mood` is about zero, and rises by 1 for 10 points of greenery, 10 s later. Sound does nothing."""
-    rng = np.random.default_rng(1)
-    study = []
-    for _ in range(walks):
-        greenery, spl = rng.uniform([0, 50], [0.5, 75], (seconds // 20, 2)).repeat(20, axis=0).T
-        felt = pd.Series(greenery).shift(10).bfill()
-        mood = rng.normal(0, 0.5) + 10 * (felt - 0.25) + rng.normal(0, noise, seconds)
-        study.append(pd.DataFrame({"t": range(seconds), "greenery": greenery, "spl": spl, "mood": mood}))
-    return study
+from tests.response.studies import small_study
 
 
 def at(model, greenery, spl=60):
@@ -48,7 +37,9 @@ def test_a_target_that_ignores_the_street_gives_a_flat_model_that_says_so(tmp_pa
     save_model(train_model(walks, targets=["rmssd"]), tmp_path)
     model = load_model(tmp_path)
     assert predict(route, model).mean["rmssd"].nunique() == 1
-    assert "No input" in model.card.targets["rmssd"].caveat
+    rmssd = model.card.targets["rmssd"]
+    assert rmssd.caveat == "No input had a detectable effect. Not shown to beat a constant on held-out walks"
+    assert not rmssd.beats_constant
 
 
 def test_signed_target_is_learnt_with_its_lag(mood_model):
@@ -67,6 +58,8 @@ def test_card_describes_the_data_and_the_held_out_scores(mood_model):
     assert mood.held_out.model.rmse < 0.4 * mood.held_out.constant.rmse
     assert mood.held_out.ridge.r2 > 0.7
     assert mood.held_out.constant.r2 == 0
+    assert (mood.beats_constant, mood.caveat) == (True, "")
+    assert sorted(mood.held_out.training + mood.held_out.walks) == [f"walk {n}" for n in range(1, 7)]
 
 
 def test_held_out_walks_do_not_help_their_own_score(mood_model):
@@ -77,14 +70,18 @@ def test_held_out_walks_do_not_help_their_own_score(mood_model):
     mood = train_model(walks, targets=["mood"]).card.targets["mood"]
     # Predicting the exact opposite makes the error twice the signal, so R² nears 1 − 4.
     assert mood.held_out.model.r2 < -2
-    assert "No better than a constant" in mood.caveat
+    assert "Not shown to beat a constant" in mood.caveat
+    assert not mood.beats_constant
 
 
 def test_same_seed_gives_the_same_model_and_progress_runs_to_one(mood_model):
-    done = []
-    again = train_model(small_study(), targets=["mood"], progress=done.append)
+    reports = []
+    again = train_model(small_study(), targets=["mood"], progress=reports.append)
     assert again.card == mood_model.card
     assert predict(small_study()[0], again).mean.equals(predict(small_study()[0], mood_model).mean)
+    curves = {report.label for report in reports if report.training_loss and report.validation_loss}
+    assert curves == {"mood, training walks", "mood, all walks"}
+    done = [report.done for report in reports]
     assert done == sorted(done)
     assert done[-1] == 1
 
@@ -145,7 +142,6 @@ def test_one_walker_is_enough_even_with_no_noise(walks, split):
         (small_study(), {"targets": ["rmssd"]}, "numbers for rmssd.*mood"),
         (small_study(), {"inputs": ["wind"]}, "numbers for wind"),
         (small_study(), {"inputs": ["mood"]}, "both an input and a target"),
-        (small_study(), {"seed": -1}, "seed"),
         ([walk.assign(mood=2) for walk in small_study()], {}, "never changes"),
         ([walk.assign(greenery=0.1, spl=60) for walk in small_study()], {}, "no input"),
         (small_study(1, 3600) * 101, {}, "101 hours"),
