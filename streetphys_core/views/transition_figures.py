@@ -74,7 +74,9 @@ def response_figure(
         traces = [band(x, low, high, ACCENT), own, line(x, mean, "Like ones", ACCENT, width=2.2)]
         panels.append(Panel(traces, value_axis(target) | {"zeroline": True, "zerolinecolor": "#c9cecf"}))
     figure = stacked(
-        panels, Stretch(OFFSETS_S[0], OFFSETS_S[-1], "s"), height_px=max(70 + 70 * len(targets), 280)
+        panels,
+        Stretch(int(OFFSETS_S[0]), int(OFFSETS_S[-1]), "s"),
+        height_px=max(70 + 70 * len(targets), 280),
     )
     layout = _with_row_titles(figure, [f"Change in {title(target)}" for target in targets])
     layout["shapes"].append(_rule(0))
