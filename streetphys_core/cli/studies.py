@@ -38,7 +38,7 @@ def study(
     failed = report.dropna(subset="problem")
     for row in failed.itertuples():
         note(f"Walk {row.Index + 1} ({row.walker}): {row.problem}")
-    note(f"{len(report) - len(failed)} of {len(report)} walks written. See {output / REPORT}.")
+    note(f"{len(report) - len(failed)} of {len(report)} walks had no problem. See {output / REPORT}.")
     raise typer.Exit(int(len(failed) > 0))
 
 

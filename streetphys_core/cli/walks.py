@@ -120,6 +120,8 @@ def _with_streams(
         table, shares = synchronise(table, files, **rest | {"timezone": zone})
     for row in shares.itertuples():
         note(f"{row.stream}: starts at {row.start_s:+.1f} s; usable for {row.usable_share:.0%} of the walk.")
+        if not row.usable_share:
+            note(f"{row.stream} is unusable on this walk: noisy, flat or saturated throughout.")
     return table
 
 

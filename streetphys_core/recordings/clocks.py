@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from tzfpy import get_tz
 
 from streetphys_core.errors import InputError, OptionNeeded
@@ -15,6 +15,7 @@ from streetphys_core.streams import Event
 from streetphys_core.walk import has_values
 
 TRACK = "track"
+LARGEST_OFFSET_S = 366 * 86_400.0
 
 
 class Timing(BaseModel):
@@ -26,7 +27,7 @@ class Timing(BaseModel):
     """A date and time such as 2026-05-04 10:30:00, or `track` or another stream to start together with."""
     anchor: str | None = None
     """A marker in the stream. It falls at the log's event of that name, or else at the track's start."""
-    offset_s: float = 0.0
+    offset_s: float = Field(0.0, ge=-LARGEST_OFFSET_S, le=LARGEST_OFFSET_S)
     """Added last: positive moves the stream later."""
 
 

@@ -17,7 +17,15 @@ from streetphys_core.recordings.measures import KINDS, Kind
 from streetphys_core.recordings.process import Settings, kinds_in, read_stream
 from streetphys_core.recordings.track import TRACKS_WITH_STREAMS
 
-OPTIONS = ("channels", "rate_hz", "unit", "detector", "full_scale_db", "start", "anchor", "offset_s")
+OPTIONS: dict[str, tuple[str, ...]] = {
+    "channels": ("ecg", "eeg"),
+    "rate_hz": ("ecg", "eeg"),
+    "unit": ("eeg",),
+    "detector": ("ecg",),
+    "full_scale_db": ("sound",),
+    **dict.fromkeys(("start", "anchor", "offset_s"), tuple(KINDS)),
+}
+"""What can be said about a stream, and the kinds that it applies to."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,17 @@ def stream_files(
             raise InputError(
                 f"{option} is set for {min(stray)}, which has no file. Name {', '.join(given or KINDS)}."
             )
+        if idle := by_kind.keys() - set(OPTIONS[option]):
+            raise InputError(
+                f"{option} does not apply to {min(idle)}, only to {', '.join(OPTIONS[option])}. Leave it out."
+            )
     files = []
     for kind, path in given.items():
         typed: dict[str, Any] = {
             option: by_kind[kind] for option, by_kind in options.items() if kind in by_kind
+        }
+        typed |= {
+            name: typed[name].replace(",", ".") for name in ("offset_s", "full_scale_db") if name in typed
         }
         typed["channels"] = [name.strip() for name in typed.get("channels", "").split(",") if name.strip()]
         try:

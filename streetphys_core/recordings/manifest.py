@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from streetphys_core.errors import InputError, StreetPhysError
-from streetphys_core.readers.columns import Column
+from streetphys_core.readers.columns import Column, name_key
 from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
 from streetphys_core.recordings.build import with_exposure_from
 from streetphys_core.recordings.field_walk import OPTIONS, stream_files, streams_beside, synchronise
@@ -21,16 +21,11 @@ from streetphys_core.writers import write_table
 
 REPORT = "_report.csv"
 
-_NUMBERS = ("rate_hz", "full_scale_db", "offset_s")
 _COLUMNS = (
     Column("walker", ("participant", "subject"), "text", required=True),
     Column("track", ("gps", "gpx"), "text", required=True),
     *(Column(name, (), "text") for name in ("route", "timezone", "log", *KINDS)),
-    *(
-        Column(f"{kind}_{option}", (), "number" if option in _NUMBERS else "text")
-        for kind in KINDS
-        for option in OPTIONS
-    ),
+    *(Column(f"{kind}_{option}", (), "text") for kind in KINDS for option in OPTIONS),
 )
 
 
@@ -54,6 +49,11 @@ def process_study(
             f"{output} is the study's own folder, whose files could be overwritten. Choose another."
         )
     table = read_table(manifest, wanted=_COLUMNS)
+    for name in table.columns.difference([column.name for column in _COLUMNS]):
+        if name_key(name).startswith(tuple(map(name_key, KINDS))):
+            raise InputError(
+                f"{manifest.name} has a column {name}, which is no option. Use a stream's name and one of {', '.join(OPTIONS)}."
+            )
     rows = [{name: str(cell) for name, cell in row.dropna().items()} for _, row in table.iterrows()]
     report: list[dict[str, object]] = [{label: row.get(label) for label in LABELS} for row in rows]
     with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
@@ -105,7 +105,8 @@ def _process(
         f"{file.kind}_usable": round(share, 3)
         for file, share in zip(files, shares["usable_share"], strict=True)
     }
-    return {"file": target.name, "seconds": len(walk), **usable}
+    unusable = [f"{name} is unusable." for name in shares.loc[shares["usable_share"] == 0, "stream"]]
+    return {"file": target.name, "seconds": len(walk), **usable, "problem": " ".join(unusable) or None}
 
 
 def _manifest_in(folder: Path) -> Path:

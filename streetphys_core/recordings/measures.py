@@ -12,7 +12,7 @@ from streetphys_core.geo import Floats
 from streetphys_core.readers.sensors.device_file import DeviceFile
 from streetphys_core.signals.beats import Beats
 from streetphys_core.signals.eeg import CleanEeg, band_powers, band_ratios
-from streetphys_core.signals.hrv import rolling_hrv
+from streetphys_core.signals.hrv import mostly_noise, rolling_hrv
 from streetphys_core.signals.sound import level_per_second, sound_type_shares
 from streetphys_core.streams import Channel, Event, Intervals, Levels
 from streetphys_core.walk import Source
@@ -55,7 +55,10 @@ class HeartStream(Stream):
     intervals: Intervals
 
     def at(self, ends_s: Floats) -> pd.DataFrame:
-        return rolling_hrv(self.intervals, ends_s=ends_s)
+        values = rolling_hrv(self.intervals, ends_s=ends_s)
+        if self.kind == "rr":
+            values.loc[mostly_noise(self.intervals, ends_s)] = np.nan
+        return values
 
 
 @dataclass(frozen=True, eq=False)

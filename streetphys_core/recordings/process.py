@@ -141,7 +141,9 @@ def _channels(device: DeviceFile, kind: Kind, settings: Settings) -> list[tuple[
     chosen = [c for c in device.channels if (name_key(c.name) in wanted if wanted else c.kind == kind)]
     if not chosen:
         names = listing(channel.name for channel in device.channels)
-        raise InputError(f"{device.name} has no such {KINDS[kind]} channel. Choose among {names}.")
+        raise OptionNeeded(
+            f"Which channel of {device.name} is the {KINDS[kind]}? Choose among {names}.", "channels"
+        )
     rated = []
     for channel in chosen:
         if (rate_hz := settings.rate_hz or channel.rate_hz) is None:

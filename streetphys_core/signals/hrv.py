@@ -60,6 +60,18 @@ def rolling_hrv(
     return pd.DataFrame({"rmssd": rmssd, "sdnn": np.sqrt(variance), "heart_rate": 60_000 / mean_ms}, index)
 
 
+def mostly_noise(intervals: Intervals, ends_s: Floats, *, window_s: float = 60.0) -> NDArray[np.bool_]:
+    """The windows in which over a fifth of a strap's intervals break the RR rules.
+
+    A strap gives no signal to judge by. Where so many of its beats are false, the rest cannot be trusted.
+    """
+    broken = np.r_[0, np.cumsum(~_obeys_rr_rules(intervals))]
+    first, last = (
+        np.searchsorted(intervals.end_s, ends_s - back_s, side="right") for back_s in (window_s, 0)
+    )
+    return np.asarray(broken[last] - broken[first] > (last - first) / 5)
+
+
 def _obeys_rr_rules(intervals: Intervals) -> NDArray[np.bool_]:
     """The paper's range rule, then its quotient filter on what the range rule leaves."""
     in_range = (intervals.rr_ms >= SHORTEST_RR_MS) & (intervals.rr_ms <= LONGEST_RR_MS)

@@ -10,7 +10,7 @@ import streamlit as st
 
 from streetphys_core.errors import OptionNeeded, StreetPhysError
 from streetphys_core.readers.sensors.device_file import DeviceFile
-from streetphys_core.recordings.clocks import TRACK, Timing, likely_timezone
+from streetphys_core.recordings.clocks import LARGEST_OFFSET_S, TRACK, Timing, likely_timezone
 from streetphys_core.recordings.measures import KINDS, Kind, Stream
 from streetphys_core.recordings.process import AUDIO, Settings, kinds_in, make_stream
 from streetphys_core.ui.field_files import FieldFile
@@ -33,6 +33,8 @@ class Confirmed:
 def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Confirmed:
     """Every stream in the files, as the user has confirmed it."""
     offered = [(file, kind) for file in files for kind in kinds_in(file.device) or _unnamed(file.device)]
+    # Where streams give the same column the first wins, so what a track's file also holds comes last.
+    offered.sort(key=lambda one: (one[1] == "sound_types", one[0].device.track is not None, one[1] == "rr"))
     logs = [
         f.device
         for f in files
@@ -40,8 +42,9 @@ def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Co
     ]
     question, streams = st.container(), []
     for file, kind in offered:
-        with_sound = kind == "sound_types" and any(other == "sound" for _, other in offered)
-        if found := _card(file, kind, likely="sound" if with_sound else TRACK, logged=bool(logs)):
+        if found := _card(
+            file, kind, partners=_partners(files, streams) if kind == "sound_types" else {}, logged=bool(logs)
+        ):
             streams.append(found)
     for file in files:
         if marked := marked_stream(file.upload, file.device):
@@ -54,6 +57,17 @@ def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Co
             else None
         )
     return Confirmed(streams, timezone, logs[0] if logs else None)
+
+
+def _partners(files: Sequence[FieldFile], streams: Sequence[tuple[Stream, Timing]]) -> dict[str, Timing]:
+    """What labels may have been made on, likeliest first, each with the timing that they then get."""
+    audio = {
+        f"With {f.device.name}": st.session_state[f"timing-{f.upload.file_id}-sound"]
+        for f in files
+        if f.device.format == AUDIO
+    }
+    metered = any(stream.kind == "sound" and stream.device.format != AUDIO for stream, _ in streams)
+    return audio | ({"With the sound log": Timing(start="sound")} if metered else {})
 
 
 def _unnamed(device: DeviceFile) -> list[Kind]:
@@ -72,7 +86,9 @@ def _ask_timezone(walk: pd.DataFrame | None) -> str | None:
     )
 
 
-def _card(file: FieldFile, kind: Kind, *, likely: str, logged: bool) -> tuple[Stream, Timing] | None:
+def _card(
+    file: FieldFile, kind: Kind, *, partners: dict[str, Timing], logged: bool
+) -> tuple[Stream, Timing] | None:
     device, key = file.device, f"{file.upload.file_id}-{kind}"
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -82,11 +98,16 @@ def _card(file: FieldFile, kind: Kind, *, likely: str, logged: bool) -> tuple[St
             with st.popover("Adjust", type="tertiary", key=f"adjust-{key}"):
                 settings = _ask_settings(device, kind, key)
                 offset_s = st.number_input(
-                    "Offset, s; positive is later", value=0.0, step=1.0, key=f"offset-{key}"
+                    "Offset, s; positive is later",
+                    -LARGEST_OFFSET_S,
+                    LARGEST_OFFSET_S,
+                    value=0.0,
+                    step=1.0,
+                    key=f"offset-{key}",
                 )
                 known_start = st.container()
         with known_start if device.start is not None else st.container():
-            timing = st.session_state[f"timing-{key}"] = _ask_start(device, offset_s, likely, logged, key)
+            timing = st.session_state[f"timing-{key}"] = _ask_start(device, offset_s, partners, logged, key)
         if not used:
             return None
         try:
@@ -130,15 +151,19 @@ def _ask_settings(device: DeviceFile, kind: Kind, key: str) -> Settings:
     return Settings(**settings)
 
 
-def _ask_start(device: DeviceFile, offset_s: float, likely: str, logged: bool, key: str) -> Timing:
+def _ask_start(
+    device: DeviceFile, offset_s: float, partners: dict[str, Timing], logged: bool, key: str
+) -> Timing:
     """With a start in the file this is an option; with none, a question with its likely answer chosen."""
     ways = {} if device.start is None else {_OWN: f"At {device.start:%Y-%m-%d %H:%M:%S %Z}, as the file says"}
-    ways |= {start: f"With the {start}" for start in (likely, TRACK)} | {_TYPED: "At a time that I type"}
+    ways |= {label: label for label in partners} | {TRACK: "With the track", _TYPED: "At a time that I type"}
     at = "at the log's" if logged else "at the track's start"
     markers = dict.fromkeys(event.label for event in device.events if event.end_s == event.start_s)
     ways |= {_MARKER + label: f"So that its marker “{label}” is {at}" for label in markers}
     question = "Starts" if device.start is not None else "It has no start time. When does it start?"
     way = st.selectbox(question, list(ways), format_func=ways.__getitem__, key=f"start-{key}")
+    if way in partners:
+        return partners[way].model_copy(update={"offset_s": partners[way].offset_s + offset_s})
     if way.startswith(_MARKER):
         return Timing(anchor=way.removeprefix(_MARKER), offset_s=offset_s)
     if way == _TYPED:

@@ -46,7 +46,8 @@ def timeline(walk: pd.DataFrame, placed: Sequence[Placed]) -> Figure:
     def bars(name: str, colour: str, spans: list[tuple[int, float, float]]) -> Figure:
         x = [end for _, start, stop in spans for end in (at(start), at(stop), None)]
         y = [row for row, *_ in spans for _ in range(3)]
-        return {"name": name, "mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": 12}}
+        ends = {"mode": "lines+markers", "marker": {"symbol": "line-ns-open", "size": 9, "color": colour}}
+        return ends | {"name": name, "x": x, "y": y, "line": {"color": colour, "width": 12}}
 
     whole = [(row, start, start + len(good)) for row, (_, start, good) in enumerate(rows)]
     usable = [(row, start + a, start + b) for row, (_, start, good) in enumerate(rows) for a, b in runs(good)]
@@ -67,12 +68,18 @@ def timeline(walk: pd.DataFrame, placed: Sequence[Placed]) -> Figure:
         "ticktext": [label for label, *_ in rows],
         "showgrid": False,
     }
+    overlap = all(one.end_s > 0 and one.start_s < len(walk) for one in placed)
     layout = {
         "height": 52 + 21 * len(rows),
         "margin": {"l": 84, "r": 10, "t": 24, "b": 22, "autoexpand": False},
         "font": FONT,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemclick": False},
-        "xaxis": AXIS | ({"tickformat": "%H:%M:%S UTC"} if "time" in walk else {"ticksuffix": " s"}),
+        "xaxis": AXIS
+        | (
+            {"type": "date", "ticksuffix": " UTC", "tickformat": "%H:%M:%S" if overlap else "%Y-%m-%d %H:%M"}
+            if "time" in walk
+            else {"ticksuffix": " s"}
+        ),
         "yaxis": AXIS | labels | {"range": [len(rows) - 0.5, -0.5]},
     }
     return {

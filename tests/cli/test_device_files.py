@@ -1,5 +1,6 @@
 """Every real device file gives values or a refusal with its cause."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -64,6 +65,14 @@ def test_a_recording_too_short_for_a_value_says_so(run, tmp_path):
     (tmp_path / "rr.txt").write_text("812\n790\n805\n")
     with pytest.raises(InputError, match="too short for a value"):
         run("hrv", tmp_path / "rr.txt")
+
+
+def test_a_strap_that_loses_contact_gives_a_gap(run, tmp_path):
+    noise = np.random.default_rng(0).integers(350, 1400, 150)
+    np.savetxt(tmp_path / "rr.txt", [*[800, 820] * 150, *noise, *[800, 820] * 150], "%d")
+    rmssd = run("hrv", tmp_path / "rr.txt")["rmssd"]
+    assert rmssd[310:370].isna().all()
+    assert rmssd[[200, 550]].tolist() == pytest.approx([20, 20])
 
 
 def test_closing_the_eyes_lowers_beta_alpha(run):

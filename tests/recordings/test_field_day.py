@@ -90,14 +90,15 @@ def test_a_study_goes_on_past_a_bad_file_and_keeps_names_out(day, tmp_path):
         "Walker;Route;Track;ECG;Sound;Sound offset_s\n"
         f"P01;park;{day.track.name};broken.edf;;\n"
         f"P02;park;{day.track.name};Secret_Surname.edf;{day.sound.name};0,0\n"
+        f"P03;park;{day.track.name};;{day.sound.name};2.5s\n"
     )
     steps = []
     report = process_study(
         study, tmp_path / "out", timezone=day.timezone, progress=lambda *at: steps.append(at)
     )
     assert "broken.edf" in report["problem"][0]
-    assert report["problem"].isna().tolist() == [False, True]
-    assert steps == [(1, 2), (2, 2)]
+    assert report["problem"].isna().tolist() == [False, True, False]
+    assert steps == [(1, 3), (2, 3), (3, 3)]
     (walk,) = read_walks([tmp_path / "out"])
     assert walk.loc[100, ["walker", "route", "rmssd_source"]].tolist() == ["P02", "park", "measured"]
     assert errors(walk, day, "rmssd").median() < 0.5

@@ -1,5 +1,6 @@
 """BIOPAC, XDF, WAV and audio files. Each library is slow to load, and waits until its format is read."""
 
+import logging
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -90,6 +91,7 @@ def _described(stream: Any) -> list[tuple[str, str, ChannelKind]]:
 def read_xdf(path: Path, request: Request) -> DeviceFile:
     import pyxdf
 
+    logging.getLogger("pyxdf").setLevel(logging.ERROR)  # It reports every clock reset that it mends.
     files.read_head(path, 1, limit=files.MAX_FILE_BYTES)  # pyxdf loads a whole file.
     with files.parsing(path, "XDF"), path.open("rb") as file:
         streams, header = pyxdf.load_xdf(file)
