@@ -33,7 +33,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
         figure = _scatter(f"{selection.key}-{factor}-{target}", selection, fit, simulated)
         show_chart(figure, "The chosen pair and its linear fit", key="associations-scatter")
     table = labelled(table, simulated=simulated)
-    shown = table.assign(
+    shown = table.round(dict.fromkeys(("value", "low", "high", "pooled", "adjusted_r2"), 3)).assign(
         factor=table["factor"].map(lambda name: quantity(name).label),
         target=table["target"].map(title),
         method=table["method"].map(METHOD_NAMES),
