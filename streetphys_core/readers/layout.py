@@ -81,6 +81,8 @@ class Layout:
 
     def is_note(self, row: Row) -> bool:
         """Whether a row is words about the table: it has no value where the others have theirs."""
+        if 2 * len(self.valued) < self.width < 2 * sum(map(bool, row)) and not _is_units(row):
+            return False  # In a table that is mostly words, this is a row with a mistyped number.
         cells = [row[i] for i in self.valued if i < len(row) and row[i] and row[i] not in MISSING]
         alone = len(row) > 1 and not any(row[1:])
         return not any(map(_is_value, cells)) and (bool(cells) or (alone and bool(self.valued)))

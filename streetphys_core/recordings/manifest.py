@@ -52,7 +52,8 @@ def process_study(
     for name in table.columns.difference([column.name for column in _COLUMNS]):
         if name_key(name).startswith(tuple(map(name_key, KINDS))):
             raise InputError(
-                f"{manifest.name} has a column {name}, which is no option. Use a stream's name and one of {', '.join(OPTIONS)}."
+                f"{manifest.name} has a column {name}, which is no option. "
+                f"Use a stream's name and one of {', '.join(OPTIONS)}."
             )
     rows = [{name: str(cell) for name, cell in row.dropna().items()} for _, row in table.iterrows()]
     report: list[dict[str, object]] = [{label: row.get(label) for label in LABELS} for row in rows]
