@@ -90,7 +90,8 @@ def _train(
     rng, device = np.random.default_rng(options.seed), network.gate.device
     batches = len(training) // options.batch
     best_step, best_mae, best_state = 0, np.inf, copy.deepcopy(network.state_dict())
-    step, recent = 0, []
+    step = 0
+    recent: list[float] = []
     for _ in range(options.epochs):
         network.train()
         for batch in rng.permutation(len(training))[: batches * options.batch].reshape(batches, -1):
