@@ -28,6 +28,9 @@ CIRCUMSTANCES = (*INPUTS, *EFFORT, "elevation")
 """The columns that describe the street or the walking, and not the body."""
 TARGETS = ("rmssd", "beta_alpha", "theta_beta")
 
+CRITERIA = ("beautiful", "boring", "depressing", "lively", "safe", "wealthy")
+"""Paper B's perception scores, 0 to 10."""
+
 DEFAULT_PACE_M_S = 1.35
 MAX_WALK_S = 48 * 3600
 
@@ -70,6 +73,19 @@ QUANTITIES = {
     "beta_alpha": Quantity("Alertness", "EEG β/α", "", 0, np.inf, 1, "more alert", "less alert"),
     "theta_beta": Quantity("Mental drift", "EEG θ/β", "", 0, np.inf, -1, "less focused", "more focused"),
     "heart_rate": Quantity("Heart rate", unit="bpm", low=0),
+    **{
+        name: Quantity(
+            name.capitalize(),
+            "",
+            "",
+            0,
+            10,
+            -1 if name in ("boring", "depressing") else 1,
+            f"more {name}",
+            f"less {name}",
+        )
+        for name in CRITERIA
+    },
     "speed": Quantity("Walking speed", unit="m/s"),
     "slope": Quantity("Slope", unit="%"),
     "elevation": Quantity("Elevation", unit="m"),

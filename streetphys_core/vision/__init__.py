@@ -1,0 +1,1 @@
+"""From images to backbone features and view shares."""
