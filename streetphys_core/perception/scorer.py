@@ -1,0 +1,144 @@
+"""From what the backbone sees in an image to perception scores, and the folder that holds a scorer."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from safetensors import SafetensorError
+
+from streetphys_core.atomic import replacing
+from streetphys_core.errors import InputError
+from streetphys_core.perception.heads import Head, Kind, Projection
+from streetphys_core.resources import ASSETS
+
+if TYPE_CHECKING:
+    from streetphys_core.vision.backbone import Features
+
+SHIPPED_SCORER = ASSETS / "perception"
+SCORER_FORMAT = 1
+_CARD, _WEIGHTS = "card.json", "weights.safetensors"
+
+
+class _Versioned(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format: int = SCORER_FORMAT
+
+
+class ScorerCard(_Versioned):
+    label: str
+    """The one short label that every view and export of these scores carries."""
+    data: str
+    terms: str
+    backbone: str
+    head: str
+    criteria: dict[str, Kind] = Field(min_length=1)
+    shares: tuple[str, ...] = ()
+    """The shares of the view that it reads beside the features."""
+    held_out: str
+    """How the photos behind `spearman` were kept out of training."""
+    spearman: dict[str, float | None]
+    weights_sha256: str = ""
+
+
+def describe(features: "Features") -> NDArray[np.float32]:
+    """One vector for an image of any shape: each layer's summary, then each layer's mean patch."""
+    return np.concatenate([features.summary.ravel(), features.patches.mean((0, 1)).ravel()], dtype=np.float32)
+
+
+def share_inputs(shares: Mapping[str, float], names: Sequence[str]) -> NDArray[np.float32]:
+    """Square roots, since the first few trees or people change a street most. NaN for one not given."""
+    return np.sqrt(np.array([shares.get(name, np.nan) for name in names], np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    card: ScorerCard
+    projection: Projection
+    heads: Mapping[str, Head]
+
+    @property
+    def backbone(self) -> str:
+        return self.card.backbone
+
+    def __call__(self, features: "Features", shares: Mapping[str, float]) -> dict[str, float]:
+        """Each criterion from 0 to 10. A share that is not given counts as typical of the training photos."""
+        inputs = np.concatenate([describe(features), share_inputs(shares, self.card.shares)])
+        if inputs.shape != self.projection.mean.shape:
+            raise InputError(
+                f"This scorer was trained on the features of {self.backbone}, and was given another "
+                "backbone's. Use that backbone, or train again."
+            )
+        x = self.projection(np.where(np.isnan(inputs), self.projection.mean, inputs)[None])
+        return {criterion: float(head(x)[0]) for criterion, head in self.heads.items()}
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse to replace another kind of model, whose files have the same names."""
+    if (folder / _CARD).exists():
+        try:
+            _parse_card((folder / _CARD).read_bytes(), folder)
+        except InputError as error:
+            raise InputError(f"{folder} already holds another model. Choose another folder.") from error
+
+
+def save_scorer(scorer: Scorer, folder: Path) -> None:
+    check_destination(folder)
+    arrays = {
+        f"{number}.{name}": array
+        for number, criterion in enumerate(scorer.card.criteria)
+        for name, array in scorer.heads[criterion].arrays.items()
+    } | vars(scorer.projection)
+    weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    card = scorer.card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
+    try:
+        with replacing(folder / _CARD) as new_card, replacing(folder / _WEIGHTS) as new_weights:
+            new_weights.write_bytes(weights)
+            new_card.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder} cannot take the scorer ({error.strerror}). Choose another.") from error
+
+
+def load_scorer(folder: Path | None = None) -> Scorer:
+    """The scorer in `folder`, or the shipped one."""
+    folder = folder or SHIPPED_SCORER
+    try:
+        card = _parse_card((folder / _CARD).read_bytes(), folder)
+        weights = (folder / _WEIGHTS).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{folder} lacks a readable {_CARD} or {_WEIGHTS}. Choose a folder that `streetphys rate` wrote."
+        ) from error
+    try:
+        if hashlib.sha256(weights).hexdigest() != card.weights_sha256:
+            raise ValueError("the checksum differs")
+        arrays = safetensors.numpy.load(weights)
+        projection = Projection(arrays["mean"], arrays["basis"])
+        heads = {}
+        for number, (criterion, kind) in enumerate(card.criteria.items()):
+            prefix = f"{number}."
+            own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+            heads[criterion] = Head(kind, own)
+            heads[criterion](projection(projection.mean[None]))
+    except (SafetensorError, LookupError, ValueError) as error:
+        raise InputError(
+            f"{folder / _WEIGHTS} is damaged or does not match its card. Restore the folder or train again."
+        ) from error
+    return Scorer(card, projection, heads)
+
+
+def _parse_card(content: bytes, folder: Path) -> ScorerCard:
+    try:
+        if _Versioned.model_validate_json(content).format <= SCORER_FORMAT:
+            return ScorerCard.model_validate_json(content)
+    except ValidationError as error:
+        raise InputError(
+            f"{folder / _CARD} is not the card of a scorer. Choose a folder that `streetphys rate` wrote."
+        ) from error
+    raise InputError(f"{folder / _CARD} comes from a newer StreetPhys. Update StreetPhys to use this scorer.")
