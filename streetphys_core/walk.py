@@ -138,6 +138,29 @@ def sources(walk: pd.DataFrame, column: str) -> pd.Series:
     return stated.fillna(Source.MEASURED.value).where(walk[column].notna())
 
 
+def source_of(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> str:
+    """The sources of these columns in these walks, such as "measured and simulated"."""
+    found: set[object] = set()
+    for walk in walks:
+        for column in (name for name in columns if name in walk):
+            known = pd.notna(walk[column].to_numpy())
+            if source_column(column) in walk:
+                found.update(walk[source_column(column)].array[known].unique())
+            elif known.any():
+                found.add(None)
+    words = {name if isinstance(name, str) else Source.MEASURED.value for name in found}
+    return " and ".join(source.value for source in Source if source.value in words)
+
+
+def any_simulated(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> bool:
+    return Source.SIMULATED.value in source_of(walks, columns)
+
+
+def label_of(walk: pd.DataFrame, label: str) -> str:
+    """A walk's `walker` or `route`; empty if it has none."""
+    return str(walk[label].dropna().iloc[0]) if has_values(walk, label) else ""
+
+
 def with_values(
     walk: pd.DataFrame, column: str, values: ArrayLike, source: Source, *, rows: Mask | None = None
 ) -> pd.DataFrame:

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.analysis.like_transitions import mean_with_interval
-from streetphys_core.analysis.origin import source_of
 from streetphys_core.analysis.scene_changes import level_of
 from streetphys_core.analysis.units import independent_units, stacked
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.walk import quantity, runs
+from streetphys_core.walk import quantity, runs, source_of
 
 STEP_S = 15
 LONGEST_S = 300

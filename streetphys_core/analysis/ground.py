@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from streetphys_core.geo import ELLIPSOID, Floats
-from streetphys_core.walk import has_values
+from streetphys_core.walk import label_of
 
 Ids = NDArray[np.int64]
 
@@ -19,11 +19,6 @@ SAME_STREET_M = 30
 SAME_ROUTE_SHARE = 0.6
 _LANDMARKS = 400
 _REVISIT_S = 90
-
-
-def label_of(walk: pd.DataFrame, column: str) -> str:
-    """The walk's walker or route; empty if it has none."""
-    return str(walk[column].loc[walk[column].first_valid_index()]) if has_values(walk, column) else ""
 
 
 def route_ids(walks: Sequence[pd.DataFrame]) -> Ids:

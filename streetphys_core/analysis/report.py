@@ -13,9 +13,8 @@ from streetphys_core.walk import (
     CIRCUMSTANCES,
     SOUND_TYPES,
     TARGETS,
-    Source,
+    any_simulated,
     columns_in,
-    sources,
     usual_factors,
 )
 
@@ -54,7 +53,7 @@ def analyse_walks(
     if set(SOUND_TYPES) & set(present):
         sounds = sound_type_groups(walks, targets)
         tables |= {"sound_groups": sounds.groups, "sound_group_tests": sounds.pairs}
-    simulated = any((sources(w, t) == Source.SIMULATED).any() for w in walks for t in targets if t in w)
+    simulated = any_simulated(walks, targets)
     return {
         name: table.assign(data="simulated" if simulated else "recorded") for name, table in tables.items()
     }

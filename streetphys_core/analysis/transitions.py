@@ -7,14 +7,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from streetphys_core.analysis.ground import label_of
 from streetphys_core.analysis.like_transitions import like_responses
-from streetphys_core.analysis.origin import source_of
 from streetphys_core.analysis.scene_changes import SHORTEST_S, SIDE_S, change_times, least_change, level_of
 from streetphys_core.analysis.units import stacked
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.walk import has_values, metres, quantity
+from streetphys_core.walk import has_values, label_of, metres, quantity, source_of
 
 Marks = Mapping[int, str]
 """The first second of each new scene, with its name; with none, it is named after the change."""

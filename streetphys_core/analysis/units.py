@@ -24,9 +24,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
-from streetphys_core.analysis.ground import Ids, label_of, places, route_ids
+from streetphys_core.analysis.ground import Ids, places, route_ids
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.walk import label_of
 
 ENOUGH_ROUTES = 8
 ENOUGH_WALKERS = 6

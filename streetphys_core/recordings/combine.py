@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, LocalPlane
-from streetphys_core.walk import CIRCUMSTANCES, has_values, metres, sources, to_decibels, to_energy
+from streetphys_core.walk import CIRCUMSTANCES, has_values, metres, source_of, to_decibels, to_energy
 
 STRETCH_M = 25.0
 _OFF_ROUTE_M = 30.0
@@ -74,9 +74,7 @@ def combine_walks(
     stretches = pd.DataFrame(
         {"start_m": start_m, "end_m": np.minimum(start_m + stretch_m, np.ceil(metres(reference)[-1] + 1e-6))}
     ).assign(mean=np.asarray(mean), sd=shown.std(axis=1).to_numpy(), walks=shown.count(axis=1).to_numpy())
-    origin = " and ".join(
-        sorted({name for walk in usable for name in sources(walk, column).dropna().unique()})
-    )
+    origin = source_of(usable, [column])
     return MeanRoute(column, reference, stretches, origin, level)
 
 

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from streetphys_core.analysis.ground import label_of, route_ids
-from streetphys_core.analysis.origin import source_of
+from streetphys_core.analysis.ground import route_ids
 from streetphys_core.analysis.units import walker_ids
 from streetphys_core.errors import InputError
 from streetphys_core.recordings.combine import STRETCH_M, along_reference, most_typical, stretch_means
-from streetphys_core.walk import has_values
+from streetphys_core.walk import has_values, label_of, source_of
 
 _STRAIGHT_THROUGH = 0.5
 """How well a walk's place on the route must correlate with its time for it to have a direction."""

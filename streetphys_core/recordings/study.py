@@ -13,7 +13,7 @@ from streetphys_core.readers.table import TABLE_SUFFIXES
 from streetphys_core.readers.tracks import read_tracks
 from streetphys_core.readers.walk_values import VALUE_COLUMNS
 from streetphys_core.recordings.track import walk_from_track
-from streetphys_core.walk import EFFORT, has_values, usual_factors
+from streetphys_core.walk import EFFORT, has_values, label_of, usual_factors
 
 
 def column_called(name: str) -> str:
@@ -34,9 +34,7 @@ def by_route(walks: Sequence[pd.DataFrame]) -> dict[str, list[pd.DataFrame]]:
     """The walks under each `route` label; those with none are under ""."""
     routes: dict[str, list[pd.DataFrame]] = {}
     for walk in walks:
-        routes.setdefault(
-            str(walk["route"].dropna().iloc[0]) if has_values(walk, "route") else "", []
-        ).append(walk)
+        routes.setdefault(label_of(walk, "route"), []).append(walk)
     return routes
 
 

@@ -12,7 +12,7 @@ from streetphys_core.geo import Floats
 from streetphys_core.response.predict import hold_through_gaps, input_values, numbers
 from streetphys_core.response.routes import route_numbers
 from streetphys_core.response.series import Series
-from streetphys_core.walk import INPUTS, LABELS, Source, has_values, sources, value_columns
+from streetphys_core.walk import INPUTS, LABELS, Source, has_values, label_of, sources, value_columns
 
 LEAST_WALK_S = 30
 LEAST_TOTAL_S = 300
@@ -45,7 +45,7 @@ def gather_study(
 
     names = [_name(walk, number) for number, walk in enumerate(walks)]
     walkers = _walker_numbers(walks)
-    routes = route_numbers(walks, [_label(walk, "route") for walk in walks])
+    routes = route_numbers(walks, [label_of(walk, "route") for walk in walks])
     series: dict[str, list[Series]] = {target: [] for target in targets}
     seen: dict[int, Floats] = {}
     simulated = False
@@ -123,16 +123,12 @@ def _has(walk: pd.DataFrame, column: str) -> bool:
     return bool(np.isfinite(numbers(walk, column)).any())
 
 
-def _label(walk: pd.DataFrame, column: str) -> str | None:
-    return str(walk[column].dropna().iloc[0]) if has_values(walk, column) else None
-
-
 def _walker_numbers(walks: Sequence[pd.DataFrame]) -> list[int]:
     """A number for each walk, shared by walks with the same label. An unlabelled walk stands alone."""
-    labels = [_label(walk, "walker") for walk in walks]
+    labels = [label_of(walk, "walker") for walk in walks]
     return [labels.index(label) if label else number for number, label in enumerate(labels)]
 
 
 def _name(walk: pd.DataFrame, number: int) -> str:
-    labels = ", ".join(filter(None, (_label(walk, column) for column in LABELS)))
+    labels = ", ".join(filter(None, (label_of(walk, column) for column in LABELS)))
     return f"walk {number + 1} ({labels})" if labels else f"walk {number + 1}"

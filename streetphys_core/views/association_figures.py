@@ -8,20 +8,13 @@ import pandas as pd
 from streetphys_core.geo import Floats
 from streetphys_core.views.figures import AXIS, FONT, Figure, as_text, line, listed, titled_axis, value_axis
 from streetphys_core.views.palette import ACCENT, INK, NO_DATA, RISK, rgba, title
-from streetphys_core.walk import Source, quantity, source_column
+from streetphys_core.walk import Source, quantity
 
 METHOD_NAMES = {"pearson": "Pearson’s r", "kendall": "Kendall’s tau-b", "mi": "Mutual information (nats)"}
 MOST_POINTS = 3000
 
 _SIGNED = [[0, "#c9803a"], [0.5, "#f8f8f5"], [1, "#3d97a1"]]
 _UNSIGNED = [[0, "#f8f8f5"], [1, "#a47fbd"]]
-
-
-def any_simulated(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> bool:
-    names = [source_column(column) for column in columns]
-    return any(
-        (walk[name] == Source.SIMULATED.value).any() for walk in walks for name in names if name in walk
-    )
 
 
 def labelled(table: pd.DataFrame, *, simulated: bool) -> pd.DataFrame:

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.analysis.like_transitions import OFFSETS_S, responses_around
-from streetphys_core.analysis.origin import source_of
 from streetphys_core.views.figures import Figure, Panel, as_text, band, line, stacked, value_axis
 from streetphys_core.views.legend import Key
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, SOUND, format_value, rgba, title
 from streetphys_core.views.pieces import paths_of
 from streetphys_core.views.route_map import RouteMap, column_map
 from streetphys_core.views.shape import RouteShape
-from streetphys_core.walk import Mask, Stretch, has_values, quantity
+from streetphys_core.walk import Mask, Stretch, has_values, quantity, source_of
 
 CHOSEN = Key("Chosen stretch", INK)
 

@@ -7,21 +7,19 @@ from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.zones import Cause, RiskZone
 from streetphys_core.views.palette import format_percent, format_value, title
-from streetphys_core.walk import Source, metres, quantity, sources
+from streetphys_core.walk import metres, quantity, source_of
 
 _TOO_MUCH = {"spl": "loud", "building": "hemmed in by buildings", "road": "much paving", "sky": "very open"}
 
 
 def source_words(walk: pd.DataFrame, column: str) -> str:
     """Where a column's values come from, such as "estimated" or "estimated and assumed"."""
-    found = set(sources(walk, column).dropna().unique())
-    return " and ".join(source.value for source in Source if source.value in found) or "no data"
+    return source_of([walk], [column]) or "no data"
 
 
 def inputs_words(walk: pd.DataFrame, inputs: tuple[str, ...]) -> str:
     """Where all the inputs come from, in one phrase."""
-    found = {word for column in inputs for word in source_words(walk, column).split(" and ")}
-    return "Inputs " + " and ".join(source.value for source in Source if source.value in found)
+    return f"Inputs {source_of([walk], inputs)}"
 
 
 def zone_words(zone: RiskZone) -> str:

@@ -119,3 +119,11 @@ def test_a_track_brings_what_else_its_file_recorded(run):
 def test_a_file_that_gives_nothing_says_why(run, command, file, cause):
     with pytest.raises(InputError, match=cause):
         run(command, file)
+
+
+def test_analyse_finds_no_lag_in_the_zurich_walks(real_data, tmp_path):
+    words = ["analyse", *map(str, (real_data / "walks-zurich").glob("*.csv")), "-o", str(tmp_path)]
+    assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+    lags = pd.read_csv(tmp_path / "lags.csv")
+    assert lags[["factor", "target"]].to_numpy().tolist() == [["spl", "heart_rate"], ["spl", "eda"]]
+    assert lags["lag_s"].isna().all()

@@ -60,3 +60,14 @@ def test_the_zurich_walks_make_a_mean_map(page, url, real_data):
     wait_for_route(page)
     assert np.median(curve(page, "Walks")) >= 29
     assert 55 < np.nanmean(curve(page, "Sound level")) < 75
+
+
+def test_training_shows_live_losses_and_can_be_cancelled(page, url):
+    page.goto(f"{url}/Research?part=Training")
+    choose(page, "Mode", "Forecast")
+    page.get_by_text("Small and quick").click()
+    settle(page)
+    button(page, "Train a model").click()
+    page.wait_for_selector(".js-plotly-plot")
+    button(page, "Cancel").click()
+    expect(page.get_by_text("was cancelled")).to_be_visible()

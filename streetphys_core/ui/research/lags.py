@@ -11,10 +11,10 @@ from streetphys_core.ui.components import show_chart, show_table
 from streetphys_core.ui.models import open_model
 from streetphys_core.ui.page import heading, quiet
 from streetphys_core.ui.research.selection import Selection
-from streetphys_core.views.association_figures import any_simulated, labelled
+from streetphys_core.views.association_figures import labelled
 from streetphys_core.views.lag_figures import lag_curve, peak_grid, step_curve, step_words
 from streetphys_core.views.palette import title
-from streetphys_core.walk import quantity
+from streetphys_core.walk import any_simulated, quantity
 from streetphys_core.workspace.store import Workspace
 
 
@@ -22,7 +22,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
     if not (selection.factors and selection.targets):
         st.info("Choose at least one factor and one target.")
         return
-    lags, simulated = _analyse(selection.key, selection)
+    lags, simulated = lags_of(selection.key, selection)
     with panel:
         heading("Curves")
         factor = st.selectbox("Factor", selection.factors, format_func=lambda name: quantity(name).label)
@@ -67,7 +67,7 @@ def _pair(table: pd.DataFrame, factor: str, target: str) -> pd.DataFrame:
 
 
 @st.cache_resource(max_entries=8, show_spinner="Finding lags…")
-def _analyse(key: str, _selection: Selection) -> tuple[Lags, bool]:
+def lags_of(key: str, _selection: Selection) -> tuple[Lags, bool]:
     walks, factors, targets = _selection.walks, _selection.factors, _selection.targets
     return find_lags(walks, factors, targets), any_simulated(walks, (*factors, *targets))
 

@@ -23,6 +23,10 @@ _CHOICES = {
         "paper": "The paper's",
     },
 }
+_SMALL = {"window_s": 32, "hidden": 32, "epochs": 3}
+_SMALL_HELP = (
+    "A 32 s window, 32 cells and 3 epochs. Table 1's own size takes up to 20 minutes a fit without a GPU."
+)
 
 
 def offer_start(workspace: Workspace, selection: Selection, kind: Kind, label: str) -> None:
@@ -36,6 +40,8 @@ def offer_start(workspace: Workspace, selection: Selection, kind: Kind, label: s
             )
     with st.popover("More", type="tertiary"):
         typed |= _hyperparameters(make_options(mode=typed["mode"]))
+    if typed["mode"] == "forecast" and st.toggle("Small and quick", True, help=_SMALL_HELP):
+        typed = _SMALL | typed
     name = f"{selection.study.name}, {typed['mode']}"
     if kind == "training":
         name = st.text_input("Name", name)
@@ -46,7 +52,7 @@ def offer_start(workspace: Workspace, selection: Selection, kind: Kind, label: s
             start_training(workspace, kind, name, selection.walks, **columns, options=make_options(**typed))
             st.rerun()
     if typed["mode"] == "forecast":
-        quiet("A forecast model takes minutes per target, and cannot drive a map.")
+        quiet("A forecast model needs the walker's own past, so it cannot drive a map.")
 
 
 def _hyperparameters(usual: TrainingOptions) -> dict[str, Any]:

@@ -31,7 +31,9 @@ def pick_columns(study: OpenStudy) -> Selection:
     walks = _with_effort(study.key, study.walks)
     columns = columns_in(walks)
     others = [name for name in columns if name not in CIRCUMSTANCES]
-    targets = st.multiselect("Targets", others, usual_targets(walks)[:3], title, key=f"targets-{study.key}")
+    targets = st.multiselect(
+        "Targets", others, usual_targets(walks)[:3], title, key=f"targets-{study.key}", wrap=True
+    )
     rest = [name for name in columns if name not in targets]
     usual = usual_factors(walks)
     factors = st.multiselect(

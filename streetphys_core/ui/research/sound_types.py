@@ -7,12 +7,16 @@ from streetphys_core.analysis.groups import PRESENT_SHARE, SoundGroups, sound_ty
 from streetphys_core.ui.components import show_chart, show_table
 from streetphys_core.ui.page import heading, quiet
 from streetphys_core.ui.research.selection import Selection
-from streetphys_core.views.association_figures import any_simulated, group_means, labelled
+from streetphys_core.views.association_figures import group_means, labelled
 from streetphys_core.views.palette import title
+from streetphys_core.walk import SOUND_TYPES, any_simulated, columns_in
 from streetphys_core.workspace.store import Workspace
 
 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
+    if not set(SOUND_TYPES) & set(columns_in(selection.walks)):
+        st.info("These walks have no sound types. Import or mark them on the Recordings page.")
+        return
     found, simulated = _analyse(selection.key, selection)
     with panel:
         target = st.selectbox("Target", selection.targets, format_func=title)

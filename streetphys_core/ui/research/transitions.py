@@ -4,8 +4,6 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from streetphys_core.analysis.ground import label_of
-from streetphys_core.analysis.lags import find_lags
 from streetphys_core.analysis.scene_changes import SHORTEST_S, SIDE_S, change_times
 from streetphys_core.analysis.transitions import Marks, StudyTransitions, kind_name, study_transitions
 from streetphys_core.errors import InputError
@@ -13,6 +11,7 @@ from streetphys_core.ui.backdrop import any_backdrop
 from streetphys_core.ui.components import show_chart, show_table
 from streetphys_core.ui.maps import show_route_map
 from streetphys_core.ui.page import quiet
+from streetphys_core.ui.research.lags import lags_of
 from streetphys_core.ui.research.selection import Selection
 from streetphys_core.ui.research.transition_editor import Editor, edit_buttons, pick_click, pick_part
 from streetphys_core.views.route_layers import line_layer
@@ -24,7 +23,7 @@ from streetphys_core.views.transition_figures import (
     transition_map,
     unit_words,
 )
-from streetphys_core.walk import Stretch, has_values, metres
+from streetphys_core.walk import Stretch, has_values, label_of, metres
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.transitions import load_edits
 
@@ -38,7 +37,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
         index, detected = _pick_walk(selection), _detect(selection)
     edits = [load_edits(workspace, study.id, walk_id) for walk_id in study.walk_ids]
     marks = [found if own.marks is None else own.marks for found, own in zip(detected, edits, strict=True)]
-    tables, lags = _tables(selection.key, selection, marks), _lags(selection.key, selection)
+    tables, lags = _tables(selection.key, selection, marks), _lags(selection)
     walk = selection.walks[index]
     editor = Editor(workspace, study.id, study.walk_ids[index], len(walk), edits[index], marks[index])
     transitions, units = (table[table["walk"] == index + 1] for table in (tables.transitions, tables.units))
@@ -158,9 +157,8 @@ def _tables(key: str, _selection: Selection, marks: list[Marks]) -> StudyTransit
     return study_transitions(_selection.walks, _selection.factors, _selection.targets, marks=marks)
 
 
-@st.cache_resource(max_entries=4, show_spinner="Finding the lags…")
-def _lags(key: str, _selection: Selection) -> pd.DataFrame:
+def _lags(selection: Selection) -> pd.DataFrame:
     try:
-        return find_lags(_selection.walks, _selection.factors, _selection.targets).peaks
+        return lags_of(selection.key, selection)[0].peaks
     except InputError:  # The Lags part says why; transitions do without.
         return pd.DataFrame(columns=["factor", "target", "lag_s"])
