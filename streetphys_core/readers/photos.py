@@ -1,0 +1,142 @@
+"""The photos in a folder or a zip: their pixels, upright, and where and when each was taken."""
+
+import io
+import os
+import struct
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pillow_heif
+from PIL import Image, ImageOps
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.files import MB, check_limit, parsing, read_head
+from streetphys_core.readers.photo_tags import Tags, tags_of
+
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp")
+MAX_PIXELS = 135_000_000
+"""Room for a 16,384 by 8,192 panorama."""
+MAX_PHOTO_MB = 200
+SIDE_PX = 364
+"""The longest side that the backbone takes."""
+
+pillow_heif.register_heif_opener()
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF")
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    """One photo, not yet read. Reading one that is damaged or past a limit raises InputError."""
+
+    name: str
+    """The path below `root`, with forward slashes."""
+    root: Path
+    """A folder, or the zip that holds `member`."""
+    member: zipfile.ZipInfo | None = None
+
+    def open(self, *, side_px: int = SIDE_PX) -> Image.Image:
+        """Upright, in RGB. A large JPEG is decoded at a fraction of its size that leaves sides of `side_px`."""
+        return self.read(side_px=side_px)[0]
+
+    def tags(self) -> Tags:
+        """Position, heading and time, without decoding the pixels."""
+        with parsing(Path(self.name), "photo"):
+            return tags_of(self._undecoded())
+
+    def read(self, *, side_px: int = SIDE_PX) -> tuple[Image.Image, Tags]:
+        """`open` and `tags` in one reading."""
+        with parsing(Path(self.name), "photo"):
+            image = self._undecoded()
+            tags = tags_of(image)
+            image.draft("RGB", (side_px, side_px))
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
+                image = image.point(lambda level: level / 257)
+            return image.convert("RGB"), tags
+
+    def version(self) -> str:
+        """Changes when the file does."""
+        if self.member:
+            return f"{self.member.file_size} {self.member.CRC}"
+        return file_version(self.root / self.name)
+
+    def _undecoded(self) -> Image.Image:
+        # Image.open would apply Pillow's own pixel limit, which is one global setting and only a warning.
+        content = self._content()
+        Image.init()
+        for kind in _FORMATS:
+            opener, accepts = Image.OPEN[kind]
+            if accepts and accepts(content[:16]):
+                image = opener(io.BytesIO(content), "")
+                if image.width * image.height > MAX_PIXELS:
+                    raise InputError(
+                        f"{self.name} has {image.width:,} by {image.height:,} pixels, past the limit of "
+                        f"{MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
+                    )
+                return image
+        raise InputError(f"{self.name} is not a JPEG, PNG, HEIC or WebP image. Export it again as one.")
+
+    def _content(self) -> bytes:
+        if self.member is None:
+            return read_head(self.root / self.name, -1, limit=MAX_PHOTO_MB * MB)
+        check_limit(Path(self.name), self.member.file_size // MB, MAX_PHOTO_MB, "MB")
+        # A ZipFile would read the archive's whole directory again for every photo.
+        with self.root.open("rb") as file:
+            file.seek(self.member.header_offset)
+            file.seek(sum(struct.unpack("<26xHH", file.read(30))), os.SEEK_CUR)
+            with zipfile.ZipExtFile(file, "r", self.member) as packed:
+                return packed.read(self.member.file_size)
+
+
+def file_version(path: Path) -> str:
+    """Size, and both times of change, since a copy made over the file can keep the modification time."""
+    try:
+        about = path.stat()
+    except OSError:
+        return ""
+    return f"{about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
+
+
+def find_photos(source: Path) -> list[Photo]:
+    """The photos in a folder and those below it, in a zip, or the one file, sorted by name."""
+    if source.is_dir():
+        photos = [Photo(name, source) for name in _names_below(source) if _is_photo(name)]
+    elif not source.exists():
+        raise InputError(f"{source.name} does not exist. Check the path.")
+    elif source.suffix.lower() == ".zip":
+        photos = _zipped(source)
+    else:
+        photos = [Photo(source.name, source.parent)] if source.suffix.lower() in PHOTO_SUFFIXES else []
+    if not photos:
+        raise InputError(
+            f"{source.resolve().name} holds no photos that we read. Use {', '.join(PHOTO_SUFFIXES)} files."
+        )
+    return sorted(photos, key=lambda photo: photo.name)
+
+
+def _is_photo(name: str) -> bool:
+    return name.lower().endswith(PHOTO_SUFFIXES) and not any(map(_hidden, name.split("/")))
+
+
+def _hidden(part: str) -> bool:
+    return (part.startswith(".") and part != ".") or part in ("__MACOSX", "@eaDir")
+
+
+def _names_below(folder: Path) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be listed ({error.strerror}). Check its permissions.")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not _hidden(name)]
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        yield from (prefix + name for name in names)
+
+
+def _zipped(path: Path) -> list[Photo]:
+    with parsing(path, "zip"), zipfile.ZipFile(path) as archive:
+        named = {member.filename.replace("\\", "/"): member for member in archive.infolist()}
+    if any(member.flag_bits & 1 for member in named.values()):
+        raise InputError(f"{path.name} needs a password. Unpack it, and use the folder.")
+    return [Photo(name, path, member) for name, member in named.items() if _is_photo(name)]
