@@ -1,0 +1,127 @@
+"""Tables of class shares that another segmenter made, one row an image."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.elements import ELEMENT_PREFIX, KNOWN_ELEMENTS, element_name, share_members
+from streetphys_core.errors import InputError, OptionNeeded
+from streetphys_core.readers.columns import Column, columns_needed, listing, name_key, unit_of
+from streetphys_core.readers.numbers import DecimalMark, cell_error
+from streetphys_core.readers.table import header_of, headers, read_table
+from streetphys_core.walk import SHARES
+
+ShareUnit = Literal["percent", "fraction"]
+
+_ROUNDING = 0.05
+"""How far from 1 the rounded shares of a whole image may add up."""
+_UNITS = ("", "%", "share", "fraction", "ratio", "0-1")
+
+
+def read_shares(
+    path: Path,
+    *,
+    unit: ShareUnit | None = None,
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """The table's other columns, then the four shares and every class as element_<name>, from 0 to 1.
+
+    A share is NaN where the table has no class for it. `unit` is needed only where the values leave it open.
+    """
+    wanted = [Column("sky", kind="number", not_in=("m", "km"))]
+    table = read_table(path, wanted=wanted, columns=columns, decimal=decimal, sheet=sheet, row_numbers=True)
+    names = _class_columns(path, table)
+    members = share_members(names.values())
+    if not any(members.values()):
+        cause = "has no column of numbers for a class such as tree, sky, road or building"
+        raise columns_needed(path, cause, ["tree", "sky", "road", "building"], headers(table))
+    elements = _as_fractions(path, table, list(names), unit).rename(columns=names)
+    if elements.columns.has_duplicates:
+        elements = elements.T.groupby(level=0, sort=False).sum(skipna=False).T
+    # Where the rest of a row fills the image, an empty cell is a class that was not seen.
+    full = elements.sum(axis=1) > 1 - _ROUNDING / 5
+    elements = elements.mask(elements.isna() & full.to_numpy()[:, None], 0.0)
+    shares = pd.DataFrame(
+        {
+            share: elements[list(dict.fromkeys(found))].sum(axis=1, skipna=False, min_count=1).clip(upper=1)
+            for share, found in members.items()
+        }
+    )
+    others = table.drop(columns=list(names)).rename(columns={name: f"{name} (as given)" for name in SHARES})
+    return pd.concat([others, shares, elements.add_prefix(ELEMENT_PREFIX)], axis=1).reset_index(drop=True)
+
+
+def _class_columns(path: Path, table: pd.DataFrame) -> dict[str, str]:
+    """The element that each column of class shares holds."""
+    numeric = [name for name in table.select_dtypes("number") if unit_of(header_of(table, name)) in _UNITS]
+    if ours := [name for name in numeric if name.startswith(ELEMENT_PREFIX)]:
+        return {name: element_name(name.removeprefix(ELEMENT_PREFIX)) for name in ours}
+    # Scripts often cut a label at its first space, which leaves `traffic` of `traffic light`.
+    cut = {name.split("_")[0]: name.split("_")[0] for name in KNOWN_ELEMENTS}
+    known = cut | {name_key(name): name for name in KNOWN_ELEMENTS}
+    keys = {name: name_key(name.replace(";", ",").split(",")[0]) for name in numeric}
+    found = {name: known[key] for name, key in keys.items() if key in known}
+    if not share_members(found.values())["greenery"]:
+        found |= {name: "vegetation" for name, key in keys.items() if key == "greenery"}
+    return found
+
+
+def _as_fractions(path: Path, table: pd.DataFrame, names: list[str], unit: ShareUnit | None) -> pd.DataFrame:
+    values = table[names].astype(float)
+    marked = [name for name in names if unit_of(header_of(table, name)) == "%"]
+    whole = pd.Series(100.0, names)
+    if unmarked := [name for name in names if name not in marked]:
+        rest = values[unmarked]
+        if (unit or _evident_unit(path, rest, values[marked].sum(axis=1) / 100)) == "fraction":
+            whole[unmarked] = 1.0
+    fractions = values / whole
+    outside = (fractions < 0) | (fractions > 1 + _ROUNDING)
+    if outside.any(axis=None):
+        name = outside.any().idxmax()
+        raise cell_error(
+            path, table[name], outside[name], f"where a share from 0 to {whole[name]:.0f} belongs"
+        )
+    totals = fractions.sum(axis=1)
+    if totals.max() > 1 + _ROUNDING:
+        row = totals.idxmax()
+        raise InputError(
+            f"{path.name} has classes that add up to {totals[row]:.0%} of the image in row {row}, led by "
+            f"{listing(fractions.loc[row].nlargest(3).index)}. Rename any column that is not a class's share."
+        )
+    return fractions.clip(upper=1)
+
+
+def _evident_unit(path: Path, values: pd.DataFrame, taken: pd.Series) -> ShareUnit:
+    """The unit in which the classes fill most of each image. `taken` is what other columns already fill."""
+    totals = values.sum(axis=1)
+    small = totals + taken <= 1 + _ROUNDING
+    if small.all() and (totals + taken).median() >= 0.5 and not (taken >= 0.5).any():
+        return "fraction"
+    if not small.all():
+        main = [name for name in values if any(share_members([element_name(name)]).values())]
+        # One count of people or cars among fractions would otherwise turn them all into percent.
+        if main and 0.3 < values[main].sum(axis=1).max() <= 1 + _ROUNDING and not taken.any():
+            raise InputError(
+                f"{path.name} has fractions for {listing(main, 4)} but values up to {np.nanmax(values):g} in "
+                f"column '{values.max().idxmax()}'. Rename that column if it is not a share, or use one unit."
+            )
+        if (mixed := small & (totals >= 0.5) & (taken == 0)).any() and totals.max() >= 50:
+            raise OptionNeeded(
+                f"{path.name} is in percent, but the classes in row {mixed.idxmax()} add up to only "
+                f"{totals[mixed].iloc[0]:.2f}. Use one unit in every row, or say that all are percent.",
+                "unit",
+                "percent",
+            )
+    if (totals / 100 + taken).median() >= 0.5:
+        return "percent"
+    raise OptionNeeded(
+        f"{path.name} has classes that fill too little of each image to tell percent from fractions. "
+        "Say which unit it uses, or add (%) to the headers in percent.",
+        "unit",
+        "fraction" if small.all() else "percent",
+    )
