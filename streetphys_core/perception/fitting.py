@@ -129,7 +129,10 @@ METHODS: Mapping[str, Method] = MappingProxyType(
         "direct": Method("Direct regression", _direct),
         **{
             f"{name}-{levels}": Method(f"{levels} levels + forest, {form}", partial(fit, levels=levels))
-            for name, form, fit in (("paper", "paper's form", _paper), ("forest", "out of fold", _out_of_fold))
+            for name, form, fit in (
+                ("paper", "paper's form", _paper),
+                ("forest", "out of fold", _out_of_fold),
+            )
             for levels in (2, 5, 10)
         },
         "ridge": Method("Ridge", _ridge),
