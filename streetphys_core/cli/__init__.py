@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streetphys_core.cli import dashboard, models, perception, research, signals, studies, walks
+from streetphys_core.cli import dashboard, models, perception, research, score, signals, studies, walks
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     research.analyse,
     research.train,
     research.compare,
+    score.score,
     perception.votes,
     perception.rate,
 ):

@@ -1,18 +1,31 @@
-"""The one frozen network that every image passes through."""
+"""The one frozen network that every image passes through: DINOv2 (Oquab and others, 2023).
 
-from collections.abc import Sequence
+It runs straight from its weights, since importing transformers takes longer than scoring a short walk.
+"""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from numpy.typing import NDArray
+from safetensors import SafetensorError
+from torch import Tensor
+from torch.nn import functional
 
+from streetphys_core.errors import DownloadError, InputError
 from streetphys_core.vision.images import PATCH_PX, Pixels
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 LAYERS = (6, 9, 12)
 
+_DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+"""The shipped heads were trained on exactly these weights."""
+_FILES = ("config.json", "model.safetensors")
 _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -28,24 +41,102 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class Backbone:
-    network: Any
+    weights: Mapping[str, Tensor]
+    """Under the names in Hugging Face's Dinov2Model files."""
+    heads: int
+    epsilon: float
+
+    @property
+    def device(self) -> torch.device:
+        return self.weights["layernorm.weight"].device
+
+    def to(self, device: str) -> "Backbone":
+        moved = {name: values.to(device, torch.float32) for name, values in self.weights.items()}
+        return Backbone(moved, self.heads, self.epsilon)
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[Pixels]) -> list[Features]:
         """The features of images that all have one size."""
-        batch = torch.from_numpy(np.stack(images)).to(self.network.device)
-        scaled = (batch / 255 - batch.new_tensor(_MEAN, dtype=torch.float32)) / batch.new_tensor(
-            _SPREAD, dtype=torch.float32
-        )
-        states = self.network(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
-        tokens = torch.stack([self.network.layernorm(states[layer]) for layer in LAYERS], dim=2).cpu().numpy()
+        batch = torch.from_numpy(np.stack(images)).to(self.device) / 255
         grid = batch.shape[1] // PATCH_PX, batch.shape[2] // PATCH_PX
+        state = self._embedded((batch - batch.new_tensor(_MEAN)) / batch.new_tensor(_SPREAD), grid)
+        kept = []
+        for layer in range(max(LAYERS)):
+            self._advance(state, f"encoder.layer.{layer}")
+            if layer + 1 in LAYERS:
+                kept.append(self._normed(state, "layernorm"))
+        tokens = torch.stack(kept, dim=2).cpu().numpy()
         return [Features(one[1:].reshape(*grid, *one.shape[1:]), one[0]) for one in tokens]
+
+    def _embedded(self, batch: Tensor, grid: tuple[int, int]) -> Tensor:
+        patches = batch.unfold(1, PATCH_PX, PATCH_PX).unfold(2, PATCH_PX, PATCH_PX).flatten(3).flatten(1, 2)
+        places = self.weights["embeddings.position_embeddings"]
+        square = places[:, 1:].unflatten(1, (math.isqrt(places.shape[1] - 1), -1)).permute(0, 3, 1, 2)
+        stretched = functional.interpolate(square, grid, mode="bicubic").flatten(2).transpose(1, 2)
+        first = (self.weights["embeddings.cls_token"] + places[:, :1]).expand(len(batch), -1, -1)
+        rest = self._linear(patches, "embeddings.patch_embeddings.projection") + stretched
+        return torch.cat([first, rest], dim=1)
+
+    def _advance(self, state: Tensor, layer: str) -> None:
+        """Apply one transformer layer in place."""
+        normed = self._normed(state, f"{layer}.norm1")
+        query, key, value = (
+            self._linear(normed, f"{layer}.attention.attention.{part}")
+            .unflatten(2, (self.heads, -1))
+            .transpose(1, 2)
+            for part in ("query", "key", "value")
+        )
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        change = self._linear(attended, f"{layer}.attention.output.dense")
+        state.addcmul_(change, self.weights[f"{layer}.layer_scale1.lambda1"])
+        wide = functional.gelu(self._linear(self._normed(state, f"{layer}.norm2"), f"{layer}.mlp.fc1"))
+        state.addcmul_(self._linear(wide, f"{layer}.mlp.fc2"), self.weights[f"{layer}.layer_scale2.lambda1"])
+
+    def _linear(self, x: Tensor, name: str) -> Tensor:
+        return functional.linear(x, self.weights[f"{name}.weight"].flatten(1), self.weights[f"{name}.bias"])
+
+    def _normed(self, x: Tensor, name: str) -> Tensor:
+        scale, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return functional.layer_norm(x, scale.shape, scale, shift, self.epsilon)
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:
     """From a folder, or from the model hub on first use. It runs on a GPU when there is one."""
-    from transformers import Dinov2Model
+    folder = Path(source).expanduser()
+    config, weights = (folder / name if folder.is_dir() else hub_file(source, name) for name in _FILES)
+    try:
+        settings = json.loads(config.read_bytes())
+        if (settings["model_type"], settings["patch_size"]) != ("dinov2", PATCH_PX):
+            raise ValueError("another architecture")
+        backbone = Backbone(
+            safetensors.torch.load_file(weights), settings["num_attention_heads"], settings["layer_norm_eps"]
+        ).to(best_device())
+        backbone([np.zeros((PATCH_PX, PATCH_PX, 3), np.uint8)])
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{config.parent} holds no complete DINOv2 backbone. "
+            f"Use a folder with the {' and '.join(_FILES)} of {DEFAULT_BACKBONE}."
+        ) from error
+    return backbone
 
-    network = Dinov2Model.from_pretrained(source, use_safetensors=True)
-    return Backbone(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"))
+
+def hub_file(model: str, name: str) -> Path:
+    """One file of a model on the Hugging Face hub. Once it is in the cache, no request is made."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    revision = _DEFAULT_REVISION if model == DEFAULT_BACKBONE else None
+    try:
+        cached = try_to_load_from_cache(model, name, revision=revision)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=revision))
+    except HFValidationError as error:
+        raise InputError(f"{model} is neither a folder nor a model's name. Check the path.") from error
+    except Exception as error:  # The hub's client passes on its HTTP library's errors beside its own.
+        raise DownloadError(
+            f"{model} could not be downloaded from the Hugging Face hub. Check the name and the connection, "
+            f"or copy its {' and '.join(_FILES)} to a folder and give that folder as the backbone."
+        ) from error
