@@ -63,9 +63,12 @@ def weak_label_weights(descriptors: Floats, labels: pd.DataFrame) -> Floats:
 def share_weights(places: pd.DataFrame) -> Floats:
     """Ridge from the roots of the shares to Place Pulse 2.0's six scores, within cities."""
     shares = {name: places.filter(classes).sum(axis=1) / 100 for name, classes in PLACE_PULSE_CLASSES.items()}
-    scores = places.rename(columns={"score_safety": "score_safe"})[[f"score_{name}" for name in CRITERIA]]
-    x = within(np.sqrt(pd.DataFrame(shares)), places["city"])
-    return np.asarray(RidgeCV(np.logspace(-1, 3, 9)).fit(x, within(scores, places["city"])).coef_.T)
+    roots, weights = np.sqrt(pd.DataFrame(shares)), []
+    for name in CRITERIA:
+        scores = places[["score_safety" if name == "safe" else f"score_{name}"]].dropna()
+        x, y = (within(table.loc[scores.index], places["city"][scores.index]) for table in (roots, scores))
+        weights.append(RidgeCV(np.logspace(-1, 3, 9)).fit(x, y.ravel()).coef_)
+    return np.column_stack(weights)
 
 
 def unit(x: Floats, weights: Floats) -> Floats:

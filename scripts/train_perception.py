@@ -57,7 +57,7 @@ class Data:
 
 def read_data(folder: Path, cache: Path | None) -> Data:
     specs, mapillary = (folder / "rated-photos" / name for name in ("specs", "mapillary"))
-    ratings, labels = (pd.read_csv(one / "scores.csv") for one in (specs, mapillary))
+    ratings, labels = (pd.read_csv(one / "scores.csv").dropna() for one in (specs, mapillary))
     segment = load_share_head()
     inputs = [
         np.r_[describe(features), share_inputs(segment(features).shares(), SHARES)]
