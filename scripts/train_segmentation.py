@@ -28,14 +28,25 @@ from streetphys_core.vision.shares import (
 )
 
 HIDDEN = 128
-EPOCHS = 4
+EPOCHS = 5
 BATCH = 4
 LEARNING_RATE = 2e-3
-SHARPNESS = 1.0
+DECAY = 0.1
+SCENE_SCALE = 0.2
+"""A photo has one class token and hundreds of patches, so the token is quicker to overfit."""
+SHARE_WEIGHT = 5.0
+SHARPNESS = 1.6
+"""Multiplies the logits. Left as trained, a little of every class leaks into photos that have none of it."""
+SMALL = ("wall", "fence", "person", "cyclist", "pole", "sign", "traffic_light", "other")
+SMALL_WEIGHT = 4.0
+"""Without it, things narrower than a patch lose to what is behind them."""
 
 _SHARES = share_members(CLASSES)
 _IN_SHARE = torch.tensor([[name in members for name in CLASSES] for members in _SHARES.values()]).float()
 _MEANT, _ALLOWED = torch.tensor(MEANT).float(), torch.tensor(ALLOWED).float()
+_INSIDE = _IN_SHARE @ _MEANT.T / _MEANT.sum(1)
+"""(shares, kinds of label): 1 or 0 where the label tells whether a pixel counts towards the share."""
+_WEIGHTS = torch.where(_MEANT[:, [name not in SMALL for name in CLASSES]].any(1), 1.0, SMALL_WEIGHT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,28 +84,45 @@ def _batches(examples: Sequence[Example], random: np.random.Generator) -> list[l
 def set_loss(logits: Tensor, cover: Tensor) -> Tensor:
     """Minus the log of the probability of all the classes that a pixel's label allows, per pixel."""
     allowed = _ALLOWED @ logits.softmax(1).flatten(2)
-    return -(cover.flatten(2) * (allowed + 1e-8).log()).sum(1).mean()
+    return -(_WEIGHTS @ (cover.flatten(2) * (allowed + 1e-8).log())).mean()
+
+
+def share_loss(logits: Tensor, cover: Tensor) -> Tensor:
+    """The mean absolute error of the shares of each image, over the pixels whose label can tell them."""
+    fractions = _IN_SHARE @ (SHARPNESS * logits).softmax(1).flatten(2)
+    inside, outside = (_INSIDE.eq(part).float() @ cover.flatten(2) for part in (1, 0))
+    return (fractions * (inside + outside) - inside).mean(2).abs().mean()
 
 
 def fit(examples: Sequence[Example], *, epochs: int = EPOCHS) -> ShareNetwork:
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     network = ShareNetwork(len(examples[0].summary), HIDDEN, len(CLASSES))
+    patch_spread, patch_mean = torch.std_mean(
+        torch.cat([one.patches.flatten(0, 1)[::23] for one in examples]).float(), 0
+    )
+    scene_spread, scene_mean = torch.std_mean(torch.stack([one.summary for one in examples]).float(), 0)
+    scene_spread = scene_spread / SCENE_SCALE
     batches = [batch for _ in range(epochs) for batch in _batches(examples, random)]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, len(batches), pct_start=0.1)
     for batch in batches:
         patches, summary, cover = (
             torch.stack([getattr(one, part) for one in batch]).float()
             for part in ("patches", "summary", "cover")
         )
+        logits = network(patches.sub_(patch_mean).div_(patch_spread), (summary - scene_mean) / scene_spread)
         optimiser.zero_grad()
-        torch.autograd.backward(set_loss(network(patches, summary), cover))
+        torch.autograd.backward(set_loss(logits, cover) + SHARE_WEIGHT * share_loss(logits, cover))
         optimiser.step()
         schedule.step()
     with torch.no_grad():
+        # The scaling of the inputs goes into the first layer, so that the head takes features as they come.
+        network.patch.weight.div_(patch_spread)
+        network.scene.weight.div_(scene_spread)
+        network.patch.bias.sub_(network.patch.weight @ patch_mean + network.scene.weight @ scene_mean)
         for values in network.label.parameters():
-            values *= SHARPNESS
+            values.mul_(SHARPNESS)
     # Rounded as it is stored, so that the figures are those of the file.
     return network.half().float().eval()
 
@@ -108,10 +136,9 @@ def predict(network: ShareNetwork, example: Example) -> Tensor:
 def share_errors(fractions: Tensor, cover: Tensor) -> dict[str, float]:
     """Each share's absolute error in points of the labelled pixels; NaN where the labels cannot tell it."""
     area = cover.sum((1, 2))
-    inside = _IN_SHARE @ _MEANT.T / _MEANT.sum(1)
     predicted = _IN_SHARE @ (fractions * cover.sum(0)).sum((1, 2))
-    errors = 100 * (predicted - inside @ area).abs() / area.sum()
-    errors[((inside > 0) & (inside < 1) & (area > 0)).any(1)] = torch.nan
+    errors = 100 * (predicted - _INSIDE @ area).abs() / area.sum()
+    errors[((_INSIDE > 0) & (_INSIDE < 1) & (area > 0)).any(1)] = torch.nan
     return dict(zip(_SHARES, errors.tolist(), strict=True))
 
 

@@ -56,7 +56,7 @@ def load_named_segmenter(name_or_folder: str) -> NamedSegmenter:
             dtype=torch.float32,
             output_loading_info=True,
         )
-        processor = hf.AutoImageProcessor.from_pretrained(  # type: ignore[no-untyped-call]
+        processor = hf.AutoImageProcessor.from_pretrained(
             name_or_folder, trust_remote_code=False, backend="pil"
         )
     except Exception as error:  # The hub client, safetensors and transformers share no narrower type.
