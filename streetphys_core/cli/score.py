@@ -62,7 +62,8 @@ def score(
         )
     resumed = f" ({summary.resumed:,} in an earlier run)" if summary.resumed else ""
     note(
-        f"Images scored: {summary.images:,}{resumed}. Rows with a position: {summary.located:,} of {summary.rows:,}."
+        f"Images scored: {summary.images:,}{resumed}. "
+        f"Rows with a position: {summary.located:,} of {summary.rows:,}."
     )
     if summary.unreadable:
         note(f"Could not be read: {summary.unreadable:,}. See {summary.unreadable_path}.")

@@ -12,7 +12,7 @@ from PIL import Image
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
-from streetphys_core.perception.journal import open_journal
+from streetphys_core.perception.journal import key_of, open_journal
 from streetphys_core.perception.pipeline import Analyser, load_analyser
 from streetphys_core.perception.results import printable, result_parts, write_parts
 from streetphys_core.perception.sources import Source, VideoSource, open_source
@@ -142,8 +142,8 @@ def _job(
     total = len(images)
     causes = {}
     with open_journal(journal_path, analyser.label, probe) as journal:
-        keys = [images.key(number) for number in range(total)]
-        waiting = np.flatnonzero([not journal.get(key) for key in keys])
+        keys = np.fromiter((key_of(images.identity(number)) for number in range(total)), np.int64)
+        waiting = np.flatnonzero([not journal.get(int(key)) for key in keys])
         resumed = total - len(waiting)
         report(Progress(resumed, total, None))
         with (
@@ -155,7 +155,7 @@ def _job(
                 if isinstance(outcome, InputError):
                     causes[number] = printable(str(outcome))
                 else:
-                    journal.add(keys[number], outcome)
+                    journal.add(int(keys[number]), outcome)
                 left_s = (time.monotonic() - started_s) / count * (len(waiting) - count)
                 report(Progress(resumed + count, total, left_s))
         if len(causes) < total:

@@ -1,4 +1,4 @@
-"""Scoring on a Dask cluster. It is sent the models and small copies of the images, and needs no shared disk."""
+"""Scoring on a Dask cluster. It needs no shared disk: it is sent the models and shrunken images."""
 
 import uuid
 from collections.abc import Iterator, Sequence

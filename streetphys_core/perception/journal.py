@@ -1,10 +1,11 @@
 """Results as they arrive, kept in SQLite so that a job can stop at any moment and go on later."""
 
+import hashlib
 import json
 import math
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ _TABLES = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS models (id INTEGER PRIMARY KEY, label TEXT, probe TEXT);
-    CREATE TABLE IF NOT EXISTS results (model INTEGER, key TEXT, rows TEXT, PRIMARY KEY (model, key));
+    CREATE TABLE IF NOT EXISTS results (model INTEGER, key INTEGER, rows TEXT, PRIMARY KEY (model, key));
 """
 _ROUNDING = 1e-4
 
@@ -30,14 +31,19 @@ class Journal:
     database: sqlite3.Connection
     model: int
 
-    def get(self, key: str) -> Rows:
+    def get(self, key: int) -> Rows:
         """Empty for an image that has not been scored."""
         query = "SELECT rows FROM results WHERE model = ? AND key = ?"
         found = self.database.execute(query, (self.model, key)).fetchone()
         return json.loads(found[0]) if found else []
 
-    def add(self, key: str, rows: Rows) -> None:
+    def add(self, key: int, rows: Rows) -> None:
         self.database.execute("REPLACE INTO results VALUES (?, ?, ?)", (self.model, key, json.dumps(rows)))
+
+
+def key_of(identity: str) -> int:
+    """64 bits, so that the keys of a whole city fit in a few megabytes."""
+    return int.from_bytes(hashlib.blake2b(identity.encode(), digest_size=8).digest(), signed=True)
 
 
 @contextmanager
@@ -46,17 +52,22 @@ def open_journal(path: Path | None, label: str, probe: Mapping[str, float]) -> I
 
     Telling models by what they do catches a change of weights, settings or code under the same name.
     """
-    try:
-        if path:
+    if path:
+        with suppress(OSError):  # Connecting then fails, and says so.
             path.parent.mkdir(parents=True, exist_ok=True)
+    empty = False
+    try:
         with closing(sqlite3.connect(path or ":memory:", timeout=0, isolation_level=None)) as database:
             database.executescript(_TABLES)
             known = database.execute("SELECT id, probe FROM models WHERE label = ?", (label,)).fetchall()
             same = [model for model, values in known if _alike(json.loads(values), probe)]
             insert = "INSERT INTO models (label, probe) VALUES (?, ?)"
             model = same[0] if same else database.execute(insert, (label, json.dumps(probe))).lastrowid
-            yield Journal(database, model or 0)
-    except (sqlite3.Error, OSError) as error:
+            try:
+                yield Journal(database, model or 0)
+            finally:
+                empty = not database.execute("SELECT 1 FROM results LIMIT 1").fetchone()
+    except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
             raise WorkspaceError(
                 f"Another job is using {path}. Wait for it, or choose another output."
@@ -65,6 +76,9 @@ def open_journal(path: Path | None, label: str, probe: Mapping[str, float]) -> I
             f"Progress cannot be kept in {path} ({error}). Free some space or save elsewhere; "
             "if that file is damaged, delete it."
         ) from error
+    finally:
+        if path and empty:
+            path.unlink()
 
 
 def _alike(one: Mapping[str, float], other: Mapping[str, float]) -> bool:

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+from numpy.typing import NDArray
 
 from streetphys_core.atomic import replacing
+from streetphys_core.errors import WorkspaceError
 from streetphys_core.perception.journal import Journal
 from streetphys_core.perception.sources import Source
 from streetphys_core.writers import table_bytes, write_table
@@ -19,12 +21,12 @@ PART_IMAGES = 5_000
 
 
 def result_parts(
-    source: Source, keys: Sequence[str], journal: Journal, *, values: Sequence[str], label: str
+    source: Source, keys: NDArray[np.int64], journal: Journal, *, values: Sequence[str], label: str
 ) -> Iterator[pd.DataFrame]:
     """The rows of every image that has been scored, in input order."""
     for start in range(0, len(source), PART_IMAGES):
         numbers = range(start, min(start + PART_IMAGES, len(source)))
-        rows = [row | {"number": number} for number in numbers for row in journal.get(keys[number])]
+        rows = [row | {"number": number} for number in numbers for row in journal.get(int(keys[number]))]
         if not rows:
             continue
         numbered = [row["number"] for row in rows]
@@ -45,6 +47,16 @@ def printable(text: str) -> str:
 
 def write_parts(parts: Iterable[pd.DataFrame], path: Path, *, ascii_only: bool) -> None:
     """What `write_table` saves. CSV and Parquet are never held whole."""
+    try:
+        _write_parts(parts, path, ascii_only)
+    except OSError as error:
+        raise WorkspaceError(
+            f"{path.name} could not be saved ({error.strerror or error}). The scores are kept: "
+            "free some space or close the file, and run the same job again."
+        ) from error
+
+
+def _write_parts(parts: Iterable[pd.DataFrame], path: Path, ascii_only: bool) -> None:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)

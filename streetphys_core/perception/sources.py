@@ -50,7 +50,7 @@ class PhotoSource:
     def name(self, number: int) -> str:
         return self.photos[number].name
 
-    def key(self, number: int) -> str:
+    def identity(self, number: int) -> str:
         """Differs whenever the images would."""
         return f"{self.name(number)!a} {self.photos[number].version()} {self.panoramas}"
 
@@ -83,7 +83,7 @@ class VideoSource:
     def name(self, number: int) -> str:
         return self.path.name
 
-    def key(self, number: int) -> str:
+    def identity(self, number: int) -> str:
         return f"{self.path.name!a} {self.version} {number} {self.panoramic}"
 
     def readers(self, numbers: Iterable[int], side_px: int) -> Generator[tuple[int, Reader], None, None]:
@@ -118,6 +118,8 @@ def open_source(
     panoramas: bool | None = None,
 ) -> Source:
     """List a folder, zip, photo or video, and check the file that places it. `datum` is that file's."""
+    if offset_s and not track:
+        raise InputError("An offset is a second of a track. Give the track as well, or leave the offset out.")
     if source.suffix.lower() not in VIDEO_SUFFIXES or source.is_dir():
         photos = find_photos(source)
         if track:

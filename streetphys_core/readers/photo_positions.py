@@ -51,8 +51,8 @@ def photo_positions(path: Path, names: Sequence[str], *, datum: Datum = "wgs84")
             continue
         if len(rows) > 1:
             raise InputError(
-                f"{path.name} places {name} twice, in rows {table.index[rows[0]]} and {table.index[rows[1]]}. "
-                "Give each photo one row."
+                f"{path.name} places {name} twice, in rows {table.index[rows[0]]} and "
+                f"{table.index[rows[1]]}. Give each photo one row."
             )
         if _key(other := owners.setdefault(rows[0], name)) != whole:
             raise InputError(

@@ -37,7 +37,7 @@ class Photo:
     member: zipfile.ZipInfo | None = None
 
     def open(self, *, side_px: int = SIDE_PX) -> Image.Image:
-        """Upright, in RGB. A large JPEG is decoded at a fraction of its size that leaves sides of `side_px`."""
+        """Upright, in RGB. A large JPEG is decoded small, with sides of at least `side_px`."""
         return self.read(side_px=side_px)[0]
 
     def tags(self) -> Tags:

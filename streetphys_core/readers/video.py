@@ -40,7 +40,7 @@ def frame_at(path: Path, t_s: float) -> Image.Image:
 
 
 def frames_at(path: Path, times_s: Iterable[float]) -> Generator[Image.Image, None, None]:
-    """The frame on show at each of these rising times. One past the end, or past damage, raises InputError."""
+    """The frame on show at each of these rising times. Past the end, or at damage, it raises InputError."""
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
@@ -67,7 +67,7 @@ def frames_at(path: Path, times_s: Iterable[float]) -> Generator[Image.Image, No
                 shown = coming
                 coming = next(frames, shown)
                 ended = coming is shown
-            if t_s < 0 or (ended and due_s > shown.time + max(1, (shown.duration or 0) * tick_s)):
+            if t_s < 0 or (ended and due_s > shown.time + ((shown.duration or 0) * tick_s or 1)):
                 raise InputError(
                     f"{path.name} has no frame at {t_s:g} s. If it should be that long, copy it again."
                 )

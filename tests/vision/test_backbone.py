@@ -1,0 +1,60 @@
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+
+from streetphys_core.errors import DownloadError, InputError
+from streetphys_core.vision.backbone import LAYERS, load_backbone
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    network = Dinov2Model(Dinov2Config(hidden_size=16, num_attention_heads=2, image_size=70)).eval()
+    for weights in network.parameters():
+        weights.data += 0.2 * torch.randn_like(weights)
+    network.save_pretrained(folder := tmp_path_factory.mktemp("tiny"))
+    return network, folder
+
+
+@pytest.fixture
+def hub_down(monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+
+
+def test_features_are_those_of_transformers(tiny):
+    network, folder = tiny
+    images = np.random.default_rng(0).integers(0, 256, (2, 42, 56, 3), np.uint8)
+    scaled = torch.tensor((images / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float()
+    with torch.no_grad():
+        states = network(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
+        expected = np.stack([network.layernorm(states[layer][1]) for layer in LAYERS], axis=1)
+    features = load_backbone(str(folder))(list(images))[1]
+    np.testing.assert_allclose(features.summary, expected[0], atol=1e-4)
+    np.testing.assert_allclose(features.patches, expected[1:].reshape(3, 4, 3, 16), atol=1e-4)
+
+
+def test_a_cached_model_needs_no_request(tiny, hub_down, tmp_path, monkeypatch):
+    cached = tmp_path / "models--someone--tiny"
+    (cached / "refs").mkdir(parents=True)
+    (cached / "refs" / "main").write_text("a" * 40)
+    tiny[0].save_pretrained(cached / "snapshots" / ("a" * 40))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    assert load_backbone("someone/tiny").heads == 2
+
+
+def test_a_failed_download_gives_the_remedy(hub_down):
+    with pytest.raises(DownloadError, match="give that folder as the backbone"):
+        load_backbone("someone/never-downloaded")
+
+
+def test_a_folder_without_a_backbone_is_refused(tmp_path, hub_down):
+    with pytest.raises(InputError, match="no complete DINOv2"):
+        load_backbone(str(tmp_path))
+    with pytest.raises(InputError, match="neither a folder nor"):
+        load_backbone(str(tmp_path / "absent"))
