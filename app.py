@@ -17,6 +17,7 @@ with words:
     )
     offer_job("Route", "See a route", "Where a walk is calm or tense, and why.", icon="route")
     offer_job("Scenarios", "Try a change", "Drag three sliders and compare before and after.", icon="tune")
+    offer_job("City", "See how streets look", "Safe, lively or beautiful.", icon="location_city")
     offer_job(
         "Recordings", "Check a field day", "From raw ECG, EEG, sound and GPS files to one walk.", icon="ecg"
     )

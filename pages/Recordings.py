@@ -21,14 +21,14 @@ with panel.container(key="one-walk" if job == "One walk" else "hidden"):
     files = drop_files()
     with stopping():
         track = pick_walk(files)
-    confirmed = confirm_streams(files, track)
+    confirmed = confirm_streams(workspace, files, track)
 
 if job == "One walk":
     with stage:
-        walk = show_alignment(track, confirmed)
+        walk, placed = show_alignment(track, confirmed)
         show_evidence(workspace, walk, confirmed, files)
     with toolbar:
-        offer_saving(workspace, walk)
+        offer_saving(workspace, walk, placed)
 else:
     with panel:
         mean = pick_mean_route(pick_study(workspace))

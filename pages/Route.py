@@ -21,4 +21,4 @@ with panel:
     readout = st.container()
     offer_model_card(workspace, street.model)
 with stage:
-    show_walk(street, colouring, zones, frame=frame, readout=readout)
+    show_walk(workspace, street, colouring, zones, frame=frame, readout=readout)

@@ -86,6 +86,7 @@ QUANTITIES = {
         )
         for name in CRITERIA
     },
+    "fused": Quantity("Fused score", "", "", 0, 10, 1, "better", "worse"),
     "speed": Quantity("Walking speed", unit="m/s"),
     "slope": Quantity("Slope", unit="%"),
     "elevation": Quantity("Elevation", unit="m"),

@@ -38,7 +38,7 @@ class Cells:
     def of(cls, units: Units, walks: Sequence[pd.DataFrame], line: Timeline) -> Self:
         units = _finer(units, walks)
         period = units.second // max(_SHORTEST_PERIOD_S, int(np.median(units.second) * 2) // _ENOUGH_BLOCKS)
-        first = np.diff([units.walk, units.block, period], prepend=-1).any(axis=0)
+        first = np.asarray(np.diff([units.walk, units.block, period], prepend=-1).any(axis=0))
         starts = line.starts[units.walk[first]] + units.second[first]
         stops = starts + np.diff(np.flatnonzero(first), append=len(first))
         timed = _TimedUnits(**vars(units.only(first)), period=period[first])

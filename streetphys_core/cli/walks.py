@@ -23,6 +23,10 @@ def walk(
     eeg: Annotated[Path | None, typer.Option(help="An EEG.")] = None,
     sound: Annotated[Path | None, typer.Option(help="A sound meter's log, or audio.")] = None,
     sound_types: Annotated[Path | None, typer.Option(help="Labelled intervals: CSV or Audacity.")] = None,
+    video: Annotated[Path | None, typer.Option(help="A walk video, for the view shares.")] = None,
+    photos: Annotated[
+        Path | None, typer.Option(help="Geotagged photos that replace the map's shares.")
+    ] = None,
     log: Annotated[Path | None, typer.Option(help="A behavioural log for --anchor.")] = None,
     start: Annotated[
         list[str] | None, per_stream("WHEN", "A date and time, track, or another stream.")
@@ -51,13 +55,13 @@ def walk(
 ) -> None:
     """Turn a route, and what was recorded along it, into a walk table.
 
-    STREAM is ecg, rr, eeg, sound or sound_types.
+    STREAM is ecg, rr, eeg, sound, sound_types or video.
     """
     from streetphys_core.recordings.build import with_exposure_from
     from streetphys_core.recordings.track import TRACKS_WITH_STREAMS, reverse_walk
     from streetphys_core.writers import write_table
 
-    keep_inputs(output, track, osm, ecg, rr, eeg, sound, sound_types, log, spot_db, noise_map, trees)
+    keep_inputs(output, track, osm, ecg, rr, eeg, sound, sound_types, video, log, spot_db, noise_map, trees)
     reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
     table = open_walk(track, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
     given: dict[Any, Path | None] = {
@@ -66,6 +70,7 @@ def walk(
         "eeg": eeg,
         "sound": sound,
         "sound_types": sound_types,
+        "video": video,
     }
     typed = {"start": start, "anchor": anchor, "offset_s": offset_s, "channels": channels, "rate_hz": rate_hz}
     typed |= {"unit": unit, "detector": detector, "full_scale_db": full_scale_db}
@@ -73,7 +78,9 @@ def walk(
         table = _with_streams(table, track, given, typed, log=log, **reading)
     table = reverse_walk(table) if reverse else table
     layers: dict[Any, Path | None] = {"spot_db": spot_db, "noise_map": noise_map, "trees": trees}
-    write_table(with_exposure_from(table, osm, layers={k: v for k, v in layers.items() if v}), output)
+    write_table(
+        with_exposure_from(table, osm, layers={k: v for k, v in layers.items() if v}, photos=photos), output
+    )
 
 
 def exposure(

@@ -2,10 +2,11 @@
 
 import gzip
 import io
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import charset_normalizer
 from lxml import etree
@@ -30,6 +31,11 @@ _ENCODINGS += ["gb18030", "cp932", "cp949", "cp950"]
 def suffix_of(path: Path) -> str:
     """The suffix in lower case, looking through `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def safe_name(name: str) -> str:
+    """An uploaded file's name, made fit to join to a folder."""
+    return re.sub(r'[\0:*?"<>|]', "_", PureWindowsPath(name).name[-100:]).lstrip(".") or "upload"
 
 
 def format_of(path: Path, accepted: Sequence[str]) -> str:

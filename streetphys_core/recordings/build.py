@@ -17,18 +17,28 @@ from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.osm import read_extract
 from streetphys_core.readers.positions import LAT, LON, with_positions
 from streetphys_core.readers.table import read_table
+from streetphys_core.recordings.street_views import placed_views, with_view_shares
 from streetphys_core.walk import Source, has_values, with_values
 
 
 def with_exposure_from(
-    walk: pd.DataFrame, osm: Path | None = None, *, layers: Mapping[LayerKind, Path] | None = None
+    walk: pd.DataFrame,
+    osm: Path | None = None,
+    *,
+    layers: Mapping[LayerKind, Path] | None = None,
+    photos: Path | None = None,
 ) -> pd.DataFrame:
-    """The walk with every input that it lacks estimated from an .osm.pbf file and layer files, or assumed."""
+    """The walk with every input that it lacks taken from photos, an .osm.pbf file and layers, or assumed."""
     extract = None if osm is None else read_extract(osm, bounds=bounds_around(walk))
     own = [make_layer(kind, read_layer(path), name=path.name) for kind, path in (layers or {}).items()]
     for layer in own:
         check_reach(layer, walk)
-    return with_exposure(walk, extract, layers=own)
+    walk = with_exposure(walk, extract, layers=own)
+    if photos is None:
+        return walk
+    from streetphys_core.perception.batch import score_table  # Loads torch.
+
+    return with_view_shares(walk, placed_views(score_table(photos), walk))
 
 
 def exposure_at_points(points: Path, osm: Path, *, datum: Datum = "wgs84", **reading: Any) -> pd.DataFrame:

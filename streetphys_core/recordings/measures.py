@@ -15,15 +15,16 @@ from streetphys_core.signals.eeg import CleanEeg, band_powers, band_ratios
 from streetphys_core.signals.hrv import mostly_noise, rolling_hrv
 from streetphys_core.signals.sound import level_per_second, sound_type_shares
 from streetphys_core.streams import Channel, Event, Intervals, Levels
-from streetphys_core.walk import Source
+from streetphys_core.walk import SHARES, Source, has_values
 
-Kind = Literal["ecg", "rr", "eeg", "sound", "sound_types"]
+Kind = Literal["ecg", "rr", "eeg", "sound", "sound_types", "video"]
 KINDS: dict[Kind, str] = {
     "ecg": "ECG",
     "rr": "RR intervals",
     "eeg": "EEG",
     "sound": "Sound level",
     "sound_types": "Sound types",
+    "video": "Video",
 }
 
 _BAND_ROW_LASTS_S = 2.0
@@ -110,3 +111,23 @@ class SoundTypeStream(Stream):
     def lasting(self, duration_s: float) -> "SoundTypeStream":
         """Labels end with their last mark, but cover the whole recording that they were made from."""
         return replace(self, duration_s=max(self.duration_s, duration_s))
+
+
+@dataclass(frozen=True, eq=False)
+class ViewStream(Stream):
+    """The view shares of a video's frames, by second."""
+
+    shares: pd.DataFrame
+    album: str | None = None
+    """Where a workspace keeps the frames."""
+
+    @classmethod
+    def of(cls, name: str, scores: pd.DataFrame) -> "ViewStream":
+        """From a video's scores. Its start is known only where the camera recorded GPS time."""
+        timed = scores.dropna(subset="time") if has_values(scores, "time") else None
+        start = None if timed is None else timed["time"].iloc[0] - pd.Timedelta(seconds=timed["t"].iloc[0])
+        shares = scores.groupby("t")[list(SHARES)].mean()
+        return cls("video", DeviceFile(name, "frames", start), float(shares.index[-1]), shares)
+
+    def at(self, ends_s: Floats) -> pd.DataFrame:
+        return self.shares.reindex(np.round(ends_s))

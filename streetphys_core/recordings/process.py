@@ -14,6 +14,7 @@ from streetphys_core.readers.columns import listing, name_key
 from streetphys_core.readers.sensors.device_file import DeviceFile
 from streetphys_core.readers.sensors.events import sound_type
 from streetphys_core.readers.sensors.read import read_device
+from streetphys_core.readers.video import VIDEO_SUFFIXES
 from streetphys_core.recordings import measures
 from streetphys_core.recordings.measures import KINDS, Kind, Stream
 from streetphys_core.signals.beats import detect_beats
@@ -24,7 +25,7 @@ from streetphys_core.walk import SOUND_TYPES
 
 AUDIO = "Audio"
 
-_SHORTEST_S: dict[Kind, float] = {"ecg": 30, "rr": 30, "eeg": 4, "sound": 1, "sound_types": 1}
+_SHORTEST_S: dict[Kind, float] = {"ecg": 30, "rr": 30, "eeg": 4, "sound": 1, "sound_types": 1, "video": 1}
 
 
 class Settings(BaseModel):
@@ -57,6 +58,12 @@ def kinds_in(device: DeviceFile) -> list[Kind]:
 def read_stream(path: Path, kind: Kind, settings: Settings | None = None, **reading: Any) -> Stream:
     """One stream of a file; `reading` holds the options of `read_device`."""
     settings = settings or Settings()
+    if kind == "video":
+        from streetphys_core.perception.batch import score_table  # Loads torch.
+
+        if path.suffix.lower() not in VIDEO_SUFFIXES:
+            raise InputError(f"{path.name} is not a video. Use {', '.join(VIDEO_SUFFIXES)}.")
+        return measures.ViewStream.of(path.name, score_table(path))
     if settings.channels:
         reading["columns"] = {**(reading.get("columns") or {}), kind: ",".join(settings.channels)}
     device = read_device(path, expect="events" if kind == "sound_types" else kind, **reading)

@@ -35,11 +35,17 @@ TRACKS_WITH_STREAMS = (".fit", ".zip")
 
 
 def tracks_in(path: Path, **reading: Any) -> list[Track]:
-    """`read_tracks`, which also takes a NoiseCapture export for the track in it."""
+    """`read_tracks`, which also takes a NoiseCapture export or a GoPro video for the track in it."""
     if path.suffix.lower() == ".zip":
         with suppress(InputError):
             if track := read_device(path).track:
                 return [track]
+    if path.suffix.lower() in (".mp4", ".mov"):
+        from streetphys_core.readers.video import video_track  # Loads the video decoders.
+
+        if track := video_track(path):
+            return [track]
+        raise InputError(f"{path.name} has no GPS of its own. Give the track that was recorded with it.")
     return read_tracks(path, **reading)
 
 

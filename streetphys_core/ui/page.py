@@ -17,6 +17,7 @@ PAGES = {
     "Home": "app.py",
     "Route": "pages/Route.py",
     "Scenarios": "pages/Scenarios.py",
+    "City": "pages/City.py",
     "Recordings": "pages/Recordings.py",
     "Research": "pages/Research.py",
 }

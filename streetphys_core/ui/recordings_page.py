@@ -27,11 +27,13 @@ from streetphys_core.writers import table_bytes
 _RAW_WINDOW_S = {"ecg": 10, "eeg": 10, "rr": 120}
 
 
-def show_alignment(track: pd.DataFrame | None, confirmed: Confirmed) -> pd.DataFrame | None:
+def show_alignment(
+    track: pd.DataFrame | None, confirmed: Confirmed
+) -> tuple[pd.DataFrame | None, list[Placed]]:
     """The timeline and each stream's usable share. Gives the walk, unless a question or an error is open."""
     if track is None:
         st.info("Add the walk's GPS track to line these files up and see them on a map.")
-        return None
+        return None, []
     with explained():
         placed: list[Placed] = place_streams(
             track, confirmed.streams, timezone=confirmed.timezone, log=confirmed.log
@@ -39,8 +41,8 @@ def show_alignment(track: pd.DataFrame | None, confirmed: Confirmed) -> pd.DataF
         show_chart(timeline(track, placed), "Each stream's span and gaps", key="timeline")
         walk = align(track, placed)
         st.html(usable_html(quality(track, placed)))
-        return walk
-    return None
+        return walk, placed
+    return None, []
 
 
 def show_evidence(
@@ -116,10 +118,10 @@ def _show_signal(stream: Stream, lead: int) -> None:
         )
 
 
-def offer_saving(workspace: Workspace, walk: pd.DataFrame | None) -> None:
+def offer_saving(workspace: Workspace, walk: pd.DataFrame | None, placed: Sequence[Placed]) -> None:
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Save the walk", type="primary", disabled=walk is None) and walk is not None:
-            _save_dialog(workspace, walk)
+            _save_dialog(workspace, walk, placed)
         st.download_button(
             "CSV",
             lambda: table_bytes(walk, ".csv"),
@@ -131,14 +133,16 @@ def offer_saving(workspace: Workspace, walk: pd.DataFrame | None) -> None:
 
 
 @st.dialog("Save the walk")
-def _save_dialog(workspace: Workspace, walk: pd.DataFrame) -> None:
+def _save_dialog(workspace: Workspace, walk: pd.DataFrame, placed: Sequence[Placed]) -> None:
     walker = st.text_input("Walker", placeholder="A code such as P01, not a name")
     route = st.text_input("Route", placeholder="The same for every walk of this route")
     names = [study.name for study in list_studies(workspace)[0]] or ["My study"]
     study = st.selectbox("Study", names, accept_new_options=True, help="Type a name to start another.")
     if st.button("Save", type="primary"):
         with explained():
-            saved = save_recorded_walk(workspace, walk, study=study, walker=walker, route=route)
+            saved = save_recorded_walk(
+                workspace, walk, study=study, walker=walker, route=route, placed=placed
+            )
             st.success(f"Saved in {plain(study)}.")
             if saved is not None:
                 st.page_link(

@@ -19,6 +19,7 @@ from streetphys_core.views.panels import facts_html, zone_html
 from streetphys_core.views.route_layers import dot_layer
 from streetphys_core.views.route_map import column_map, response_map
 from streetphys_core.walk import CIRCUMSTANCES, has_values, quantity, value_columns
+from streetphys_core.workspace.albums import album_image
 from streetphys_core.workspace.settings import load_settings, remember
 from streetphys_core.workspace.store import Workspace
 
@@ -69,6 +70,7 @@ def pick_colouring(street: Street) -> Colouring:
 
 @st.fragment
 def show_walk(
+    workspace: Workspace,
     street: Street,
     colouring: Colouring,
     zones: Sequence[RiskZone],
@@ -112,6 +114,9 @@ def show_walk(
     show_chart(figure, "Response and environment along the route", key="curves", on_click=go_to)
     with readout:
         heading(f"At {shape.label_at(position)}")
+        if view := street.view_at(shape.row_at(position)):
+            with explained():
+                st.image(album_image(workspace, *view), width=230, alt="The view from here")
         st.html(facts_html(street.walk, street.prediction, shape.row_at(position)))
     slider = Slider("at", "Position", 0, round(shape.length_m), 1, position, " m", signed=False)
     scope = f"{key}-{shape.length_m}"

@@ -1,7 +1,7 @@
 """One card for each stream: what its file says, which the user can correct, and where it lies in time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -10,14 +10,18 @@ import streamlit as st
 
 from streetphys_core.errors import OptionNeeded, StreetPhysError
 from streetphys_core.readers.sensors.device_file import DeviceFile
+from streetphys_core.readers.video import VIDEO_SUFFIXES
 from streetphys_core.recordings.clocks import LARGEST_OFFSET_S, TRACK, Timing, likely_timezone
-from streetphys_core.recordings.measures import KINDS, Kind, Stream
+from streetphys_core.recordings.measures import KINDS, Kind, Stream, ViewStream
 from streetphys_core.recordings.process import AUDIO, Settings, kinds_in, make_stream
+from streetphys_core.ui.albums import wait_for_scores
 from streetphys_core.ui.field_files import FieldFile
-from streetphys_core.ui.page import plain, quiet
+from streetphys_core.ui.page import explained, plain, quiet
 from streetphys_core.ui.sound_marker import marked_stream
 from streetphys_core.ui.uploads import on_disk
 from streetphys_core.views.recording_words import stream_words
+from streetphys_core.workspace.albums import add_album
+from streetphys_core.workspace.store import Workspace
 
 _UNITS = ("µV", "mV", "V", "nV")
 _OWN, _TYPED, _MARKER = "own", "typed", "marker: "
@@ -30,7 +34,7 @@ class Confirmed:
     log: DeviceFile | None
 
 
-def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Confirmed:
+def confirm_streams(workspace: Workspace, files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Confirmed:
     """Every stream in the files, as the user has confirmed it."""
     offered = [(file, kind) for file in files for kind in kinds_in(file.device) or _unnamed(file.device)]
     # Where streams give the same column the first wins, so what a track's file also holds comes last.
@@ -40,7 +44,8 @@ def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Co
         for f in files
         if f.device.events and not (kinds_in(f.device) or f.device.channels or f.device.track)
     ]
-    question, streams = st.container(), []
+    question = st.container()
+    streams: list[tuple[Stream, Timing]] = []
     for file, kind in offered:
         if found := _card(
             file, kind, partners=_partners(files, streams) if kind == "sound_types" else {}, logged=bool(logs)
@@ -49,6 +54,9 @@ def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Co
     for file in files:
         if marked := marked_stream(file.upload, file.device):
             streams.append((marked, st.session_state[f"timing-{file.upload.file_id}-sound"]))
+    for file in files:
+        if file.upload.name.lower().endswith(VIDEO_SUFFIXES) and (found := _video_card(workspace, file)):
+            streams.append(found)
     local = any(device.start is not None and device.start.tz is None for device in (f.device for f in files))
     with question:
         timezone = (
@@ -57,6 +65,35 @@ def confirm_streams(files: Sequence[FieldFile], walk: pd.DataFrame | None) -> Co
             else None
         )
     return Confirmed(streams, timezone, logs[0] if logs else None)
+
+
+def _video_card(workspace: Workspace, file: FieldFile) -> tuple[Stream, Timing] | None:
+    """Frames are scored in the background when asked, since that takes about a minute for ten."""
+    key = f"{file.upload.file_id}-video"
+    with st.container(border=True, gap="xsmall"), explained():
+        st.write(f"**View shares** {plain(file.device.name)}")
+        if f"album-{key}" not in st.session_state:
+            if not st.button(
+                "Score its frames", key=f"score-{key}", help="The first run downloads the image backbone."
+            ):
+                return None
+            st.session_state[f"album-{key}"] = add_album(
+                workspace, file.upload.name, {file.upload.name: file.upload.getvalue()}
+            )
+        album = st.session_state[f"album-{key}"]
+        if (scores := wait_for_scores(workspace, album)) is None:
+            return None
+        stream = replace(ViewStream.of(file.device.name, scores), album=album.id)
+        sound = (
+            {"With its own sound": st.session_state[f"timing-{file.upload.file_id}-sound"]}
+            if file.device.format == AUDIO
+            else {}
+        )
+        offset_s = st.number_input(
+            "Offset, s", -LARGEST_OFFSET_S, LARGEST_OFFSET_S, 0.0, 1.0, key=f"offset-{key}"
+        )
+        return stream, _ask_start(stream.device, offset_s, sound, False, key)
+    return None
 
 
 def _partners(files: Sequence[FieldFile], streams: Sequence[tuple[Stream, Timing]]) -> dict[str, Timing]:

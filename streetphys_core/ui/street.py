@@ -8,6 +8,7 @@ import streamlit as st
 
 from streetphys_core.places.names import street_stretches
 from streetphys_core.readers.osm import sample_extract_path
+from streetphys_core.recordings.street_views import nearest_views
 from streetphys_core.recordings.track import reverse_walk
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
@@ -18,9 +19,17 @@ from streetphys_core.ui.backdrop import Backdrop, open_backdrop, open_extract
 from streetphys_core.ui.models import open_saved_model
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
+from streetphys_core.workspace.albums import Album
 from streetphys_core.workspace.maps import SavedMap
 from streetphys_core.workspace.models import SavedModel, model_in_use
-from streetphys_core.workspace.routes import SavedRoute, add_examples, list_routes, stored_walk, todays_walk
+from streetphys_core.workspace.routes import (
+    SavedRoute,
+    add_examples,
+    list_routes,
+    route_views,
+    stored_walk,
+    todays_walk,
+)
 from streetphys_core.workspace.settings import Settings
 from streetphys_core.workspace.store import Workspace
 
@@ -33,6 +42,7 @@ class Street:
     backdrop: Backdrop
     model: ResponseModel
     prediction: Prediction
+    views: tuple[Album, pd.DataFrame] | None
     _zones: dict[tuple[str, float, float], list[RiskZone]] = field(default_factory=dict)
 
     @property
@@ -42,6 +52,13 @@ class Street:
     @cached_property
     def named_stretches(self) -> list[tuple[str, Stretch]]:
         return [] if self.shape.names is None else street_stretches(self.walk, self.shape.names)
+
+    def view_at(self, row: int) -> tuple[Album, pd.Series] | None:
+        """The album's image that is nearest to a row of the walk, if one is near."""
+        if self.views is None:
+            return None
+        nearest = nearest_views(self.walk.iloc[[row]], self.views[1])[0]
+        return None if nearest < 0 else (self.views[0], self.views[1].iloc[nearest])
 
     def zones(self, target: str, settings: Settings) -> list[RiskZone]:
         key = target, settings.risk_margin_percent, settings.risk_length_m
@@ -83,5 +100,11 @@ def _street(
     walk = with_model_inputs(reverse_walk(walk, keep=model.inputs) if reverse else walk, model.card)
     levels = {target: level for target, level in levels.items() if target in model.targets}
     return Street(
-        route, reverse, backdrop.shape_of(walk), backdrop, model, predict(walk, model, levels=levels)
+        route,
+        reverse,
+        backdrop.shape_of(walk),
+        backdrop,
+        model,
+        predict(walk, model, levels=levels),
+        route_views(workspace, route),
     )

@@ -9,11 +9,12 @@ import streamlit as st
 from streetphys_core.places.corrections import Layer, LayerKind, Override, make_layer
 from streetphys_core.readers.layers import LAYER_SUFFIXES, read_layer
 from streetphys_core.ui.add_route import ask_pace
-from streetphys_core.ui.page import explained, plain, quiet
+from streetphys_core.ui.page import PAGES, explained, plain, quiet
 from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload
 from streetphys_core.views.palette import format_value
 from streetphys_core.walk import INPUTS, Stretch, metres, quantity
 from streetphys_core.workspace import routes
+from streetphys_core.workspace.albums import list_albums, scores_path
 from streetphys_core.workspace.maps import add_map, download_map, list_maps
 from streetphys_core.workspace.routes import SavedRoute, save_route, stored_walk
 from streetphys_core.workspace.store import Workspace, clean_name
@@ -27,7 +28,13 @@ _LAYER_KINDS: dict[LayerKind, str] = {
 
 @st.dialog("Today's street", width="medium")
 def todays_street_dialog(workspace: Workspace, route: SavedRoute) -> None:
-    parts = {"Map": _map, "Correct a stretch": _overrides, "My layers": _layers, "Name and pace": _details}
+    parts = {
+        "Map": _map,
+        "Correct a stretch": _overrides,
+        "My layers": _layers,
+        "Photos": _photos,
+        "Name and pace": _details,
+    }
     for tab, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
         with tab, explained():
             if part(workspace, route):
@@ -104,6 +111,21 @@ def _read_layer(
     place = {ours: theirs for ours, theirs in (columns or {}).items() if ours in ("lat", "lon")}
     level = next((theirs for ours, theirs in (columns or {}).items() if ours not in place), None)
     return make_layer(kind, read_layer(path, columns=place, **options), name=path.name, column=level)
+
+
+def _photos(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
+    quiet("Photos with GPS replace the map's estimates near them. A video with none plays from the start.")
+    scored = {a.id: a.name for a in list_albums(workspace)[0] if scores_path(workspace, a).exists()}
+    names: dict[str | None, str] = {None: "No photos"} | scored
+    current = route.album if route.album in names else None
+    chosen = st.selectbox("Album in use", list(names), list(names).index(current), names.__getitem__)
+    st.page_link(
+        PAGES["City"],
+        label="Score photos or a video",
+        icon=":material/add_a_photo:",
+        query_params={"part": "Photos"},
+    )
+    return routes.use_album(workspace, route, chosen) if chosen != current else None
 
 
 def _details(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:

@@ -3,13 +3,14 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import streamlit as st
 
 from streetphys_core.errors import ColumnsNeeded, InputError, OptionNeeded
 from streetphys_core.geo import Datum
+from streetphys_core.readers.files import safe_name
 from streetphys_core.ui.page import plain
 
 T = TypeVar("T")
@@ -38,9 +39,8 @@ class Upload(Protocol):
 @contextmanager
 def on_disk(upload: Upload) -> Iterator[Path]:
     """The upload under its own name, in a private folder that goes when the block ends."""
-    name = PureWindowsPath(upload.name).name[-100:].lstrip(".").replace("\0", "") or "upload"
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / name
+        path = Path(folder) / safe_name(upload.name)
         path.write_bytes(upload.getvalue())
         yield path
 

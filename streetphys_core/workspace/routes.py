@@ -1,6 +1,7 @@
 """Routes as the user brought them, with what they have said about today's street."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import geopandas as gpd
@@ -10,11 +11,13 @@ import shapely
 from streetphys_core.atomic import replacing, write_bytes
 from streetphys_core.errors import InputError
 from streetphys_core.places.corrections import Layer, LayerKind, Override, check_reach
-from streetphys_core.places.fill import with_exposure
+from streetphys_core.places.fill import apply_overrides, with_exposure
 from streetphys_core.readers.osm import Extract
 from streetphys_core.readers.tracks import Track
+from streetphys_core.recordings.street_views import placed_views, with_view_shares
 from streetphys_core.recordings.track import at_pace, walk_from_track
 from streetphys_core.walk import DEFAULT_PACE_M_S, has_values, metres
+from streetphys_core.workspace.albums import Album, album_scores, list_albums
 from streetphys_core.workspace.maps import (
     SavedMap,
     list_maps,
@@ -39,6 +42,9 @@ class SavedRoute(Named):
     pace_m_s: float | None = None
     """None for a recorded walk, which has its own times."""
     map: str | None = None
+    album: str | None = None
+    album_start_s: float = 0.0
+    """For a video with no positions, the second of the walk at which it starts."""
     overrides: tuple[Override, ...] = ()
     layers: tuple[SavedLayer, ...] = ()
 
@@ -138,7 +144,29 @@ def todays_walk(workspace: Workspace, route: SavedRoute, extract: Extract | None
     for layer in route.layers:
         with workspace.opening(path := _layer_path(workspace, route, layer)):
             layers.append(Layer(layer.kind, layer.name, gpd.read_parquet(path)))
-    return with_exposure(stored_walk(workspace, route), extract, layers=layers, overrides=route.overrides)
+    walk = with_exposure(stored_walk(workspace, route), extract, layers=layers)
+    if found := route_views(workspace, route):
+        with suppress(InputError):  # `use_album` has checked it; a slower pace can leave a video short.
+            walk = with_view_shares(walk, found[1])
+    return apply_overrides(walk, route.overrides)
+
+
+def route_views(workspace: Workspace, route: SavedRoute) -> tuple[Album, pd.DataFrame] | None:
+    """The route's album and its placed images, if it has one that is scored and still there."""
+    for album in list_albums(workspace)[0] if route.album else ():
+        if album.id == route.album and (scores := album_scores(workspace, album)) is not None:
+            return album, placed_views(scores, stored_walk(workspace, route), start_s=route.album_start_s)
+    return None
+
+
+def use_album(
+    workspace: Workspace, route: SavedRoute, album_id: str | None, *, start_s: float = 0
+) -> SavedRoute:
+    """Take the route's view shares from a scored album, which must lie along it, or from none."""
+    route = route.changed(album=album_id, album_start_s=start_s)
+    if found := route_views(workspace, route):
+        with_view_shares(with_exposure(stored_walk(workspace, route), None), found[1])
+    return save_route(workspace, route)
 
 
 def _layer_path(workspace: Workspace, route: SavedRoute, layer: SavedLayer) -> Path:

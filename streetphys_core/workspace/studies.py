@@ -7,8 +7,10 @@ import pandas as pd
 
 from streetphys_core.atomic import write_bytes
 from streetphys_core.errors import InputError
+from streetphys_core.recordings.align import Placed
+from streetphys_core.recordings.measures import ViewStream
 from streetphys_core.walk import has_values
-from streetphys_core.workspace.routes import SavedRoute, add_route
+from streetphys_core.workspace.routes import SavedRoute, add_route, save_route
 from streetphys_core.workspace.store import Named, Workspace, clean_name, new_id
 
 
@@ -37,14 +39,26 @@ def add_walks(workspace: Workspace, name: str, walks: Sequence[pd.DataFrame]) ->
 
 
 def save_recorded_walk(
-    workspace: Workspace, walk: pd.DataFrame, *, study: str, walker: str, route: str
+    workspace: Workspace,
+    walk: pd.DataFrame,
+    *,
+    study: str,
+    walker: str,
+    route: str,
+    placed: Sequence[Placed] = (),
 ) -> SavedRoute | None:
     """Label a walk and add it to a study. If it has positions, it becomes a route to predict along too."""
     if not (walker.strip() and route.strip()):
         raise InputError("Give the walker and the route a label each. Splits and mean maps go by them.")
     labelled = walk.assign(walker=clean_name(walker), route=clean_name(route))
     add_walks(workspace, study, [labelled])
-    return add_route(workspace, f"{route}, {walker}", labelled) if has_values(walk, "lat") else None
+    if not has_values(walk, "lat"):
+        return None
+    saved = add_route(workspace, f"{route}, {walker}", labelled)
+    for one in placed:
+        if isinstance(one.stream, ViewStream):
+            return save_route(workspace, saved.changed(album=one.stream.album, album_start_s=one.start_s))
+    return saved
 
 
 def study_walks(workspace: Workspace, study: SavedStudy) -> list[pd.DataFrame]:

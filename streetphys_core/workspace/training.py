@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
 from streetphys_core.atomic import write_bytes
-from streetphys_core.response.experiments import Experiment, compare_gates
+from streetphys_core.response.experiments import compare_gates
 from streetphys_core.response.options import Progress, TrainingOptions
 from streetphys_core.response.train import train_model
 from streetphys_core.workspace.jobs import Job, Report, delete_job, job_folder, list_jobs, run_job, start_job
@@ -43,12 +43,11 @@ def start_training(
         return start_job(workspace, job, __name__)
 
 
-def comparison_of(workspace: Workspace, job: Job) -> Experiment:
+def comparison_of(workspace: Workspace, job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The `scores` and `curves` of a finished comparison."""
     folder = job_folder(workspace, job)
     with workspace.opening(folder):
-        return Experiment(
-            pd.read_parquet(folder / "scores.parquet"), pd.read_parquet(folder / "curves.parquet")
-        )
+        return pd.read_parquet(folder / "scores.parquet"), pd.read_parquet(folder / "curves.parquet")
 
 
 def _train(workspace: Workspace, job: Job, report: Report) -> None:
@@ -59,7 +58,10 @@ def _train(workspace: Workspace, job: Job, report: Report) -> None:
     def progress(step: Progress) -> None:
         report(asdict(step))
 
-    request = job.arguments | {"options": TrainingOptions(**job.arguments["options"]), "progress": progress}
+    request: dict[str, Any] = job.arguments | {
+        "options": TrainingOptions(**job.arguments["options"]),
+        "progress": progress,
+    }
     if job.kind == "training":
         add_model(workspace, train_model(walks, name=job.name, **request))
         return

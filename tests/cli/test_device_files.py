@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from streetphys_core.cli import app
 from streetphys_core.errors import InputError
 from streetphys_core.walk import mean_of
+from tests.streets import gpx
 
 
 @pytest.fixture
@@ -127,3 +128,17 @@ def test_analyse_finds_no_lag_in_the_zurich_walks(real_data, tmp_path):
     lags = pd.read_csv(tmp_path / "lags.csv")
     assert lags[["factor", "target"]].to_numpy().tolist() == [["spl", "heart_rate"], ["spl", "eda"]]
     assert lags["lag_s"].isna().all()
+
+
+def test_a_gopro_video_gives_its_own_track_and_shares(run, real_data):
+    video = "devices/video/gopro_max_sidewalk_walk.mp4"
+    walk = run("walk", video, "--video", str(real_data / video))
+    assert walk["distance"].max() == pytest.approx(13.6, abs=2)
+    assert (walk["building_source"] == "measured").sum() >= 10
+    assert walk["building"].mean() > 0.1
+
+
+def test_photos_replace_the_assumed_shares_near_them(run, real_data, tmp_path):
+    (tmp_path / "arezzo.gpx").write_text(gpx([(43.467448, 11.885127), (43.4690, 11.8875)]))
+    walk = run("walk", tmp_path / "arezzo.gpx", "--photos", str(real_data / "devices" / "photos"))
+    assert walk["greenery_source"].iloc[[0, 10, -1]].tolist() == ["measured", "measured", "assumed"]

@@ -35,8 +35,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
     }
     row = st.container(horizontal=True)
     job = jobs[row.selectbox("Run", list(jobs), format_func=names.__getitem__, key=f"run-{len(jobs)}")]
-    experiment = comparison_of(workspace, job)
-    scores, curves = experiment.scores, experiment.curves
+    scores, curves = comparison_of(workspace, job)
     target = row.selectbox("Target", scores["target"].unique(), format_func=title)
     walk = row.selectbox("Held-out walk", curves.loc[curves["target"] == target, "walk"].unique())
     label = scores["data_label"].iloc[0]

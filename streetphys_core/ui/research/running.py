@@ -6,10 +6,11 @@ import streamlit as st
 
 from streetphys_core.response.options import TrainingOptions, make_options
 from streetphys_core.ui.components import show_chart
+from streetphys_core.ui.jobs import follow_job
 from streetphys_core.ui.page import explained, heading, plain, quiet
 from streetphys_core.ui.research.selection import Selection
 from streetphys_core.views.training_figures import loss_figure
-from streetphys_core.workspace.jobs import Job, cancel_job, job_progress, list_jobs
+from streetphys_core.workspace.jobs import job_progress, list_jobs
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.training import Kind, start_training
 
@@ -83,7 +84,7 @@ def show_job(workspace: Workspace, kind: Kind) -> None:
         return
     job = jobs[0]
     if job.state == "running":
-        _follow(workspace, job)
+        follow_job(workspace, job, _show_losses)
     elif job.state == "failed":
         st.error(plain(f"{job.name}: {job.message}"))
     elif job.state == "cancelled":
@@ -91,18 +92,6 @@ def show_job(workspace: Workspace, kind: Kind) -> None:
     else:
         with st.expander(f"Losses of {plain(job.name)}", type="compact"):
             _show_losses(job_progress(workspace, job))
-
-
-@st.fragment(run_every=1)
-def _follow(workspace: Workspace, job: Job) -> None:
-    if job not in list_jobs(workspace, job.kind):
-        st.rerun()
-    reports = job_progress(workspace, job)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        last = reports[-1] if reports else {"done": 0.0, "label": "Starting"}
-        st.progress(min(float(last["done"]), 1.0), plain(last["label"]))
-        st.button("Cancel", on_click=cancel_job, args=(workspace, job))
-    _show_losses(reports)
 
 
 def _show_losses(reports: list[dict[str, Any]]) -> None:

@@ -1,0 +1,1 @@
+"""Street scores, what drives them, and districts."""

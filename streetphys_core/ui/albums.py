@@ -1,0 +1,89 @@
+"""Adding an album, and waiting for its scores."""
+
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.tracks import TRACK_SUFFIXES
+from streetphys_core.ui.jobs import follow_job
+from streetphys_core.ui.page import plain, quiet
+from streetphys_core.ui.uploads import ask_datum
+from streetphys_core.workspace.albums import (
+    SOURCE_SUFFIXES,
+    Album,
+    add_album,
+    album_scores,
+    scores_path,
+    scoring_job,
+    start_scoring,
+)
+from streetphys_core.workspace.scorers import list_scorers
+from streetphys_core.workspace.store import Workspace
+
+
+def ask_album(workspace: Workspace, *, key: str) -> Album | None:
+    """The form for new photos or a video. Gives the album when the user has just started scoring it."""
+    round_key = f"{key}-round"
+    key = f"{key}-{st.session_state.get(round_key, 0)}"
+    suffixes = sorted({*SOURCE_SUFFIXES, *TRACK_SUFFIXES})
+    uploads = st.file_uploader(
+        "Photos, a zip or a video",
+        suffixes,
+        True,
+        key=f"{key}-files",
+        help="Add a table of file, lat and lon, or a track, if they have no GPS.",
+    )
+    with st.expander("A folder on this machine, and options", type="compact"):
+        folder = st.text_input(
+            "Folder", key=f"{key}-folder", help="For large sets. The images stay where they are."
+        )
+        datum = ask_datum(f"{key}-datum")
+        scorers = {one.id: one.name for one in list_scorers(workspace)}
+        scorer = st.selectbox(
+            "Scorer", scorers, None, scorers.__getitem__, key=f"{key}-scorer", placeholder="The shipped one"
+        )
+        segmenter = st.text_input(
+            "Segmenter",
+            key=f"{key}-segmenter",
+            placeholder="The shipped one",
+            help="A Hugging Face model's name, or its folder.",
+        )
+    if not (uploads or folder):
+        return None
+    quiet("The first run downloads the 88 MB backbone from the model hub. Your images stay on this machine.")
+    if not st.button("Score them", type="primary", key=f"{key}-go"):
+        return None
+    place = Path(folder.strip().strip('"')).expanduser() if folder else None
+    name = place.name if place else uploads[0].name + f" and {len(uploads) - 1} more" * (len(uploads) > 1)
+    files = {upload.name: upload.getvalue() for upload in uploads}
+    if len(files) < len(uploads):
+        raise InputError(
+            "Two of these files have the same name. Drop them in a zip, in folders of their own."
+        )
+    album = add_album(
+        workspace, name, files, folder=place, datum=datum, scorer=scorer, segmenter=segmenter.strip() or None
+    )
+    st.session_state[round_key] = st.session_state.get(round_key, 0) + 1
+    return album
+
+
+def wait_for_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
+    """The album's scores; or None, with the job's progress or a way to resume it on show."""
+    job = scoring_job(workspace, album)
+    if job is not None and job.state == "running":
+        follow_job(workspace, job)
+    elif scores_path(workspace, album).exists():
+        return _scores(workspace, album)
+    else:
+        (st.error if job and job.message else st.info)(
+            plain(job.message if job and job.message else "Scoring was stopped.")
+        )
+        st.button("Resume", key=f"resume-{album.id}", on_click=start_scoring, args=(workspace, album))
+    return None
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
+    return album_scores(workspace, album)

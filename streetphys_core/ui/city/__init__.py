@@ -1,0 +1,1 @@
+"""The City page, one module for each of its parts."""
