@@ -1,6 +1,6 @@
 """Rebuild the shipped perception scorer, and print how each candidate does in a city that it never saw.
 
-Usage: python scripts/train_perception.py DATA_FOLDER [--cache FOLDER] [-o FOLDER]
+Usage: python -m scripts.train_perception DATA_FOLDER [--cache FOLDER] [-o FOLDER]
 """
 
 import argparse
@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import perception_priors as priors
-from feature_cache import cached_features
 from numpy.typing import NDArray
 
+from scripts import perception_priors as priors
+from scripts.feature_cache import cached_features
 from streetphys_core.perception.fitting import METHODS, fit_projection, linear_head
 from streetphys_core.perception.heads import Floats, Head, Projection
 from streetphys_core.perception.scorer import (
@@ -26,7 +26,7 @@ from streetphys_core.perception.scorer import (
 )
 from streetphys_core.perception.tables import spearman
 from streetphys_core.perception.votes import q_scores
-from streetphys_core.vision.backbone import DEFAULT_BACKBONE
+from streetphys_core.vision.backbone import DEFAULT_BACKBONE, LAYERS
 from streetphys_core.vision.shares import load_share_head
 from streetphys_core.walk import CRITERIA
 
@@ -44,14 +44,21 @@ Fitted = tuple[Projection, dict[str, Head]]
 
 
 @dataclass(frozen=True)
+class View:
+    """Some of the inputs, standardised, with the priors as weights on them."""
+
+    columns: NDArray[np.intp]
+    scale: Floats
+    weak: Floats
+    shares: Floats
+
+
+@dataclass(frozen=True)
 class Data:
     ratings: pd.DataFrame
     inputs: Floats
     """For each SPECS photo, its descriptor and then its shares."""
-    scale: Floats
-    weak: Floats
-    shares: Floats
-    """Like `weak`, weights on inputs that are divided by `scale`."""
+    views: dict[str, View]
     about: str
 
 
@@ -68,13 +75,23 @@ def read_data(folder: Path, cache: Path | None) -> Data:
     places = pd.read_csv(folder / "place-pulse" / "shares_with_scores.csv.gz")
     # A city that is held out must be unknown to the priors too.
     places = places[~places["city"].str.replace(" ", "").isin(ratings["city"].str.replace(" ", ""))]
-    weak = priors.weak_label_weights(others / others.std(0), labels)
+    by_shares = priors.share_weights(places)
+
+    def view(columns: NDArray[np.intp]) -> View:
+        scale = others[:, columns].std(0)
+        weak = priors.weak_label_weights(others[:, columns] / scale, labels)
+        return View(
+            np.r_[columns, others.shape[1] + np.arange(len(SHARES))],
+            np.r_[scale, np.ones(len(SHARES))],
+            weak=np.pad(weak, ((0, len(SHARES)), (0, 0))),
+            shares=np.pad(by_shares, ((len(weak), 0), (0, 0))),
+        )
+
+    by_layer = np.arange(others.shape[1]).reshape(2, len(LAYERS), -1)
     return Data(
         ratings,
         np.array(inputs, float),
-        scale=np.r_[others.std(0), np.ones(len(SHARES))],
-        weak=np.pad(weak, ((0, len(SHARES)), (0, 0))),
-        shares=np.pad(priors.share_weights(places), ((len(weak), 0), (0, 0))),
+        {"three layers": view(by_layer.ravel()), "last layer": view(by_layer[:, -1].ravel())},
         about=(
             f"Very little data. People rated only {len(ratings)} of its photos on these six criteria: "
             f"{ratings['city'].nunique()} cities, about 25 comparisons a photo (SPECS, Quintana et al. 2025, "
@@ -99,22 +116,24 @@ def fit_candidates(data: Data, train: NDArray[np.bool_]) -> dict[str, Fitted]:
         for title, name in PLAIN.items()
     }
     scores = ratings[[*CRITERIA, *ALSO_RATED]]
-    x, y = (inputs - mean) / data.scale, ((scores - scores.mean()) / scores.std()).to_numpy()
-    six = slice(len(CRITERIA))
-    weights = {
-        JOINT: priors.joint_weights(x, y, ratings["city"], [])[:, six],
-        PRIORS: priors.prior_weights(x, y[:, six], data.weak, data.shares),
-        STACK: priors.joint_weights(x, y, ratings["city"], [data.weak, data.shares])[:, six],
-    }
-    weights[BLEND] = (weights[PRIORS] + weights[STACK]) / 2
+    y, six = ((scores - scores.mean()) / scores.std()).to_numpy(), slice(len(CRITERIA))
     heads = {
         name: linear_head(scores[name].std() * row, scores[name].mean())
         for name, row in zip(CRITERIA, np.eye(len(CRITERIA)), strict=True)
     }
-    return fitted | {
-        title: (Projection(mean, (basis / data.scale[:, None]).astype(np.float32)), heads)
-        for title, basis in weights.items()
-    }
+    for layers, view in data.views.items():
+        x = (inputs - mean)[:, view.columns] / view.scale
+        weights = {
+            JOINT: priors.joint_weights(x, y, ratings["city"], [])[:, six],
+            PRIORS: priors.prior_weights(x, y[:, six], view.weak, view.shares),
+            STACK: priors.joint_weights(x, y, ratings["city"], [view.weak, view.shares])[:, six],
+        }
+        weights[BLEND] = (weights[PRIORS] + weights[STACK]) / 2
+        for title, found in weights.items():
+            basis = np.zeros((len(mean), len(CRITERIA)), np.float32)
+            basis[view.columns] = found / view.scale[:, None]
+            fitted[f"{title}, {layers}"] = Projection(mean, basis), heads
+    return fitted
 
 
 def compare(data: Data) -> pd.DataFrame:
