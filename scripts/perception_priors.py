@@ -57,7 +57,7 @@ def weak_label_weights(descriptors: Floats, labels: pd.DataFrame) -> Floats:
         folds = LeaveOneGroupOut().split(x, groups=labels["City"])
         return float(sum(((kernel[np.ix_(b, a)] @ dual(a, penalty) - y[b]) ** 2).sum() for a, b in folds))
 
-    return x.T @ dual(np.arange(len(x)), min((0.3, 1, 3, 10, 30), key=error))
+    return np.asarray(x.T @ dual(np.arange(len(x)), min((0.3, 1, 3, 10, 30), key=error)))
 
 
 def share_weights(places: pd.DataFrame) -> Floats:
