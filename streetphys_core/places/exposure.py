@@ -1,6 +1,6 @@
 """What a walker would see and hear at any point, estimated from the map."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,22 @@ def estimate_exposure(
         spl = with_readings(points, spl, spots, at_spots)
     types = sound_types(found[list(EMITTED)], spl, found["greenery"].to_numpy())
     return found.assign(spl=spl, **types)[list(INPUTS)]
+
+
+def estimate_shares(
+    points: pd.DataFrame, extract: Extract, *, progress: Callable[[int, int], None] | None = None
+) -> pd.DataFrame:
+    """The four shares alone, without the cost of the sound. `progress` gets the points done and in all."""
+    leafiness, mapped = Leafiness.shipped(), covered(points, extract)
+    values, done = np.full((len(points), len(SHARES)), np.nan), 0
+    for tile in tiles(*positions(points), rows=mapped):
+        for rows, _, rays in look_around(tile, extract):
+            shares = view_shares(rays, leafiness)
+            values[rows] = np.column_stack([shares[name] for name in SHARES])
+        done += len(tile.rows)
+        if progress:
+            progress(done, int(mapped.sum()))
+    return pd.DataFrame(values, index=points.index, columns=list(SHARES))
 
 
 def _from_map(points: pd.DataFrame, extract: Extract) -> pd.DataFrame:
