@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,20 @@ from streetphys_core.perception.sources import Source, VideoSource, open_source
 from streetphys_core.perception.workers import Workers, local_workers
 from streetphys_core.readers.track import Track
 from streetphys_core.writers import table_bytes, write_table
+
+
+class Reading(TypedDict, total=False):
+    """How a source is read and placed."""
+
+    positions: Path | None
+    """For photos: a table of file, lat, lon and perhaps heading."""
+    track: Path | Track | None
+    """For a video. Without one, a GoPro's own GPS is used."""
+    offset_s: float
+    """The second of the track at which the video starts."""
+    datum: Datum
+    panoramas: bool | None
+    """Whether 2:1 images are panoramas. By default each is judged by its tags and its edges."""
 
 
 @dataclass(frozen=True)
@@ -59,26 +74,19 @@ def score_source(
     backbone: str | Path | None = None,
     scorer: Path | None = None,
     segmenter: str | None = None,
-    positions: Path | None = None,
-    track: Path | Track | None = None,
-    offset_s: float = 0,
-    datum: Datum = "wgs84",
-    panoramas: bool | None = None,
     scheduler: str | None = None,
     progress: Callable[[Progress], None] | None = None,
+    **reading: Unpack[Reading],
 ) -> Summary:
     """Score a folder, zip, photo or video into `output`. After any interruption, the same call resumes.
 
-    `analyser` is one already loaded; otherwise see `load_analyser`. `offset_s` is the second of the track
-    at which the video starts. `panoramas` says whether 2:1 images are panoramas, where the files do not.
+    `analyser` is one already loaded; otherwise see `load_analyser`.
     """
     if output.is_dir():
         raise InputError(f"{output} is a folder. Give the table's own name, such as scores.csv.")
     if output.suffix:  # A format that cannot be written must be refused now, not hours from now.
         table_bytes(pd.DataFrame({"lat": [0.0], "lon": [0.0]}), output.suffix)
-    images = open_source(
-        source, positions=positions, track=track, offset_s=offset_s, datum=datum, panoramas=panoramas
-    )
+    images = open_source(source, **reading)
     analyser = analyser or load_analyser(backbone=backbone, scorer=scorer, segmenter=segmenter)
     journal = output.with_name(f"{output.name}.progress")
     listed = output.with_name(f"{output.name}.unreadable.csv")
@@ -111,17 +119,11 @@ def score_table(
     backbone: str | Path | None = None,
     scorer: Path | None = None,
     segmenter: str | None = None,
-    positions: Path | None = None,
-    track: Path | Track | None = None,
-    offset_s: float = 0,
-    datum: Datum = "wgs84",
-    panoramas: bool | None = None,
     progress: Callable[[Progress], None] | None = None,
+    **reading: Unpack[Reading],
 ) -> pd.DataFrame:
     """The rows of `score_source`, with nothing saved. `attrs["unreadable"]` lists each failure's message."""
-    images = open_source(
-        source, positions=positions, track=track, offset_s=offset_s, datum=datum, panoramas=panoramas
-    )
+    images = open_source(source, **reading)
     analyser = analyser or load_analyser(backbone=backbone, scorer=scorer, segmenter=segmenter)
     with _job(images, analyser, None, None, progress) as job:
         table = pd.concat(job.parts, ignore_index=True)

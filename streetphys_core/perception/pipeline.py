@@ -1,5 +1,6 @@
 """From an image to its shares and scores, in one pass through the backbone."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from streetphys_core.perception.scorer import Scorer, load_scorer
 from streetphys_core.readers.photos import SIDE_PX
 from streetphys_core.vision.backbone import LAYERS, Backbone, Features, load_backbone
 from streetphys_core.vision.images import Pixels, fitted
-from streetphys_core.vision.inception import load_named_backbone
+from streetphys_core.vision.inception import Inception, load_named_backbone
 from streetphys_core.vision.named_model import NamedSegmenter, load_named_segmenter
 from streetphys_core.vision.shares import Segmentation, ShareHead, load_share_head
 
@@ -81,7 +82,18 @@ class Analyser:
         return [analysis.values for analysis in self.analyse_views(views)]
 
     def to(self, device: str) -> "Analyser":
-        return replace(self, backbone=self.backbone.to(device))
+        """A copy on another device, fit to be sent to a cluster."""
+        segmenter, second = self.segmenter, self.scorer_backbone
+        if segmenter:
+            # A transformers model that has been run holds hooks that cannot be sent, so it is built anew.
+            network = type(segmenter.network)(segmenter.network.config)
+            network.load_state_dict(segmenter.network.state_dict())
+            segmenter = replace(segmenter, network=network.eval().to(device))
+        if isinstance(second, Inception):
+            second = Inception(copy.deepcopy(second.network).to(device))
+        elif isinstance(second, Backbone):
+            second = second.to(device)
+        return replace(self, backbone=self.backbone.to(device), segmenter=segmenter, scorer_backbone=second)
 
     def _analysis(self, view: View, features: Features, for_scores: Features) -> Analysis:
         segmentation = self.share_head(features)

@@ -131,8 +131,8 @@ def open_source(
         return PhotoSource(photos, places, panoramas)
     if positions:
         raise InputError(f"A table of positions places photos. For {source.name}, give a track with times.")
-    seconds = np.arange(video_seconds(source))
-    places = pd.DataFrame({"t": seconds.astype(float)})
+    seconds = np.arange(video_seconds(source), dtype=np.float64)
+    places = pd.DataFrame({"t": seconds})
     if track:
         route = read_tracks(track, datum=datum)[0] if isinstance(track, Path) else track
         if not (route.timed and route.located):
@@ -143,7 +143,7 @@ def open_source(
         if places["lat"].isna().all():
             raise InputError(f"{track.name} covers no second of {source.name}. Check the offset.")
     elif own := video_track(source):
-        places = places.join(_along(own, seconds.astype(float)))
+        places = places.join(_along(own, seconds))
     panoramic = panoramas is not False and _is_sphere(frame_at(source, 0), panoramas)
     return VideoSource(source, places, panoramic, file_version(source))
 

@@ -44,7 +44,7 @@ def tags_of(image: Image.Image) -> Tags:
     )
 
 
-def _stated(read: Callable[[], _T]) -> _T | None:
+def _stated(read: Callable[[], _T | None]) -> _T | None:
     """A missing or malformed tag does not spoil the photo."""
     try:
         return read()

@@ -71,7 +71,8 @@ class Backbone:
     def _embedded(self, batch: Tensor, grid: tuple[int, int]) -> Tensor:
         patches = batch.unfold(1, PATCH_PX, PATCH_PX).unfold(2, PATCH_PX, PATCH_PX).flatten(3).flatten(1, 2)
         places = self.weights["embeddings.position_embeddings"]
-        square = places[:, 1:].unflatten(1, (math.isqrt(places.shape[1] - 1), -1)).permute(0, 3, 1, 2)
+        side = math.isqrt(places.shape[1] - 1)
+        square = places[:, 1:].reshape(1, side, side, -1).permute(0, 3, 1, 2)
         stretched = functional.interpolate(square, grid, mode="bicubic").flatten(2).transpose(1, 2)
         first = (self.weights["embeddings.cls_token"] + places[:, :1]).expand(len(batch), -1, -1)
         rest = self._linear(patches, "embeddings.patch_embeddings.projection") + stretched
@@ -82,7 +83,7 @@ class Backbone:
         normed = self._normed(state, f"{layer}.norm1")
         query, key, value = (
             self._linear(normed, f"{layer}.attention.attention.{part}")
-            .unflatten(2, (self.heads, -1))
+            .view(*state.shape[:2], self.heads, -1)
             .transpose(1, 2)
             for part in ("query", "key", "value")
         )
