@@ -114,7 +114,7 @@ def load_analyser(
     `backbone` is a folder with a copy of the shipped heads' backbone, for a machine that is offline.
     """
     head, scoring = load_share_head(), load_scorer(scorer)
-    shares_label = f"Shares from {Path(segmenter).name}" if segmenter else head.card.label
+    shares_label = f"Shares come from {Path(segmenter).name}" if segmenter else head.card.label
     source = str(backbone or head.card.backbone)
     loaded = load_backbone(source)
     if len(loaded.weights["layernorm.weight"]) * len(LAYERS) != head.network.patch.in_features:
@@ -125,7 +125,7 @@ def load_analyser(
         loaded,
         head,
         scoring,
-        f"{shares_label.rstrip('.')}. Scores: {scoring.card.label.rstrip('.')}",
+        f"{shares_label.rstrip('.')}. {scoring.card.label.rstrip('.')}",
         load_named_segmenter(segmenter) if segmenter else None,
         None if scoring.backbone in (head.card.backbone, source) else load_named_backbone(scoring.backbone),
     )
