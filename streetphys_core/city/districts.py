@@ -1,0 +1,121 @@
+"""Mean scores for each district, their fused score, and its link to prices (paper B, 4.3.3)."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+from streetphys_core.city.data import FUSED, City, StreetScores
+from streetphys_core.city.fusion import fused_score, fusion_weights, is_reversed
+from streetphys_core.city.prices import price_correlations
+from streetphys_core.errors import InputError
+
+LEAST_POINTS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Districts:
+    table: gpd.GeoDataFrame
+    """Every district, by falling fused score: `name`, `n`, `coverage`, the criteria, `fused` and `price`.
+
+    The scores are NaN with too few points. `coverage` is the share of its streets that have a point in it.
+    """
+    weights: pd.DataFrame
+    """`criterion`, `weight` and `reversed`."""
+    price_correlations: pd.DataFrame
+    """`criterion` (also `fused`), `method`, `r`, `low`, `high`, `p` and `districts`."""
+    prices_left_over: int = 0
+    """The rows of the price table that have no price above zero, or belong to no district."""
+
+
+def district_scores(city: City, scored: StreetScores, *, least_points: int = LEAST_POINTS) -> Districts:
+    """Means over the points that lie in each district, whether or not they were joined to a street."""
+    if city.districts is None or city.districts.empty:
+        raise InputError(
+            "This city has no districts. Add a layer of polygons with a name for each, such as wards or "
+            "postal areas."
+        )
+    weights = fusion_weights(city.points)
+    areas = _one_per_name(city.districts)
+    point, district = _inside(city.points, areas)
+    if not len(point):
+        raise InputError(
+            "No scored point lies in any district. Add districts of the same city, and check their "
+            "coordinate system."
+        )
+    groups = city.points[city.criteria].iloc[point].groupby(district)
+    # A criterion may miss a few points, but is not to rest on a handful of them.
+    enough = groups.count().ge(least_points / 2).loc[groups.size() >= least_points]
+    means = groups.mean().loc[enough.index].where(enough).reindex(areas.index)
+    means[FUSED] = fused_score(means, weights)
+    price, left_over = _prices(city.prices, areas)
+    table = areas.assign(
+        n=np.bincount(district, minlength=len(areas)),
+        coverage=_coverage(areas, scored, point, district),
+        **means,
+        price=price,
+    )
+    return Districts(
+        table[[*table.columns.drop("geometry"), "geometry"]].sort_values(
+            FUSED, ascending=False, kind="stable", ignore_index=True
+        ),
+        weights.rename_axis("criterion").reset_index().assign(reversed=weights.index.map(is_reversed)),
+        price_correlations(means, price),
+        left_over,
+    )
+
+
+def _one_per_name(districts: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Polygons that share a name are one district, such as a postal area with its islands."""
+    unnamed = pd.Series([f"Unnamed {row + 1}" for row in range(len(districts))], districts.index)
+    names = districts["name"].astype("str").str.strip().replace("", np.nan).fillna(unnamed)
+    shapes = districts.geometry.make_valid(method="structure", keep_collapsed=False)
+    areas = gpd.GeoDataFrame({"name": names}, geometry=shapes.rename("geometry"))
+    return areas.dissolve("name", sort=False, as_index=False)
+
+
+def _inside(places: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pairs of a place's row and the row of a district that holds it; districts may overlap."""
+    # Testing coordinates in a band of longitudes spares making a geometry of every place.
+    order = np.argsort(places["lon"].to_numpy(float))
+    lon, lat = places["lon"].to_numpy(float)[order], places["lat"].to_numpy(float)[order]
+    found = []
+    for shape, (west, south, east, north) in zip(areas.geometry, areas.bounds.to_numpy(), strict=True):
+        band = slice(np.searchsorted(lon, west), np.searchsorted(lon, east, side="right"))
+        near = band.start + np.flatnonzero((lat[band] >= south) & (lat[band] <= north))
+        found.append(order[near[shapely.intersects_xy(shape, lon[near], lat[near])]])
+    return np.concatenate(found), np.repeat(np.arange(len(areas)), [len(rows) for rows in found])
+
+
+def _coverage(
+    areas: gpd.GeoDataFrame, scored: StreetScores, point: NDArray[np.intp], district: NDArray[np.intp]
+) -> pd.Series:
+    lines = scored.streets.geometry.to_numpy()
+    crossed, street = shapely.STRtree(lines).query(areas.geometry.to_numpy(), predicate="intersects")
+    joined = scored.street_of_point[point]
+    sampled = (district * len(lines) + joined)[joined >= 0]
+    return pd.Series(crossed * len(lines) + street).isin(sampled).groupby(crossed).mean().reindex(areas.index)
+
+
+def _prices(prices: pd.DataFrame | None, areas: gpd.GeoDataFrame) -> tuple[pd.Series, int]:
+    """The median price of each district, and the number of rows that went unused."""
+    if prices is None:
+        return pd.Series(np.nan, areas.index), 0
+    # Registers of sales record gifts and transfers at a price of zero.
+    paid = prices[prices["price"].between(0, np.inf, inclusive="neither")]
+    if "district" in paid:
+        named, wanted = _name_keys(paid["district"]), _name_keys(areas["name"])
+        medians = wanted.map(paid["price"].groupby(named).median()).astype(float)
+        return medians, len(prices) - int(named.isin(wanted).sum())
+    sale, district = _inside(paid, areas)
+    medians = paid["price"].iloc[sale].groupby(district).median().reindex(areas.index)
+    return medians, len(prices) - len(pd.unique(sale))
+
+
+def _name_keys(names: pd.Series) -> pd.Series:
+    """Names without what a spreadsheet changes: case, spaces, and the zeros around a code such as 02134."""
+    text = names.astype("str").str.normalize("NFKC").str.strip().str.casefold()
+    return text.str.replace(r"\s+", " ", regex=True).str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)
