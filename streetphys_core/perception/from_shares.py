@@ -64,9 +64,11 @@ class ShareScorer:
 
     def __call__(self, shares: pd.DataFrame) -> pd.DataFrame:
         """CRITERIA from 0 to 10 for shares from 0 to 1. A row that lacks any share gets NaN."""
+        return pd.DataFrame(self.as_array(shares), index=shares.index, columns=list(CRITERIA))
+
+    def as_array(self, shares: pd.DataFrame) -> Floats:
         values = np.column_stack([shares[name].to_numpy(float, na_value=np.nan) for name in SHARES])
-        scores = np.column_stack([self.card.coefficients[name](values) for name in CRITERIA])
-        return pd.DataFrame(scores, index=shares.index, columns=list(CRITERIA))
+        return np.column_stack([self.card.coefficients[name](values) for name in CRITERIA])
 
 
 @cache

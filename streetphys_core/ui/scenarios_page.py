@@ -17,7 +17,7 @@ from streetphys_core.ui.street import Street
 from streetphys_core.ui.stretch_picker import stretch_clicked
 from streetphys_core.views.curves import scenario_curves
 from streetphys_core.views.palette import ACCENT, rgba
-from streetphys_core.views.panels import headline_html, summary_html
+from streetphys_core.views.panels import headline_html, looks_html, summary_html
 from streetphys_core.views.route_map import VIEWS, View, scenario_map
 from streetphys_core.views.words import outside_words
 from streetphys_core.walk import quantity
@@ -92,7 +92,8 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
             notes=model_notes(street, [lens.target]),
             on_click=clicked,
         )
-    stage.headline.html(headline_html(comparison, draft.current.stretch.rows(street.walk)))
+    rows = draft.current.stretch.rows(street.walk)
+    stage.headline.html(headline_html(comparison, rows))
     with stage.below:
         shaded = [
             (one.stretch, rgba(ACCENT, 0.1 if index == draft.active else 0.04))
@@ -100,7 +101,7 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
         ]
         figure = scenario_curves(comparison, street.shape.pieces, lens.target, shaded=shaded)
         show_chart(figure, "Response and environment before and after", key="curves")
-        st.html(summary_html(comparison))
+        st.html(summary_html(comparison) + looks_html(comparison, rows))
     scope = f"{street.route.id}-{draft.edits}-{id(street.model)}"
     live_sliders(_sliders(draft), lambda moved: draft.edit(**moved), key="levers", scope=scope)
     quiet(" ".join(["Not saved yet."] * draft.unsaved + [outside_words(street.walk, comparison.proposed)]))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Change, Comparison, summarise
+from streetphys_core.scenarios.looks import looks_change
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.views.palette import format_percent, format_value, title
 from streetphys_core.views.words import causes_words, zone_words
@@ -72,6 +73,23 @@ def summary_html(comparison: Comparison) -> str:
         rows.append(f'<tr class="{part.kind}"><td>{name}</td>{cells}</tr>')
     header = "".join(f"<th>{escape(title(target))}</th>" for target in comparison.model.targets)
     return f'<table class="summary"><tr><th>Mean predicted change</th>{header}</tr>{"".join(rows)}</table>'
+
+
+def looks_html(comparison: Comparison, rows: Mask) -> str:
+    """One quiet line with the change in the six perception scores on `rows`."""
+    looks = looks_change(comparison, rows)
+    changes = looks["change"].to_numpy()
+    if np.isnan(changes).all():
+        words = "cannot be judged without the shares of greenery, sky, road and building"
+    elif not changes.any():
+        words = "no change, since the view stays the same"
+    else:
+        words = " · ".join(
+            f"{name} {change:+z.2f}".replace("-", "−")
+            for name, change in zip(looks["criterion"], changes, strict=True)
+        )
+    label = escape(looks["label"].iloc[0])
+    return f'<div class="quiet"><b>How this stretch looks</b>, out of 10: {words}. {label}.</div>'
 
 
 def _change(change: Change) -> str:
