@@ -1,0 +1,252 @@
+"""A city's streets, points of interest, districts and prices, from map layers, tables or an OSM extract."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyrosm
+import shapely
+
+from streetphys_core.errors import ColumnsNeeded, InputError
+from streetphys_core.geo import WGS84, Datum
+from streetphys_core.readers import poi_categories
+from streetphys_core.readers.columns import Column, columns_needed, name_key
+from streetphys_core.readers.files import format_of
+from streetphys_core.readers.layers import LAYER_SUFFIXES, read_layer
+from streetphys_core.readers.numbers import DecimalMark
+from streetphys_core.readers.osm import Extract, read_extract
+from streetphys_core.readers.table import TABLE_SUFFIXES, header_of, headers, read_table
+
+CITY_SUFFIXES = (*LAYER_SUFFIXES, ".pbf")
+
+_STREET_NAMES = ("street name", "street", "st name", "full name", "road name", "名称", "道路名称", "nimi")
+_CATEGORY_NAMES = (
+    *("typecode", "poi category", "main category", "大类", "类别", "类型", "poi type", "facility t"),
+    *("facility type", "fclass", "class", "type", "kind"),
+)
+_DISTRICT_NAMES = (
+    *(
+        "district",
+        "district name",
+        "neighbourhood",
+        "neighborhood",
+        "ntaname",
+        "name",
+        "名称",
+        "区县",
+        "nimi",
+    ),
+    *("modzcta", "zcta", "zip", "zipcode", "postcode", "postal code", "ward", "borough", "boroname", "geoid"),
+)
+_AVERAGES = ("median", "mean", "average", "avg", "")
+_PER_AREA = (
+    *map(" ".join, product(_AVERAGES, ["price per", "price"], ["m2", "sqm", "sqft", "square foot", "area"])),
+    *("price per square metre", "price per square meter", "unit price", "ppsf", "单价", "均价"),
+)
+_WHOLE_PRICES = (*map(" ".join, product(_AVERAGES, ["price", "sale price", "house price"])), "房价", "总价")
+_FLOOR_AREAS = ("living area", "area m2", "sqm", "sqft", "sqft living", "gross square feet", "建筑面积")
+_PATHS = (
+    *("footway", "path", "cycleway", "steps", "bridleway", "track", "service", "platform", "bus_stop"),
+    "trail",
+)
+_ENOUGH_DISTRICTS = 8
+
+
+def read_streets(
+    path: Path,
+    *,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+) -> gpd.GeoDataFrame:
+    """Lines with `name`: one row for each line feature of a layer, or the streets of an extract."""
+    if _is_extract(path):
+        return _of_dimension(path, streets_of(read_extract(path)), 1, "streets")
+    wanted = [Column("name", _STREET_NAMES, "text")]
+    layer = read_layer(path, datum=datum, columns=columns, wanted=wanted, decimal=decimal)
+    lines = _of_dimension(path, layer, 1, "lines")
+    names = _as_text(lines.get("name", pd.Series(index=lines.index, dtype="str")))
+    return gpd.GeoDataFrame({"name": names}, geometry=lines.geometry)
+
+
+def streets_of(extract: Extract) -> gpd.GeoDataFrame:
+    """The streets in the open air. Nameless pavements and driveways would draw photos off their street."""
+    ways = extract.streets
+    ways = ways[~ways["enclosed"] & (ways["name"].notna() | ~ways["highway"].isin(_PATHS))]
+    return ways[["name", "geometry"]].reset_index(drop=True)
+
+
+def read_pois(
+    path: Path,
+    *,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+) -> pd.DataFrame:
+    """`lat`, `lon` and `category`, which is one of the paper's 21 for Amap and OSM and otherwise as written."""
+    if _is_extract(path):
+        layer = _query_extract(path, poi_categories.osm_filter(), poi_categories.OSM_KEYS)
+        category = poi_categories.from_osm_tags(layer)
+    else:
+        wanted = [Column("category", _CATEGORY_NAMES, "text")]
+        layer = read_layer(path, datum=datum, columns=columns, wanted=wanted, decimal=decimal)
+        category = _categories(path, layer, chosen="category" in (columns or {}))
+    if category.isna().all():
+        raise InputError(
+            f"{path.name} has no point of interest with a category. Choose another file or column."
+        )
+    return positions_of(layer).assign(category=category).dropna().reset_index(drop=True)
+
+
+def _categories(path: Path, layer: gpd.GeoDataFrame, *, chosen: bool) -> pd.Series:
+    header = header_of(layer, "category")
+    if chosen and header in poi_categories.OSM_KEYS:
+        tagged = poi_categories.from_osm_tags(pd.DataFrame({header: layer["category"]}))
+        if tagged.notna().any():
+            return tagged
+    # In an export from OSM, `type` only tells a node from a way.
+    has_tags = "amenity" in layer or "shop" in layer
+    if has_tags and not chosen and name_key(header) != "category" or has_tags and "category" not in layer:
+        tagged = poi_categories.from_osm_tags(layer)
+        if tagged.notna().any():
+            return tagged
+    if "category" not in layer:
+        raise columns_needed(path, "has no column for category", ["category"], _fields(layer))
+    return poi_categories.from_text(_as_text(layer["category"]))
+
+
+def read_districts(
+    path: Path,
+    *,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+) -> gpd.GeoDataFrame:
+    """Polygons with a `name` in text. Those that share a name are one district."""
+    if _is_extract(path):
+        areas = _administrative_areas(path)
+    else:
+        wanted = [Column("name", (*_DISTRICT_NAMES, "label", "code", "id"), "text")]
+        layer = read_layer(path, datum=datum, columns=columns, wanted=wanted, decimal=decimal)
+        areas = _of_dimension(path, layer, 2, "polygons")
+        if "name" not in areas and _fields(layer):
+            raise columns_needed(path, "has no column for the districts' name", ["name"], _fields(layer))
+    numbered = "Unnamed area " + pd.Series(areas.index + 1).astype("str")
+    names = _as_text(areas.get("name", numbered)).fillna(numbered)
+    shapes = areas.make_valid(method="structure", keep_collapsed=False)
+    districts = gpd.GeoDataFrame({"name": names}, geometry=shapes)[~shapes.is_empty]
+    return districts.dissolve("name", sort=False).reset_index()
+
+
+def _administrative_areas(path: Path) -> gpd.GeoDataFrame:
+    """The coarsest level that has enough districts to compare, or else the level with the most."""
+    found = _query_extract(path, {"boundary": ["administrative"]}, ("name", "admin_level"))
+    found["admin_level"] = pd.to_numeric(found["admin_level"], errors="coerce")
+    areas = _of_dimension(path, found.dropna(subset=["name", "admin_level"]), 2, "whole district boundaries")
+    counts = areas.groupby("admin_level")["name"].nunique()
+    level = counts.clip(upper=_ENOUGH_DISTRICTS).idxmax()
+    return areas[areas["admin_level"] == level].reset_index(drop=True)
+
+
+def read_prices(
+    path: Path,
+    *,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+) -> pd.DataFrame:
+    """`price` with `lat` and `lon` for single sales, or else with `district` in text.
+
+    A price per area is preferred. `attrs["price"]` says which the file gave. Prices of 0 are left out.
+    """
+    columns = columns or {}
+    wanted = [
+        Column("district", _DISTRICT_NAMES, "text"),
+        Column("price per area", _PER_AREA, "number"),
+        Column("price", _WHOLE_PRICES, "number"),
+        Column("floor area", _FLOOR_AREAS),
+    ]
+    try:
+        table = read_layer(path, datum=datum, columns=columns, wanted=wanted, decimal=decimal)
+        sales = "district" not in columns and ("district" not in table or (table.geom_type == "Point").all())
+    except ColumnsNeeded as error:
+        if format_of(path, LAYER_SUFFIXES) not in TABLE_SUFFIXES or set(error.missing) != {"lat", "lon"}:
+            raise
+        if "no column" not in str(error):
+            raise
+        table, sales = read_table(path, wanted=wanted, columns=columns, decimal=decimal), False
+    name = "price per area" if "price per area" in table and "price" not in columns else "price"
+    if missing := [ours for ours in ([name] if sales else ["district", name]) if ours not in table]:
+        raise columns_needed(path, f"has no column for {' or '.join(missing)}", missing, _fields(table))
+    price, source = table[name].astype(float), header_of(table, name)
+    if (
+        sales
+        and name == "price"
+        and "floor area" in table
+        and ("price" not in columns or "floor area" in columns)
+    ):
+        area = pd.to_numeric(table["floor area"], errors="coerce")
+        price, source = price / area.where(area > 0), f"{source} / {header_of(table, 'floor area')}"
+    where = positions_of(table) if sales else pd.DataFrame({"district": _as_text(table["district"])})
+    prices = where.assign(price=price.where((price > 0) & np.isfinite(price))).dropna().reset_index(drop=True)
+    if prices.empty:
+        raise InputError(f"{path.name} has no price above 0 in '{source}'. Choose another file or column.")
+    prices.attrs = {"price": source}
+    return prices
+
+
+def positions_of(layer: gpd.GeoDataFrame) -> pd.DataFrame:
+    """`lat` and `lon` of each feature; a line or an area is stood for by a point on it."""
+    shapes = layer.geometry.to_numpy().copy()
+    wide = shapely.get_type_id(shapes) != shapely.GeometryType.POINT
+    shapes[wide] = shapely.point_on_surface(shapes[wide])
+    return pd.DataFrame({"lat": shapely.get_y(shapes), "lon": shapely.get_x(shapes)}, layer.index)
+
+
+def _is_extract(path: Path) -> bool:
+    return format_of(path, CITY_SUFFIXES) == ".pbf"
+
+
+def _fields(layer: pd.DataFrame) -> list[str]:
+    return [header for header in headers(layer) if header != "geometry"]
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    """Names and keys that compare equal whether a file stored 10001, 10001.0 or "10001"."""
+    text = cells.astype("str").str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    return text.where(text != "")
+
+
+def _of_dimension(path: Path, layer: gpd.GeoDataFrame, dimension: int, kind: str) -> gpd.GeoDataFrame:
+    """The features that are lines (dimension 1) or polygons (2), with no part of another dimension."""
+    layer = layer[shapely.get_dimensions(layer.geometry.to_numpy()) == dimension].reset_index(drop=True)
+    if layer.empty:
+        raise InputError(f"{path.name} holds no {kind}. Choose a file that has them.")
+    shapes = layer.geometry.to_numpy().copy()
+    for row in np.flatnonzero(layer.geom_type == "GeometryCollection"):
+        parts = shapely.get_parts(shapely.get_parts(shapes[row]))
+        together = shapely.multilinestrings if dimension == 1 else shapely.multipolygons
+        shapes[row] = together(parts[shapely.get_dimensions(parts) == dimension])
+    return layer.set_geometry(shapes, crs=WGS84)
+
+
+def _query_extract(
+    path: Path, wanted: Mapping[str, bool | list[str]], tags: Sequence[str]
+) -> gpd.GeoDataFrame:
+    if not path.is_file():
+        raise InputError(f"{path.name} does not exist. Check the folder and the name.")
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # An empty result is warned of.
+            reader = pyrosm.OSM(path, engine="in_memory", keep_metadata=False, progress=False)
+            found = reader.get_data_by_custom_criteria(dict(wanted), tags_as_columns=list(tags))
+    except Exception as error:  # Damage surfaces as zlib, protobuf, struct or pyrosm errors.
+        raise InputError(
+            f"{path.name} is damaged or is not an OpenStreetMap PBF file. Download it again."
+        ) from error
+    if found is None:
+        found = gpd.GeoDataFrame(geometry=[], crs=WGS84)
+    return found.reindex(columns=[*tags, "geometry"])
