@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streetphys_core.cli import dashboard, models, perception, research, score, signals, studies, walks
+from streetphys_core.cli import city, dashboard, models, perception, research, score, signals, studies, walks
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
 
 app = typer.Typer(
@@ -30,6 +30,8 @@ for command in (
     score.score,
     perception.votes,
     perception.rate,
+    city.city,
+    city.city_points,
 ):
     app.command()(command)
 

@@ -1,4 +1,4 @@
-"""Fetch the map around a route without telling anyone where the route is."""
+"""Fetch the map of a named place, or around a route without telling anyone where the route is."""
 
 import time
 import warnings
@@ -18,11 +18,13 @@ from pyrosm.exceptions import (
 from pyrosm.utils.download import download_dir
 
 from streetphys_core.atomic import replacing
-from streetphys_core.errors import DownloadError
+from streetphys_core.errors import DownloadError, InputError
+from streetphys_core.geo import ELLIPSOID
 from streetphys_core.readers.osm import Bounds
 
 _CELLS_PER_DEGREE = 20
 _KEEP_S = 30 * 24 * 3600
+_WIDEST_PLACE_KM = 300
 _UPLOAD = "upload an .osm.pbf file of the area"
 
 
@@ -65,6 +67,34 @@ def download_extract(
             f"What arrived is not a map; the network may want you to sign in. Try again, or {_UPLOAD}."
         ) from error
     return destination
+
+
+def download_place(
+    name: str, destination: Path, *, progress: Callable[[int, int | None], None] | None = None
+) -> Path:
+    """Write the map of the box around a named place to `destination`. The name is sent to Nominatim."""
+    name = name.strip()
+    if not name:
+        raise InputError("The place has no name. Type a town or district, such as Kallio, Helsinki.")
+    try:
+        _region_folder()  # Makes private the folder in which pyrosm keeps the answer.
+        west, south, east, north = pyrosm.geocode(name, user_agent="StreetPhys").bounds
+    except (ValueError, OSError) as error:
+        # pyrosm raises the same error for an unknown name as for a service that does not answer.
+        if str(error).startswith("Could not geocode"):
+            raise InputError(
+                f"No place called '{name}' was found. Check the spelling or add the country."
+            ) from error
+        raise DownloadError(
+            f"'{name}' could not be looked up. Check the internet connection and try again, or {_UPLOAD}."
+        ) from error
+    across_km = ELLIPSOID.line_length(np.linspace(west, east, 4), np.linspace(south, north, 4)) / 1000
+    if across_km > _WIDEST_PLACE_KM:
+        raise InputError(
+            f"'{name}' is {across_km:,.0f} km from corner to corner, and the limit is {_WIDEST_PLACE_KM} km. "
+            f"Name a town or district, or {_UPLOAD}."
+        )
+    return download_extract((west, south, east, north), destination, progress=progress)
 
 
 def _coarse(bounds: Bounds) -> list[float]:

@@ -19,6 +19,7 @@ from streetphys_core.readers.files import format_of
 from streetphys_core.readers.layers import LAYER_SUFFIXES, read_layer
 from streetphys_core.readers.numbers import DecimalMark
 from streetphys_core.readers.osm import Extract, read_extract
+from streetphys_core.readers.positions import LAT
 from streetphys_core.readers.table import TABLE_SUFFIXES, header_of, headers, read_table
 
 CITY_SUFFIXES = (*LAYER_SUFFIXES, ".pbf")
@@ -77,7 +78,7 @@ def streets_of(extract: Extract) -> gpd.GeoDataFrame:
     """The streets in the open air. Nameless pavements and driveways would draw photos off their street."""
     ways = extract.streets
     ways = ways[~ways["enclosed"] & (ways["name"].notna() | ~ways["highway"].isin(_PATHS))]
-    return ways[["name", "geometry"]].reset_index(drop=True)
+    return gpd.GeoDataFrame({"name": ways["name"].array}, geometry=ways.geometry.array)
 
 
 def read_pois(
@@ -87,7 +88,7 @@ def read_pois(
     columns: Mapping[str, str] | None = None,
     decimal: DecimalMark | None = None,
 ) -> pd.DataFrame:
-    """`lat`, `lon` and `category`, which is one of the paper's 21 for Amap and OSM and otherwise as written."""
+    """`lat`, `lon` and `category`, one of the paper's 21 for Amap and OSM, and otherwise as written."""
     if _is_extract(path):
         layer = _query_extract(path, poi_categories.osm_filter(), poi_categories.OSM_KEYS)
         category = poi_categories.from_osm_tags(layer)
@@ -109,8 +110,8 @@ def _categories(path: Path, layer: gpd.GeoDataFrame, *, chosen: bool) -> pd.Seri
         if tagged.notna().any():
             return tagged
     # In an export from OSM, `type` only tells a node from a way.
-    has_tags = "amenity" in layer or "shop" in layer
-    if has_tags and not chosen and name_key(header) != "category" or has_tags and "category" not in layer:
+    stated = chosen or ("category" in layer and name_key(header) == "category")
+    if not stated and ("amenity" in layer or "shop" in layer):
         tagged = poi_categories.from_osm_tags(layer)
         if tagged.notna().any():
             return tagged
@@ -176,9 +177,9 @@ def read_prices(
     except ColumnsNeeded as error:
         if format_of(path, LAYER_SUFFIXES) not in TABLE_SUFFIXES or set(error.missing) != {"lat", "lon"}:
             raise
-        if "no column" not in str(error):
+        table, sales = read_table(path, wanted=[LAT, *wanted], columns=columns, decimal=decimal), False
+        if "lat" in table:
             raise
-        table, sales = read_table(path, wanted=wanted, columns=columns, decimal=decimal), False
     name = "price per area" if "price per area" in table and "price" not in columns else "price"
     if missing := [ours for ours in ([name] if sales else ["district", name]) if ours not in table]:
         raise columns_needed(path, f"has no column for {' or '.join(missing)}", missing, _fields(table))
