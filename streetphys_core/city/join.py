@@ -182,7 +182,7 @@ def _dot(first: Floats, second: Floats) -> Floats:
 
 
 def _tree(places: Floats) -> KDTree:
-    return KDTree(places, balanced_tree=False)
+    return KDTree(places, leafsize=24, balanced_tree=False)
 
 
 def _check_distance(within_m: float) -> None:

@@ -13,7 +13,7 @@ MAX_PLACES = 2_500_000
 
 
 def sample_points(streets: gpd.GeoDataFrame, *, spacing_m: float = 100) -> pd.DataFrame:
-    """Four rows for each place: `street` (its row number), `lat`, `lon` and a `heading` in degrees from north.
+    """Four rows for each place: `street` (its row number), `lat`, `lon` and `heading`, clockwise from north.
 
     The headings are ahead, right, back and left along the street. A street's places are centred on it, which
     keeps them off the junctions at its ends, and a short street gets one.
@@ -26,7 +26,7 @@ def sample_points(streets: gpd.GeoDataFrame, *, spacing_m: float = 100) -> pd.Da
     places = np.where(street_m > 0, np.maximum(np.round(street_m / spacing_m), 1), 0)
     if places.sum() > MAX_PLACES:
         raise InputError(
-            f"A spacing of {spacing_m:g} m gives {places.sum():,.0f} places, and the limit is {MAX_PLACES:,}. "
+            f"A spacing of {spacing_m:g} m gives {places.sum():,.0f} places; the limit is {MAX_PLACES:,}. "
             "Choose a wider spacing or fewer streets."
         )
     street = np.repeat(np.arange(len(streets)), places.astype(int))

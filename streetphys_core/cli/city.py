@@ -8,7 +8,7 @@ import typer
 
 from streetphys_core.cli import options
 from streetphys_core.cli.options import keep_inputs, note, pairs
-from streetphys_core.errors import ColumnsNeeded, InputError, WorkspaceError
+from streetphys_core.errors import ColumnsNeeded, InputError
 
 Streets = Annotated[Path, typer.Option(help="A layer of lines, or an .osm.pbf extract.")]
 
@@ -102,12 +102,6 @@ def city(
             raise InputError(f"{output.name} is also the name of a table. Choose another name after -o.")
         for path in saved:
             keep_inputs(path, *inputs)
-        try:
-            tables.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise WorkspaceError(
-                f"{tables} could not be made ({error.strerror}). Choose another folder."
-            ) from error
     for path, table in saved.items():
         write_table(table.assign(model_label=about["label"]) if about.get("label") else table, path)
     note(

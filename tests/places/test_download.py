@@ -1,3 +1,4 @@
+import json
 import os
 import tempfile
 import threading
@@ -10,8 +11,8 @@ import platformdirs
 import pyrosm
 import pytest
 
-from streetphys_core.errors import DownloadError
-from streetphys_core.places.download import download_extract
+from streetphys_core.errors import DownloadError, InputError
+from streetphys_core.places.download import download_extract, download_place
 from streetphys_core.readers.osm import read_extract, sample_extract_path
 
 ROUTE = (24.9412, 60.1663, 24.9478, 60.1697)
@@ -21,7 +22,7 @@ DAMAGED = sample_extract_path().read_bytes()[:5000] + bytes(500) + sample_extrac
 @pytest.fixture
 def provider(tmp_path, monkeypatch):
     """A stand-in on loopback that gets every request meant for a provider, and keeps what was asked."""
-    state = SimpleNamespace(requests=[], body=sample_extract_path().read_bytes())
+    state = SimpleNamespace(requests=[], places=b"[]", body=sample_extract_path().read_bytes())
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -31,6 +32,11 @@ def provider(tmp_path, monkeypatch):
             self.end_headers()
 
         def do_GET(self):
+            if self.path.startswith("/search"):
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(state.places)
+                return
             self.do_HEAD()
             self.wfile.write(state.body if self.found else b"")
 
@@ -45,6 +51,9 @@ def provider(tmp_path, monkeypatch):
 
     opener = SimpleNamespace(open=to_stand_in)
     monkeypatch.setattr(pyrosm, "get_data_by_bbox", partial(pyrosm.get_data_by_bbox, opener=opener))
+    monkeypatch.setattr(
+        pyrosm, "geocode", partial(pyrosm.geocode, opener=opener, base_url="http://127.0.0.1")
+    )
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_, **__: state.cache)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     state.cache = tmp_path / "cache"
@@ -93,3 +102,28 @@ def test_a_failure_names_a_remedy_and_does_not_spoil_the_next_try(provider, tmp_
     assert destination.read_bytes() == b"earlier"
     provider.body = good
     assert len(read_extract(download_extract(ROUTE, destination)).streets) > 100
+
+
+def found(west, south, east, north):
+    return json.dumps([{"display_name": "Place", "boundingbox": [south, north, west, east]}]).encode()
+
+
+def test_a_place_is_looked_up_by_name_and_cut_out(provider, tmp_path):
+    provider.places = found(*ROUTE)
+    assert read_extract(download_place(" Kluuvi ", tmp_path / "a.osm.pbf")).bounds == pytest.approx(ROUTE)
+    assert "q=Kluuvi&" in provider.requests[0][1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "error", "cause"),
+    [
+        (b"[]", InputError, "No place called 'Finland'"),
+        (found(19, 59, 31, 70), InputError, "the limit is 300 km"),
+        (b"<html>Sign in</html>", DownloadError, "could not be looked up"),
+    ],
+)
+def test_an_unusable_place_downloads_nothing(provider, tmp_path, answer, error, cause):
+    provider.places = answer
+    with pytest.raises(error, match=cause):
+        download_place("Finland", tmp_path / "a.osm.pbf")
+    assert len(provider.requests) == 1

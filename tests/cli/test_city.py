@@ -1,0 +1,80 @@
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from streetphys_core.cli import app
+from streetphys_core.errors import ColumnsNeeded, InputError
+from streetphys_core.geo import to_wgs84
+
+CITY = ("city", "points.csv", "--streets", "streets.csv")
+
+
+def run(*words):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.fixture
+def chengdu(tmp_path, monkeypatch):
+    """Points in GCJ-02 on a street in WGS 84."""
+    monkeypatch.chdir(tmp_path)
+    lat, lon = to_wgs84(30.66, 104.06, "gcj02")
+    Path("streets.csv").write_text(f'name,wkt\n=Main,"LINESTRING ({lon} {lat}, {lon} {lat + 0.002})"\n')
+    Path("points.csv").write_text("lat,lon,safety\n30.66,104.06,4\n30.661,104.06,7\n30.7,104.06,1\n")
+
+
+def test_new_york_gives_its_reference_figures(real_data, tmp_path):
+    folder = real_data / "new-york"
+    files = {
+        "streets": "streets.geojson",
+        "pois": "pois.csv",
+        "districts": "zip_areas.geojson",
+        "prices": "prices_by_zip.csv",
+    }
+    options = [f"--{role}={folder / name}" for role, name in files.items()]
+    said = run(
+        "city", folder / "perception_points.csv", *options, "--tables", tmp_path, "-o", tmp_path / "out.gpkg"
+    )
+    streets = gpd.read_file(tmp_path / "out.gpkg")
+    assert (len(streets), streets["n"].sum()) == (19_091, 3053)
+    assert (streets["n"] > 0).sum() == pytest.approx(2020, abs=5)
+    assert "from any: 306" in said
+    assert "1st percentile" in said
+    r = pd.read_csv(tmp_path / "price_correlations.csv", index_col=["method", "criterion"])["r"]["spearman"]
+    assert r[["wealthy", "boring"]].tolist() == pytest.approx([0.37, -0.34], abs=0.03)
+    assert len(pd.read_csv(tmp_path / "districts.csv")) == 178
+    assert pd.read_csv(tmp_path / "poi_drivers.csv")["criterion"].nunique() == 6
+
+
+def test_the_datum_is_that_of_the_points(chengdu):
+    with pytest.raises(InputError, match="their --datum"):
+        run(*CITY, "-o", "out.gpkg")
+    assert not Path("out.gpkg").exists()
+    assert "streets.csv is read as WGS 84" in run(*CITY, "--datum", "gcj02", "-o", "out.gpkg")
+    assert gpd.read_file("out.gpkg").loc[0, ["name", "n", "safe"]].tolist() == ["=Main", 2, 5.5]
+
+
+def test_a_missing_column_is_asked_for_with_its_file(chengdu):
+    Path("pois.csv").write_text("lat,lon,use\n30.66,104.06,shop\n")
+    words = (*CITY, "--datum", "gcj02", "--pois", "pois.csv", "--tables", "tables", "-o", "out.csv")
+    with pytest.raises(ColumnsNeeded) as error:
+        run(*words)
+    assert error.value.missing == ("pois.category",)
+    assert "No poi_drivers table" in run(*words, "--column", "pois.category=use")
+
+
+def test_no_table_overwrites_an_input(chengdu):
+    text = 'name,wkt\nAll,"POLYGON ((104 30, 105 30, 105 31, 104 31, 104 30))"\n'
+    Path("districts.csv").write_text(text)
+    with pytest.raises(InputError, match="also an input"):
+        run(*CITY, "--datum", "gcj02", "--districts", "districts.csv", "--tables", ".", "-o", "out.csv")
+    assert Path("districts.csv").read_text() == text
+
+
+def test_city_points_writes_four_headings_for_each_place(chengdu):
+    run("city-points", "--streets", "streets.csv", "-o", "views.csv")
+    assert pd.read_csv("views.csv")["heading"].tolist() == [0, 90, 180, 270] * 2
