@@ -46,7 +46,7 @@ def driver_bars(rows: pd.DataFrame, label: str) -> Figure:
         "hoverinfo": "text",
     }
     along = f"← {meaning.when_lower} · standardized β with 99% interval · {meaning.when_higher} →"
-    layout = _layout(label) | {"height": 90 + 22 * max(len(rows), 3), "bargap": 0.3}
+    layout: Figure = _layout(label) | {"height": 90 + 22 * max(len(rows), 3), "bargap": 0.3}
     layout["xaxis"] = AXIS | titled_axis(along) | {"zeroline": True, "zerolinecolor": INK, "automargin": True}
     ticks = [as_text(name if len(name) <= 44 else f"{name[:43]}…") for name in names]
     layout["yaxis"] = AXIS | {"tickvals": bars["y"], "ticktext": ticks, "ticklabelstandoff": 4}

@@ -11,6 +11,7 @@ from streetphys_core.city.districts import district_scores
 from streetphys_core.city.join import score_streets
 from streetphys_core.city.prices import price_correlations
 from streetphys_core.errors import InputError
+from streetphys_core.readers.scored_points import read_scored_points
 from tests.planted_city import planted_city
 
 
@@ -72,9 +73,7 @@ def test_missing_or_faraway_districts_are_explained():
 
 def test_new_york_gives_its_reference_figures(real_data):
     folder = real_data / "new-york"
-    points = pd.read_csv(folder / "perception_points.csv").rename(columns={"safety": "safe"})
-    elo = points.drop(columns=["lat", "lon"])
-    points = points.assign(**(10 * (elo - elo.min()) / (elo.max() - elo.min())))
+    points = read_scored_points(folder / "perception_points.csv")
     prices = pd.read_csv(folder / "prices_by_zip.csv")
     city = City(
         points,
