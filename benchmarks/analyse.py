@@ -7,7 +7,7 @@ from streetphys_core.sample.cohort import simulate_cohort
 
 
 def main():
-    cohorts = [simulate_cohort()] * 10
+    cohorts = [simulate_cohort(seed=seed) for seed in range(10)]
     walks = [
         walk.assign(walker=walk["walker"] + f"/{n}") for n, cohort in enumerate(cohorts) for walk in cohort
     ]

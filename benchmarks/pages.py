@@ -19,7 +19,8 @@ function watch(owner, name, note) {
 }
 watch(WebSocket.prototype, "send", () => { window.sentAt ??= performance.now(); });
 watch(WebGL2RenderingContext.prototype, "drawElementsInstanced", (gl) => { window.drawnOn = gl; });
-window.finishFrame = (gl = drawnOn) => gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4));
+window.finishFrame = (gl = drawnOn) =>
+  gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4));
 addEventListener("keydown", () => { window.pressedAt = performance.now(); }, true);
 """
 # A move is over when the chart holds new values and the map's new frame is complete.
@@ -38,9 +39,9 @@ EXPECT = """() => {
 }"""
 
 
-def open_tab(browser, url):
+def open_tab(browser, url, script=""):
     page = new_page(browser)
-    page.add_init_script(WATCH)
+    page.add_init_script(WATCH + script)
     start = time.perf_counter()
     page.goto(url)
     return page, start

@@ -16,7 +16,7 @@ FUSED = "fused"
 @dataclass(frozen=True, eq=False)
 class City:
     points: pd.DataFrame
-    """`lat`, `lon`, some or all of CRITERIA from 0 to 10, and any of the shares, `element_<name>` and `file`."""
+    """`lat`, `lon`, some of CRITERIA from 0 to 10, and any of the shares, `element_<name>` and `file`."""
     streets: gpd.GeoDataFrame
     """Lines with `name`, which may be missing."""
     pois: pd.DataFrame | None = None

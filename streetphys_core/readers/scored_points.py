@@ -14,7 +14,7 @@ from streetphys_core.readers.city_layers import positions_of
 from streetphys_core.readers.columns import Column, columns_needed, name_key
 from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.numbers import DecimalMark
-from streetphys_core.readers.share_table import ShareUnit, _as_fractions, _class_columns
+from streetphys_core.readers.share_table import ShareUnit, as_fractions, class_columns
 from streetphys_core.readers.table import headers
 from streetphys_core.walk import CRITERIA, SHARES
 
@@ -130,7 +130,7 @@ def _view_shares(path: Path, layer: pd.DataFrame, unit: ShareUnit | None) -> pd.
     """The shares and elements of the view from 0 to 1, or no columns where the file has none."""
     numbers = pd.DataFrame(layer.select_dtypes("number")).dropna(axis=1, how="all")
     ours = numbers[[name for name in numbers if name in SHARES or name.startswith(ELEMENT_PREFIX)]]
-    names = _class_columns(path, numbers)
+    names = class_columns(path, numbers)
     if set(names) <= set(ours) and unit != "percent" and not ((ours < 0) | (ours > 1)).any(axis=None):
         return ours
     members = {share: found for share, found in share_members(set(names.values())).items() if found}
@@ -140,7 +140,7 @@ def _view_shares(path: Path, layer: pd.DataFrame, unit: ShareUnit | None) -> pd.
     if total := next((name for name in numbers if name_key(name) == "total"), None):
         numbers, unit = numbers[list(names)].div(numbers[total].where(numbers[total] > 0), axis=0), "fraction"
     numbers.index += 1
-    fractions = _as_fractions(path, numbers, list(names), unit).set_axis(layer.index)
+    fractions = as_fractions(path, numbers, list(names), unit).set_axis(layer.index)
     elements = {
         element: fractions[[name for name in names if names[name] == element]].sum(axis=1, min_count=1)
         for element in names.values()

@@ -35,12 +35,12 @@ def read_shares(
     """
     wanted = [Column("sky", kind="number", not_in=("m", "km"))]
     table = read_table(path, wanted=wanted, columns=columns, decimal=decimal, sheet=sheet, row_numbers=True)
-    names = _class_columns(path, table)
+    names = class_columns(path, table)
     members = share_members(names.values())
     if not any(members.values()):
         cause = "has no column of numbers for a class such as tree, sky, road or building"
         raise columns_needed(path, cause, ["tree", "sky", "road", "building"], headers(table))
-    elements = _as_fractions(path, table, list(names), unit).rename(columns=names)
+    elements = as_fractions(path, table, list(names), unit).rename(columns=names)
     if elements.columns.has_duplicates:
         elements = elements.T.groupby(level=0, sort=False).sum(skipna=False).T
     # Where the rest of a row fills the image, an empty cell is a class that was not seen.
@@ -56,7 +56,7 @@ def read_shares(
     return pd.concat([others, shares, elements.add_prefix(ELEMENT_PREFIX)], axis=1).reset_index(drop=True)
 
 
-def _class_columns(path: Path, table: pd.DataFrame) -> dict[str, str]:
+def class_columns(path: Path, table: pd.DataFrame) -> dict[str, str]:
     """The element that each column of class shares holds."""
     numeric = [name for name in table.select_dtypes("number") if unit_of(header_of(table, name)) in _UNITS]
     if ours := [name for name in numeric if name.startswith(ELEMENT_PREFIX)]:
@@ -71,7 +71,7 @@ def _class_columns(path: Path, table: pd.DataFrame) -> dict[str, str]:
     return found
 
 
-def _as_fractions(path: Path, table: pd.DataFrame, names: list[str], unit: ShareUnit | None) -> pd.DataFrame:
+def as_fractions(path: Path, table: pd.DataFrame, names: list[str], unit: ShareUnit | None) -> pd.DataFrame:
     values = table[names].astype(float)
     marked = [name for name in names if unit_of(header_of(table, name)) == "%"]
     whole = pd.Series(100.0, names)

@@ -62,6 +62,7 @@ def show_deck(
     legend: str,
     notes: Sequence[str],
     on_click: Callable[[int, dict[str, Any]], None],
+    tip: str = "{tip}",
 ) -> None:
     """Draw a map inside a container keyed `map-frame…`. `on_click` gets the object's index and record."""
 
@@ -71,8 +72,8 @@ def show_deck(
             st.session_state[f"{key}-clicks"] = st.session_state.get(f"{key}-clicks", 0) + 1
             on_click(indices[0], selection["objects"][layer][0])
 
-    deck = make_deck(layers, view, online=st.session_state["online"])
-    st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked, alt="Map of the route")
+    deck = make_deck(layers, view, online=st.session_state["online"], tip=tip)
+    st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked, alt="Map")
     credit = escape(" · ".join(note for note in notes if note))
     st.html(f'<div class="overlay legends">{legend}</div><div class="overlay credit">{credit}</div>')
 

@@ -10,6 +10,7 @@ from streetphys_core.scenarios.compare import Comparison, compare, comparison_ta
 from streetphys_core.scenarios.interventions import paper_scenario
 from streetphys_core.ui.draft import Draft, start_afresh
 from streetphys_core.ui.page import explained, plain
+from streetphys_core.views.leaflet import html_of
 from streetphys_core.views.web_map import scenario_web_map
 from streetphys_core.workspace.scenarios import SavedScenario, delete_scenario, list_scenarios, save_scenario
 from streetphys_core.workspace.store import Workspace
@@ -107,7 +108,7 @@ def _downloads(draft: Draft, target: str) -> None:
 
     def web_map() -> bytes:
         made = scenario_web_map(comparison(), target, name=name, extract=street.backdrop.extract)
-        return str(made.get_root().render()).encode()
+        return html_of(made)
 
     stem = re.sub(r"\W+", "-", name).strip("-") or "scenario"
     for label, suffix, make in (

@@ -68,11 +68,11 @@ def context_files(extract: Extract, focus: shapely.Geometry, bounds: Bounds) -> 
         "ground": [
             {"rings": rings, "colour": rgb(fill)}
             for fill, layer in ground.items()
-            for rings in _rings(_polygons(layer))
+            for rings in polygon_rings(_polygons(layer))
         ],
         "buildings": [
             {"rings": rings, "height": height}
-            for rings, height in zip(_rings(buildings), buildings["height_m"], strict=True)
+            for rings, height in zip(polygon_rings(buildings), buildings["height_m"], strict=True)
         ],
         "names": street_labels(streets, focus, plane),
     }
@@ -172,7 +172,7 @@ def _widened(
     )
 
 
-def _rings(polygons: gpd.GeoDataFrame) -> list[list[list[list[float]]]]:
+def polygon_rings(polygons: gpd.GeoDataFrame) -> list[list[list[list[float]]]]:
     """Each polygon as a list of rings of [lon, lat]."""
     if polygons.empty:
         return []

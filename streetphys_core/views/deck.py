@@ -13,7 +13,6 @@ ON_TOP = {"parameters": {"depthCompare": "always", "depthWriteEnabled": False}}
 """For layers that cover what was drawn before them, whatever its height."""
 
 _TOOLTIP = {
-    "text": "{tip}",
     "style": {
         "background": "white",
         "color": INK,
@@ -55,8 +54,10 @@ def fit_view(bounds: Bounds, *, width_px: int, height_px: int, three_d: bool = F
     )
 
 
-def make_deck(layers: Sequence[pdk.Layer], view: pdk.ViewState, *, online: bool) -> pdk.Deck:
+def make_deck(
+    layers: Sequence[pdk.Layer], view: pdk.ViewState, *, online: bool, tip: str = "{tip}"
+) -> pdk.Deck:
     """A map of these layers. Unless `online`, it has no basemap and makes no outside request."""
     basemap = {"map_provider": "carto", "map_style": "light"} if online else {"map_provider": None}
     drawn = [layer for layer in layers if layer.data]  # Even an empty layer has its shaders compiled.
-    return CompactDeck(drawn, initial_view_state=view, tooltip=_TOOLTIP, **basemap)
+    return CompactDeck(drawn, initial_view_state=view, tooltip=_TOOLTIP | {"text": tip}, **basemap)

@@ -19,13 +19,13 @@ class Key:
     dashed: bool = False
 
 
-def legend_html(scales: Sequence[Scale], keys: Sequence[Key] = ()) -> str:
+def legend_html(scales: Sequence[Scale], keys: Sequence[Key] = (), *, title: str = "") -> str:
     lines = "".join(
         f'<span><i style="border-color:{key.colour};{"border-top:2px dashed" * key.dashed}"></i>'
         f"{escape(key.label)}</span>"
         for key in keys
     )
-    under = f'<div class="keys">{lines}</div>' if keys else ""
+    under = f"<b>{escape(title)}</b>" * bool(title) + f'<div class="keys">{lines}</div>' * bool(keys)
     return f'<div class="legend">{"".join(map(_ramp, scales))}{under}</div>'
 
 

@@ -31,7 +31,7 @@ def classes_html(shares: Mapping[str, float]) -> str:
 def scores_html(row: pd.Series) -> str:
     """One tile for each of an image's scores."""
     tiles = "".join(
-        f'<div class="tile"><b>{row[name]:.1f}</b>'
+        f'<div class="tile"><b>{format(row[name], ".1f").replace("nan", "–")}</b>'
         f'<div class="quiet">{escape(quantity(name).label)}</div></div>'
         for name in row.index
         if name not in (*_PLACING, *SHARES) and not name.startswith(ELEMENT_PREFIX)

@@ -1,41 +1,21 @@
 """A scenario as a folium map: one HTML file that opens with no network."""
 
-import base64
-from html import escape
-from typing import Any, cast
+from typing import Any
 
 import folium
 import shapely
-from branca.element import Element, Figure
 
 from streetphys_core.geo import LocalPlane
 from streetphys_core.places.surroundings import bounds_around
 from streetphys_core.readers.osm import CREDIT, Extract
-from streetphys_core.resources import ASSETS
 from streetphys_core.scenarios.compare import Comparison, summarise
-from streetphys_core.views.context import FILLS, GROUND, drawn_streets, nearby, street_labels
-from streetphys_core.views.legend import LEGEND_CSS, legend_html
+from streetphys_core.views.context import FILLS, drawn_streets, nearby, street_labels
+from streetphys_core.views.leaflet import inert, offline_map
+from streetphys_core.views.legend import legend_html
 from streetphys_core.views.palette import INK, format_percent
 from streetphys_core.views.route_map import VIEWS, RouteMap, scenario_map
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.words import inputs_words
-
-_PAGE_CSS = (
-    f".leaflet-container{{background:{GROUND}!important}}.leaflet-tooltip{{white-space:pre}}"
-    ".about{position:fixed;z-index:1000;left:10px;bottom:64px;display:grid;gap:6px;font-family:sans-serif}"
-    ".mark{position:absolute;white-space:nowrap;font:11px sans-serif}"
-)
-
-
-class _Verbatim(Element):
-    """HTML that folium must not read as a template, since it holds the user's own words."""
-
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self.html = html
-
-    def render(self, **kwargs: object) -> str:
-        return self.html
 
 
 def scenario_web_map(
@@ -44,8 +24,17 @@ def scenario_web_map(
     """Before, after and difference as layers to switch between, over the extract's streets and buildings."""
     shape = RouteShape(comparison.walk)
     views = {view: scenario_map(shape, comparison, target, view) for view in VIEWS}
-    web_map = folium.Map(tiles=None, control_scale=True, prefer_canvas=True, zoom_snap=0.25, max_zoom=20)
-    _embed_leaflet(web_map)
+    card = comparison.model.card
+    stretches = [
+        f"{part.name}: {part.description}. {format_percent(change.percent)}, {change.words}"
+        for part in summarise(comparison)
+        for change in part.changes
+        if part.kind != "carry-over" and change.target == target
+    ]
+    notes = [*stretches, "Predicted. " + inputs_words(shape.walk, comparison.model.inputs), card.label]
+    notes += [card.targets[target].caveat, CREDIT if extract is not None else ""]
+    legend = legend_html([views[view].ribbons[0].scale for view in VIEWS[1:]], views["After"].keys)
+    web_map = offline_map(name, bounds_around(shape.walk, 40), notes, legend)
     if extract is not None:
         _add_context(web_map, extract, shape)
     for key, paths in views["After"].marks.items():
@@ -60,35 +49,7 @@ def scenario_web_map(
         _ribbon(route_map, view).add_to(web_map)
     _add_marks(web_map, views["After"])
     folium.LayerControl(collapsed=False).add_to(web_map)
-    west, south, east, north = bounds_around(shape.walk, 40)
-    web_map.fit_bounds([(south, west), (north, east)], padding_top_left=(280, 20))
-
-    card = comparison.model.card
-    stretches = [
-        f"{part.name}: {part.description}. {format_percent(change.percent)}, {change.words}"
-        for part in summarise(comparison)
-        for change in part.changes
-        if part.kind != "carry-over" and change.target == target
-    ]
-    notes = [*stretches, "Predicted. " + inputs_words(shape.walk, comparison.model.inputs), card.label]
-    notes += [card.targets[target].caveat, CREDIT if extract is not None else ""]
-    about = f'<div class="legend"><b>{escape(name)}</b>' + "".join(
-        f"<div>{escape(n)}</div>" for n in notes if n
-    )
-    legend = legend_html([views[view].ribbons[0].scale for view in VIEWS[1:]], views["After"].keys)
-    page = cast(Figure, web_map.get_root())
-    page.header.add_child(_Verbatim(f"<title>{escape(name)}</title><style>{LEGEND_CSS}{_PAGE_CSS}</style>"))
-    page.html.add_child(_Verbatim(f'<div class="about">{about}</div>{legend}</div>'))
     return web_map
-
-
-def _embed_leaflet(web_map: folium.Map) -> None:
-    def data_url(name: str, kind: str) -> list[tuple[str, str]]:
-        content = base64.b64encode((ASSETS / "leaflet" / name).read_bytes()).decode()
-        return [(name, f"data:{kind};base64,{content}")]
-
-    web_map.default_js = data_url("leaflet.js", "text/javascript")
-    web_map.default_css = data_url("leaflet.css", "text/css")
 
 
 def _add_context(web_map: folium.Map, extract: Extract, shape: RouteShape) -> None:
@@ -121,13 +82,8 @@ def _add_marks(web_map: folium.Map, route_map: RouteMap) -> None:
 
 def _add_text(web_map: folium.Map, text: str, at: list[float], style: str, *, turn: float = 0) -> None:
     style += f";transform:translate(-50%,-50%) rotate({turn:.0f}deg)"
-    html = f'<div class="mark" style="{style}">{_inert(text)}</div>'
+    html = f'<div class="mark" style="{style}">{inert(text)}</div>'
     folium.Marker(at[::-1], icon=folium.DivIcon(html, icon_size=(0, 0)), interactive=False).add_to(web_map)
-
-
-def _inert(text: str) -> str:
-    """folium puts text into a script and then into a template; entities mean nothing in either."""
-    return "".join(char if char.isalnum() or char == " " else f"&#{ord(char)};" for char in text)
 
 
 def _ribbon(route_map: RouteMap, name: str) -> folium.FeatureGroup:
@@ -136,7 +92,7 @@ def _ribbon(route_map: RouteMap, name: str) -> folium.FeatureGroup:
     colours = ribbon.scale.colours(ribbon.values)
     for path, colour, tip in zip(route_map.shape.pieces.paths, colours, route_map.tips, strict=True):
         line = [point[::-1] for point in path]
-        folium.PolyLine(line, color="rgb({},{},{})".format(*colour), weight=8, tooltip=_inert(tip)).add_to(
+        folium.PolyLine(line, color="rgb({},{},{})".format(*colour), weight=8, tooltip=inert(tip)).add_to(
             group
         )
     return group

@@ -9,7 +9,7 @@ import pandas as pd
 
 from streetphys_core.atomic import replacing
 from streetphys_core.errors import InputError
-from streetphys_core.places.download import download_extract
+from streetphys_core.places.download import download_extract, download_place
 from streetphys_core.places.surroundings import bounds_around, covered, positions, within
 from streetphys_core.readers.osm import Bounds, Extract, read_extract
 from streetphys_core.workspace.store import Named, Workspace, clean_name
@@ -66,11 +66,20 @@ def read_covering(path: Path, walk: pd.DataFrame) -> Extract:
 def download_map(
     workspace: Workspace, walk: pd.DataFrame, name: str, *, progress: Callable[[int, int | None], None]
 ) -> SavedMap:
-    """Fetch the map around a walk. This is the only request that a route ever causes."""
+    """Fetch the map around a walk."""
     with tempfile.TemporaryDirectory() as folder:
         bounds = bounds_around(walk, _KEPT_MARGIN_M)
         fetched = download_extract(bounds, Path(folder) / "download.osm.pbf", progress=progress)
         return add_map(workspace, fetched, name, walk=walk)
+
+
+def download_place_map(workspace: Workspace, place: str) -> SavedMap:
+    """Fetch the map of a named place. The name goes to a public geocoder."""
+    with tempfile.TemporaryDirectory() as folder:
+        fetched = download_place(place, Path(folder) / "download.osm.pbf")
+        return store_map(
+            workspace, fetched, SavedMap(name=clean_name(place), bounds=read_extract(fetched).bounds)
+        )
 
 
 def map_covering(workspace: Workspace, walk: pd.DataFrame) -> SavedMap | None:

@@ -1,8 +1,10 @@
 """A planner's jobs, in a real browser."""
 
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
-from tests.chromium import add_route, button, choose, settle
+from tests.chromium import add_route, button, choose, map_pixels, settle
 from tests.streets import gpx
 
 
@@ -16,7 +18,6 @@ def test_dropped_photos_come_back_scored_and_show_along_a_route(page, url, real_
     overlay = page.get_by_role("img", name="coloured by what is in view")
     expect(overlay).to_be_visible(timeout=180_000)
     expect(page.locator(".tiles")).to_contain_text("Wealthy")
-    page.screenshot(path=tmp_path / "photos.png")
 
     (tmp_path / "arezzo.gpx").write_text(gpx([(43.467448, 11.885127), (43.4690, 11.8875)]))
     page.goto(f"{url}/Route")
@@ -26,4 +27,30 @@ def test_dropped_photos_come_back_scored_and_show_along_a_route(page, url, real_
     choose(page, "Album in use", "arezzo")
     expect(page.get_by_role("img", name="The view from here")).to_be_visible()
     expect(page.get_by_text("Inputs measured and assumed")).to_be_visible()
-    page.screenshot(path=tmp_path / "route.png")
+
+
+def test_new_york_gives_the_reference_figures(page, url, real_data):
+    page.goto(f"{url}/City")
+    button(page, "Add a city").click()
+    files = ("perception_points.csv", "streets.geojson", "pois.csv", "zip_areas.geojson", "prices_by_zip.csv")
+    for tab, name in zip(
+        ("Scored points", "Streets", "Points of interest", "Districts", "Prices"), files, strict=True
+    ):
+        page.get_by_role("tab", name=tab).click()
+        panel = page.get_by_role("tabpanel", name=tab)
+        panel.locator('input[type="file"]').first.set_input_files(real_data / "new-york" / name)
+        expect(panel.get_by_text(" read.")).to_be_visible()
+    button(page, "Show this city").click()
+    expect(page.get_by_text(f"{3359 - 3053} of 3,359 points lie over 30 m")).to_be_visible()
+    settle(page)
+    for _ in range(100):
+        if (np.ptp(map_pixels(page), axis=2) > 90).sum() > 2000:
+            break
+        page.wait_for_timeout(300)
+    else:
+        pytest.fail("no coloured streets were drawn")
+
+    page.get_by_test_id("stButtonGroup").get_by_text("Districts", exact=True).first.click()
+    for criterion, published in (("Wealthy", 0.37), ("Boring", -0.34)):
+        cell = page.locator(f'tr[data-criterion="{criterion.lower()}"] [data-method="spearman"]')
+        assert float(cell.inner_text().replace("−", "-").split()[0]) == pytest.approx(published, abs=0.03)

@@ -1,0 +1,72 @@
+"""One street, hexagon or district: its scores, its count and its photos."""
+
+import geopandas as gpd
+import numpy as np
+import shapely
+import streamlit as st
+
+from streetphys_core.city.areas import extremes
+from streetphys_core.ui.city.open_city import OpenCity
+from streetphys_core.ui.page import explained, heading, quiet
+from streetphys_core.views.city_map import is_areas, score_columns
+from streetphys_core.views.photo_panels import scores_html
+from streetphys_core.walk import quantity
+from streetphys_core.workspace.albums import album_image, list_albums
+from streetphys_core.workspace.store import Workspace
+
+_PHOTOS = 5
+
+
+def pick_zone(
+    table: gpd.GeoDataFrame, criterion: str, *, least_points: int, ranked: bool, key: str
+) -> tuple[int | None, int | None]:
+    """The row to show, which is the one last clicked or chosen, and the row that the camera should go to."""
+    names = table["name"].fillna("Unnamed")
+    choices: dict[int, str] = {}
+    if ranked:
+        lists = extremes(table.reset_index(drop=True), criterion, least_points=least_points)
+        for side, rows in zip(("Best", "Worst"), lists[:: quantity(criterion).better], strict=True):
+            choices |= {
+                row: f"{side}: {names.iloc[row]} · {value:.1f} (n {table['n'].iloc[row]})"
+                for row, value in rows[criterion].items()
+            }
+    else:
+        quiet("An estimate from the map is too rough to name the best and worst.")
+    if is_areas(table) and names.is_unique:
+        choices = choices | {row: name for row, name in enumerate(names) if row not in choices}
+    chosen = None
+    if choices:
+        chosen = st.selectbox(
+            "Best, worst and close-ups",
+            list(choices),
+            None,
+            choices.__getitem__,
+            key=f"zone-{key}-{criterion}",
+            on_change=lambda: st.session_state.pop(f"clicked-{key}", None),
+        )
+    return st.session_state.get(f"clicked-{key}", chosen), chosen
+
+
+def show_close_up(workspace: Workspace, opened: OpenCity, table: gpd.GeoDataFrame, row: int | None) -> None:
+    if row is None:
+        quiet("Click the map for a place's scores and photos.")
+        return
+    place, points = table.iloc[row], opened.city.points
+    heading(f"{place['name'] if isinstance(place['name'], str) else 'Unnamed'} · {place['n']:,} points")
+    st.html(scores_html(place[score_columns(table)].astype(float)))
+    albums = [album for album in list_albums(workspace)[0] if album.id == opened.album]
+    if albums:
+        inside = (
+            shapely.contains_xy(place.geometry, points["lon"], points["lat"])
+            if is_areas(table)
+            else opened.scored.street_of_point == row
+        )
+        rows = np.flatnonzero(inside)
+        spread = rows[np.unique(np.linspace(0, len(rows) - 1, min(_PHOTOS, len(rows))).astype(int))]
+        for column, at in zip(st.columns(_PHOTOS), spread, strict=False):
+            with column, explained():
+                st.image(
+                    album_image(workspace, albums[0], points.iloc[at]),
+                    width="stretch",
+                    alt="A photo from here",
+                )

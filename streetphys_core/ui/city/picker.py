@@ -1,0 +1,171 @@
+"""Choosing a city, and bringing its data."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from streetphys_core.city.estimate import estimated_points
+from streetphys_core.errors import InputError
+from streetphys_core.perception.from_shares import load_share_scorer
+from streetphys_core.readers.city_layers import (
+    read_districts,
+    read_pois,
+    read_prices,
+    read_streets,
+    streets_of,
+)
+from streetphys_core.readers.layers import LAYER_SUFFIXES
+from streetphys_core.readers.scored_points import read_scored_points
+from streetphys_core.ui.backdrop import open_extract
+from streetphys_core.ui.city.open_city import SAMPLE, OpenCity, open_city
+from streetphys_core.ui.page import explained, plain, quiet
+from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload
+from streetphys_core.workspace.albums import album_scores, list_albums, scores_path
+from streetphys_core.workspace.cities import SavedCity, delete_city, list_cities, save_city
+from streetphys_core.workspace.maps import add_map, download_place_map, list_maps, map_path
+from streetphys_core.workspace.store import Workspace, clean_name
+
+_READERS: dict[str, tuple[str, Callable[..., pd.DataFrame]]] = {
+    "points": ("Scored points", read_scored_points),
+    "streets": ("Streets", read_streets),
+    "pois": ("Points of interest", read_pois),
+    "districts": ("Districts", read_districts),
+    "prices": ("Prices", read_prices),
+}
+
+
+def pick_city(workspace: Workspace) -> OpenCity:
+    """The city picker with its buttons. The user's own cities come before the sample."""
+    found, problems = list_cities(workspace)
+    for problem in problems:
+        st.warning(plain(problem))
+    cities = {city.id: city for city in found}
+    if (wish := st.session_state.pop("open-city", None)) in cities:
+        st.session_state["city"] = wish
+    chosen = st.selectbox(
+        "City",
+        [*cities, SAMPLE],
+        format_func=lambda choice: cities[choice].name if choice in cities else choice,
+        key="city",
+        persist_state="session",
+        label_visibility="collapsed",
+    )
+    saved = cities.get(chosen)
+    with st.container(horizontal=True, gap="xsmall"):
+        if st.button("Add a city", icon=":material/add:"):
+            _data_dialog(workspace, None)
+        if saved is not None and st.button("Its data"):
+            _data_dialog(workspace, saved)
+    return open_city(workspace, saved)
+
+
+@st.dialog("A city's data", width="medium")
+def _data_dialog(workspace: Workspace, existing: SavedCity | None) -> None:
+    saved = existing or SavedCity(name="My city")
+    with explained():
+        left, right = st.columns([2, 1])
+        name = left.text_input("Name", saved.name)
+        within_m = right.number_input("Join points within, m", 1.0, 500.0, saved.within_m, 5.0)
+        parts: dict[str, pd.DataFrame] = {}
+        fields: dict[str, Any] = {"within_m": within_m}
+        tabs = st.tabs([label for label, _ in _READERS.values()])
+        for tab, part in zip(tabs, _READERS, strict=True):
+            with tab:
+                if (table := _upload(part, replaces=part in saved.parts)) is not None:
+                    parts[part] = table
+        with tabs[0]:
+            if "points" in parts:
+                fields |= {
+                    "label": parts["points"].attrs.get("label") or "Scores from your table",
+                    "rescaling": parts["points"].attrs.get("rescaling", ""),
+                    "from_map": False,
+                    "album": None,
+                }
+            else:
+                fields |= _ask_album(workspace, parts)
+        with tabs[1]:
+            fields["map"] = _ask_map(workspace) or saved.map
+        with st.container(horizontal=True):
+            if st.button("Show this city", type="primary"):
+                saved = _from_map(workspace, saved.changed(name=clean_name(name), **fields), parts)
+                st.session_state["open-city"] = save_city(workspace, saved, parts).id
+                st.rerun()
+            if existing is not None:
+                with st.popover("Delete", type="tertiary"):
+                    if st.button(f"Yes, delete {plain(saved.name)}"):
+                        delete_city(workspace, saved)
+                        st.rerun()
+
+
+def _upload(part: str, *, replaces: bool) -> pd.DataFrame | None:
+    label, read = _READERS[part]
+    suffixes = [*LAYER_SUFFIXES, ".gz", ".pbf"]
+    upload = st.file_uploader(
+        f"{label}: a table or GIS file" + ", to replace the saved one" * replaces,
+        suffixes,
+        key=f"city-{part}",
+    )
+    if upload is None or (table := read_upload(upload, read, datum=ask_datum(f"datum-{part}"))) is None:
+        return None
+    quiet(f"{len(table):,} read. {table.attrs.get('rescaling', '')}")
+    return table
+
+
+def _ask_album(workspace: Workspace, parts: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    albums = {a.id: a for a in list_albums(workspace)[0] if scores_path(workspace, a).exists()}
+    chosen = st.selectbox("Or an album that you have scored", list(albums), None, lambda id: albums[id].name)
+    quiet("With neither, scores are roughly estimated from a map; choose one under Streets.")
+    if chosen is None or (scores := album_scores(workspace, albums[chosen])) is None:
+        return {}
+    if scores["lat"].isna().all():
+        st.error("This album's images have no positions. Score it again with a table or a track.")
+        return {}
+    parts["points"] = scores.dropna(subset="lat").reset_index(drop=True)
+    return {
+        "label": "Scored by a model from your images",
+        "rescaling": "",
+        "from_map": False,
+        "album": chosen,
+    }
+
+
+def _ask_map(workspace: Workspace) -> str | None:
+    with st.expander("Add an OpenStreetMap extract", type="compact"):
+        upload = st.file_uploader("A district's .osm.pbf", type="pbf", key="city-osm")
+        if upload is not None and st.button("Add this map"):
+            with st.spinner("Reading the map…"), on_disk(upload) as path:
+                st.session_state["city-map"] = add_map(workspace, path, upload.name).id
+        place = st.text_input(
+            "Or a place to download",
+            placeholder="Kallio, Helsinki",
+            help="The name is sent to a public geocoder.",
+        )
+        if place and st.button("Download it"):
+            with st.spinner("Fetching the map…"):
+                st.session_state["city-map"] = download_place_map(workspace, place).id
+    maps = {one.id: one.name for one in list_maps(workspace)}
+    return st.selectbox(
+        "Or a map, for its streets and points of interest", list(maps), None, maps.__getitem__, key="city-map"
+    )
+
+
+def _from_map(workspace: Workspace, saved: SavedCity, parts: dict[str, pd.DataFrame]) -> SavedCity:
+    """Add to `parts` whatever the city still lacks and its map can give."""
+    lacking = {"streets", "pois", "points"} - {*saved.parts, *parts}
+    if saved.map is None or not lacking:
+        return saved
+    path = map_path(workspace, saved.map)
+    extract = open_extract(path, next(one.bounds for one in list_maps(workspace) if one.id == saved.map))
+    with st.spinner("Reading the city from the map…"):
+        if "streets" in lacking:
+            parts["streets"] = streets_of(extract)
+        if "pois" in lacking:
+            with suppress(InputError):  # A map may have none.
+                parts["pois"] = read_pois(path)
+        if "points" not in lacking:
+            return saved
+        parts["points"] = estimated_points(parts["streets"], extract)
+    return saved.changed(from_map=True, label=load_share_scorer().card.label)

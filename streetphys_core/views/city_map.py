@@ -1,0 +1,162 @@
+"""A city's scores on a deck.gl map. The shapes travel once; a new criterion only sends a colour rule."""
+
+import json
+from dataclasses import dataclass
+from html import escape
+from itertools import pairwise
+from typing import Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pydeck as pdk
+import shapely
+
+from streetphys_core.city.areas import natural_breaks
+from streetphys_core.city.data import FUSED
+from streetphys_core.views.context import polygon_rings
+from streetphys_core.views.deck import ON_TOP
+from streetphys_core.views.legend import Key, legend_html
+from streetphys_core.views.palette import WORSE_TO_BETTER, Scale, rgb
+from streetphys_core.walk import CRITERIA, quantity
+
+NO_SCORE = "#c3c8ca"
+
+_FOUR_CLASSES = ("#b2371a", "#f0a05c", "#74b4d8", "#17549b")
+_CONTINUOUS_STEPS = 16
+_SIMPLIFY_DEGREES = 2e-5
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Colours for a criterion: cold for good and warm for bad, so boring and depressing run backwards."""
+
+    criterion: str
+    edges: tuple[float, ...]
+    colours: tuple[str, ...]
+    least_points: int
+    continuous: bool
+
+    @classmethod
+    def of(
+        cls, table: pd.DataFrame, criterion: str, *, least_points: int = 1, continuous: bool = False
+    ) -> Self:
+        values = table.loc[table["n"] >= least_points, criterion].dropna()
+        if continuous and values.nunique() > 1:
+            edges = np.linspace(*values.quantile([0.02, 0.98]), _CONTINUOUS_STEPS + 1).tolist()
+            ramp = Scale("", (0, 0.5, 1), WORSE_TO_BETTER, ("", "", "")).colours(
+                np.linspace(0, 1, _CONTINUOUS_STEPS)
+            )
+            colours = [f"#{bytes(colour).hex()}" for colour in ramp.tolist()]
+        else:
+            edges = natural_breaks(values)
+            colours = [_FOUR_CLASSES[i] for i in np.linspace(0, 3, len(edges) - 1).round().astype(int)]
+        colours = colours[::-1] if quantity(criterion).better < 0 else colours
+        return cls(criterion, tuple(edges), tuple(colours), least_points, continuous)
+
+    def colours_of(self, table: pd.DataFrame) -> list[str]:
+        values = table[self.criterion].to_numpy(float)
+        index = np.where(
+            np.isfinite(values) & (table["n"] >= self.least_points),
+            np.searchsorted(self.edges[1:-1], values),
+            -1,
+        )
+        return [(*self.colours, NO_SCORE)[at] for at in index]
+
+    @property
+    def scored_rule(self) -> str:
+        """For deck.gl: whether a record of `shapes_file` is coloured."""
+        return f"n >= {self.least_points} && {self.criterion} >= 0"
+
+    @property
+    def colour_rule(self) -> str:
+        steps = "".join(
+            f"{self.criterion} <= {round(edge, 2)} ? {rgb(colour)} : "
+            for edge, colour in zip(self.edges[1:-1], self.colours, strict=False)
+        )
+        return f"{self.scored_rule} ? ({steps}{rgb(self.colours[-1])}) : {rgb(NO_SCORE)}"
+
+    def legend(self, *keys: Key) -> str:
+        meaning = quantity(self.criterion)
+        blank = Key("No data" if self.least_points == 1 else f"Under {self.least_points} points", NO_SCORE)
+        if self.continuous:
+            low, high = self.edges[0], self.edges[-1]
+            ticks = f"≤ {low:.2f}", f"{(low + high) / 2:.2f}", f"≥ {high:.2f}"
+            scale = Scale(
+                f"{meaning.label}, 0 to 10",
+                (0, 0, 0),
+                self.colours,
+                ticks,
+                (meaning.when_lower, meaning.when_higher),
+            )
+            return legend_html([scale], [blank, *keys])
+        classes = [
+            Key(f"{a:.2f}–{b:.2f}", colour)
+            for (a, b), colour in zip(pairwise(self.edges), self.colours, strict=True)
+        ]
+        return legend_html([], [*classes, blank, *keys], title=f"{meaning.label}, 0 to 10, in natural breaks")
+
+
+def score_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name in (*CRITERIA, FUSED) if name in table and table[name].notna().any()]
+
+
+def shapes_file(table: gpd.GeoDataFrame) -> bytes:
+    """Lines or polygons as JSON, the scored ones last. `row` is each one's place in the table."""
+    parts = table.assign(row=np.arange(len(table))).sort_values("n", kind="stable").explode()
+    parts = parts.set_geometry(shapely.simplify(parts.geometry.array, _SIMPLIFY_DEGREES))
+    parts = parts[~parts.is_empty]
+    if is_areas(table):
+        shapes: list[object] = list(polygon_rings(parts))
+    else:
+        points = shapely.get_coordinates(parts.geometry.array).round(6).tolist()
+        ends = np.cumsum([0, *shapely.get_num_coordinates(parts.geometry.array)]).tolist()
+        shapes = [points[start:stop] for start, stop in pairwise(ends)]
+    scores = parts[score_columns(table)].round(2)
+    columns = {name: scores[name].astype(object).where(scores[name].notna(), "–").tolist() for name in scores}
+    columns |= {
+        "shape": shapes,
+        "row": parts["row"].tolist(),
+        "n": parts["n"].tolist(),
+        "name": parts["name"].fillna("Unnamed").tolist(),
+    }
+    records = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    return json.dumps(records, separators=(",", ":")).encode()
+
+
+def is_areas(table: gpd.GeoDataFrame) -> bool:
+    return bool(table.geom_type.str.endswith("Polygon").all())
+
+
+def scores_layer(url: str, classes: Classes, *, name: str, areas: bool) -> pdk.Layer:
+    """Streets with no score are thin and grey, so they cannot be taken for low ones."""
+    colour, common = classes.colour_rule, {"id": name, "pickable": True, **ON_TOP}
+    if areas:
+        triggers = {"getFillColor": [colour]}
+        outline = {"get_line_color": [255] * 3, "line_width_min_pixels": 1}
+        return pdk.Layer(
+            "PolygonLayer",
+            url,
+            get_polygon="shape",
+            get_fill_color=colour,
+            opacity=0.7,
+            update_triggers=triggers,
+            **outline,
+            **common,
+        )
+    width = f"{classes.scored_rule} ? 3 : 1"
+    triggers = {"getColor": [colour], "getWidth": [width]}
+    return pdk.Layer(
+        "PathLayer",
+        url,
+        get_path="shape",
+        get_color=colour,
+        get_width=width,
+        width_units="'pixels'",
+        update_triggers=triggers,
+        **common,
+    )
+
+
+def tooltip(criterion: str) -> str:
+    return f"{{name}}\n{escape(quantity(criterion).label)}: {{{criterion}}}\nPoints: {{n}}"

@@ -1,0 +1,62 @@
+"""Cities: scored points and streets, with any points of interest, districts and prices."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+from pydantic import Field
+
+from streetphys_core.atomic import replacing
+from streetphys_core.city.data import JOIN_WITHIN_M, City
+from streetphys_core.errors import InputError
+from streetphys_core.workspace.store import Named, Workspace, new_id
+
+_WITH_GEOMETRY = ("streets", "districts")
+
+
+class SavedCity(Named):
+    parts: dict[str, str] = Field(default_factory=dict)
+    """The id of the table for each field of `City`. A table is never rewritten, so a change is atomic."""
+    label: str = ""
+    rescaling: str = ""
+    from_map: bool = False
+    album: str | None = None
+    map: str | None = None
+    within_m: float = JOIN_WITHIN_M
+
+
+def list_cities(workspace: Workspace) -> tuple[list[SavedCity], list[str]]:
+    """The saved cities, and a message for each one that cannot be opened."""
+    return workspace.load_all("cities/*/city.json", SavedCity)
+
+
+def save_city(workspace: Workspace, saved: SavedCity, parts: Mapping[str, pd.DataFrame]) -> SavedCity:
+    """Store these tables in place of any that the city had for the same parts."""
+    if missing := {"points", "streets"} - {*saved.parts, *parts}:
+        raise InputError(f"A city needs {' and '.join(sorted(missing))}. Add them first.")
+    folder, fresh = _folder(workspace, saved), {name: new_id() for name in parts}
+    with workspace.writing():
+        for name, table in parts.items():
+            with replacing(folder / f"{fresh[name]}.parquet") as scratch:
+                table.to_parquet(scratch)
+        result = workspace.save(folder / "city.json", saved.changed(parts=saved.parts | fresh))
+        for name in saved.parts.keys() & fresh.keys():
+            workspace.delete(folder / f"{saved.parts[name]}.parquet")
+    return result
+
+
+def load_city(workspace: Workspace, saved: SavedCity) -> City:
+    tables = {}
+    for name, id in saved.parts.items():
+        with workspace.opening(path := _folder(workspace, saved) / f"{id}.parquet"):
+            tables[name] = gpd.read_parquet(path) if name in _WITH_GEOMETRY else pd.read_parquet(path)
+    return City(**tables, label=saved.label, from_map=saved.from_map)
+
+
+def delete_city(workspace: Workspace, saved: SavedCity) -> None:
+    workspace.delete(_folder(workspace, saved))
+
+
+def _folder(workspace: Workspace, saved: SavedCity) -> Path:
+    return workspace.root / "cities" / saved.id
