@@ -115,7 +115,7 @@ class Profile:
 
     def best(self) -> tuple[int, int]:
         """The shape and the lag with the most gain."""
-        return divmod(int(self._favoured(self.products).argmax()), self.energy.shape[1])
+        return divmod(int(self._favoured(self.products).argmax()), int(self.energy.shape[1]))
 
     def central_lag_s(self, products: Floats) -> Floats:
         """The likelihood's median lag, for each set of `products`. It is steadier than the best shape's."""
@@ -227,7 +227,7 @@ def _whitener(line: Timeline, noise: Floats, known: Mask) -> Floats:
     ]
     memory = 1 - np.array(halves)
     memory[0] += _NOISE_FLOOR
-    return np.r_[1, -solve_toeplitz(memory[:-1], memory[1:])]
+    return np.asarray(np.r_[1, -solve_toeplitz(memory[:-1], memory[1:])])
 
 
 def _choose(searches: Mapping[str, Search], start: Causes) -> Causes:

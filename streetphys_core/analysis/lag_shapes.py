@@ -48,7 +48,7 @@ class Shapes:
 
     def response(self, factor: Floats, shape: int, lag_s: int) -> Floats:
         """A padded series as a target with this shape and lag would follow it."""
-        return np.roll(oaconvolve(factor, self.weights[shape])[: len(factor)], lag_s - LEAD_S)
+        return np.asarray(np.roll(oaconvolve(factor, self.weights[shape])[: len(factor)], lag_s - LEAD_S))
 
     def combine(self, by_delay: Floats) -> Floats:
         """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""

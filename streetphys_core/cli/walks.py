@@ -24,9 +24,7 @@ def walk(
     sound: Annotated[Path | None, typer.Option(help="A sound meter's log, or audio.")] = None,
     sound_types: Annotated[Path | None, typer.Option(help="Labelled intervals: CSV or Audacity.")] = None,
     video: Annotated[Path | None, typer.Option(help="A walk video, for the view shares.")] = None,
-    photos: Annotated[
-        Path | None, typer.Option(help="Geotagged photos that replace the map's shares.")
-    ] = None,
+    photos: Annotated[Path | None, typer.Option(help="Geotagged photos, or a table of their shares.")] = None,
     log: Annotated[Path | None, typer.Option(help="A behavioural log for --anchor.")] = None,
     start: Annotated[
         list[str] | None, per_stream("WHEN", "A date and time, track, or another stream.")

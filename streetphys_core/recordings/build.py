@@ -13,12 +13,16 @@ from streetphys_core.places.corrections import LayerKind, check_reach, make_laye
 from streetphys_core.places.exposure import estimate_exposure
 from streetphys_core.places.fill import with_exposure
 from streetphys_core.places.surroundings import bounds_around
+from streetphys_core.readers.columns import match_columns
 from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.osm import read_extract
 from streetphys_core.readers.positions import LAT, LON, with_positions
-from streetphys_core.readers.table import read_table
+from streetphys_core.readers.share_table import read_shares
+from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
 from streetphys_core.recordings.street_views import placed_views, with_view_shares
 from streetphys_core.walk import Source, has_values, with_values
+
+_PLACE = tuple(replace(column, required=True) for column in (LAT, LON))
 
 
 def with_exposure_from(
@@ -36,9 +40,20 @@ def with_exposure_from(
     walk = with_exposure(walk, extract, layers=own)
     if photos is None:
         return walk
-    from streetphys_core.perception.batch import score_table  # Loads torch.
+    return with_view_shares(walk, placed_views(_views_in(photos), walk))
 
-    return with_view_shares(walk, placed_views(score_table(photos), walk))
+
+def _views_in(photos: Path) -> pd.DataFrame:
+    """The shares of photos, or of a table that some segmenter has already made of them."""
+    if photos.suffix.lower() not in TABLE_SUFFIXES:
+        from streetphys_core.perception.batch import score_table  # Loads torch.
+
+        return score_table(photos)
+    table = read_shares(photos)
+    found = match_columns(photos, list(table), _PLACE)
+    return with_positions(
+        photos, table.rename(columns={theirs: ours for ours, theirs in found.items()}), "wgs84"
+    )
 
 
 def exposure_at_points(points: Path, osm: Path, *, datum: Datum = "wgs84", **reading: Any) -> pd.DataFrame:
@@ -46,8 +61,7 @@ def exposure_at_points(points: Path, osm: Path, *, datum: Datum = "wgs84", **rea
 
     An input that the table already has is kept.
     """
-    wanted = [replace(column, required=True) for column in (LAT, LON)]
-    table = with_positions(points, read_table(points, wanted=wanted, row_numbers=True, **reading), datum)
+    table = with_positions(points, read_table(points, wanted=_PLACE, row_numbers=True, **reading), datum)
     estimates = estimate_exposure(table, read_extract(osm, bounds=bounds_around(table)))
     if estimates["spl"].isna().all():
         raise InputError(f"{osm.name} covers none of {points.name}. Use an extract of the points' area.")

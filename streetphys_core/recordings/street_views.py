@@ -35,7 +35,11 @@ def with_view_shares(walk: pd.DataFrame, views: pd.DataFrame) -> pd.DataFrame:
 
     Several headings at one point are averaged.
     """
-    points = views.groupby(["lat", "lon"], as_index=False)[list(SHARES)].mean()
+    if lacking := [name for name in SHARES if len(views) and views[name].isna().all()]:
+        raise InputError(
+            f"These images have no class for {lacking[0]}. Use a segmenter or table that has one."
+        )
+    points = views.groupby(["lat", "lon"], as_index=False)[list(SHARES)].mean().dropna()
     nearest = nearest_views(walk, points)
     if (nearest < 0).all():
         raise InputError(

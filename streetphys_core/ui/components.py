@@ -116,6 +116,21 @@ def show_table(table: pd.DataFrame, *, key: str, shown: pd.DataFrame | None = No
     )
 
 
+def offer_file(label: str, name: str, make: Callable[[], bytes]) -> None:
+    """A download that is made only when asked for."""
+    st.download_button(label, make, name, on_click="ignore", width="stretch")
+
+
+def offer_layer(make: Callable[[], pd.DataFrame], stem: str, *, csv_label: str = "CSV") -> None:
+    """A table with positions, as CSV, GeoJSON and GeoPackage."""
+
+    def content(suffix: str) -> bytes:
+        return table_bytes(make(), suffix)
+
+    for label, suffix in ((csv_label, ".csv"), ("GeoJSON", ".geojson"), ("GeoPackage", ".gpkg")):
+        offer_file(label, stem + suffix, partial(content, suffix))
+
+
 def component(name: str) -> Callable[..., object]:
     """The component whose HTML, CSS and JavaScript are in assets/ui under this name."""
     html, css, js = (_source(f"{name}.{kind}") for kind in ("html", "css", "js"))

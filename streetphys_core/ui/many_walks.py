@@ -1,14 +1,12 @@
 """The mean map of a study's walks along one route."""
 
-from functools import partial
-
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.recordings.combine import MeanRoute, combine_walks
 from streetphys_core.recordings.study import by_route
 from streetphys_core.ui.backdrop import any_backdrop
-from streetphys_core.ui.components import show_chart
+from streetphys_core.ui.components import offer_layer, show_chart
 from streetphys_core.ui.maps import show_route_map
 from streetphys_core.ui.page import quiet, stopping
 from streetphys_core.ui.study_picker import OpenStudy
@@ -16,7 +14,6 @@ from streetphys_core.views.mean_route import STATISTICS, mean_curves, mean_map
 from streetphys_core.views.palette import title
 from streetphys_core.walk import CIRCUMSTANCES, columns_in
 from streetphys_core.workspace.store import Workspace
-from streetphys_core.writers import table_bytes
 
 
 def pick_mean_route(study: OpenStudy) -> MeanRoute:
@@ -39,10 +36,7 @@ def pick_mean_route(study: OpenStudy) -> MeanRoute:
         mean = combine_walks(routes[route], column or "a numeric column", stretch_m=stretch_m, level=level)
     quiet(f"The thinnest stretch has {mean.stretches['walks'].min()} of the {len(routes[route])} walks.")
     with st.container(horizontal=True):
-        for label, suffix in (("CSV", ".csv"), ("GeoJSON", ".geojson"), ("GeoPackage", ".gpkg")):
-            st.download_button(
-                label, partial(table_bytes, mean.as_layer(), suffix), f"mean{suffix}", on_click="ignore"
-            )
+        offer_layer(mean.as_layer, "mean")
     return mean
 
 

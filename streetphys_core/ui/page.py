@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from html import escape
 
 import streamlit as st
+from streamlit import net_util
 
 from streetphys_core.errors import StreetPhysError
 from streetphys_core.resources import ASSETS
@@ -28,8 +29,17 @@ _BASEMAP_HELP = (
 )
 
 
+def stay_local() -> None:
+    """When another site's page knocks, Streamlit asks an outside service for this machine's address.
+
+    No setting turns that off, and a server on loopback has no use for the answer.
+    """
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+
+
 def start_page(name: str) -> Workspace:
     """Draw the top bar and open the workspace. A deep link skips app.py, so each page calls this."""
+    stay_local()
     logo = ASSETS / "logo.svg"
     st.set_page_config(page_title=f"{name} · StreetPhys", page_icon=str(logo), layout="wide")
     styles = [(ASSETS / "ui" / sheet).read_text(encoding="utf-8") for sheet in ("page.css", "legend.css")]

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import streamlit as st
 
 from streetphys_core.ui.add_route import add_route_dialog
-from streetphys_core.ui.page import explained, plain, stopping
+from streetphys_core.ui.page import explained, stopping
+from streetphys_core.ui.saved import by_id
 from streetphys_core.ui.street import Street, open_street, routes_or_sample
 from streetphys_core.ui.todays_street import todays_street_dialog
 from streetphys_core.workspace.routes import SavedRoute
@@ -16,10 +17,7 @@ from streetphys_core.workspace.store import Workspace
 def saved_routes(workspace: Workspace) -> dict[str, SavedRoute]:
     """The routes by id, with a warning for each one that cannot be opened."""
     with stopping():
-        routes, problems = routes_or_sample(workspace)
-    for problem in problems:
-        st.warning(plain(problem))
-    return {route.id: route for route in routes}
+        return by_id(routes_or_sample(workspace))
 
 
 def current_route(workspace: Workspace, routes: Mapping[str, SavedRoute]) -> SavedRoute:

@@ -8,8 +8,10 @@ import streamlit as st
 
 from streetphys_core.scenarios.compare import Comparison, compare, comparison_table, summary_table
 from streetphys_core.scenarios.interventions import paper_scenario
+from streetphys_core.ui.components import offer_file, offer_layer
 from streetphys_core.ui.draft import Draft, start_afresh
 from streetphys_core.ui.page import explained, plain
+from streetphys_core.ui.saved import by_id
 from streetphys_core.views.leaflet import html_of
 from streetphys_core.views.web_map import scenario_web_map
 from streetphys_core.workspace.scenarios import SavedScenario, delete_scenario, list_scenarios, save_scenario
@@ -21,11 +23,9 @@ _NEW, _PRESET = "New scenario", "Preset: the paper's three stretches"
 
 def manage_scenarios(workspace: Workspace, draft: Draft, target: str) -> None:
     """One row: which scenario is open, Save and Download."""
-    saved, problems = list_scenarios(workspace, draft.street.route)
-    for problem in problems:
-        st.warning(plain(problem))
+    saved = by_id(list_scenarios(workspace, draft.street.route))
     with st.container(horizontal=True, gap="xsmall", wrap=False):
-        _open(workspace, draft, {one.id: one for one in saved})
+        _open(workspace, draft, saved)
         if st.button("Save", type="primary"):
             _save_dialog(workspace, draft)
         with st.popover("Download"):
@@ -103,19 +103,13 @@ def _downloads(draft: Draft, target: str) -> None:
     def comparison() -> Comparison:
         return compare(street.walk, draft.judged, street.model, today=street.prediction)
 
-    def table(suffix: str) -> bytes:
-        return table_bytes(comparison_table(comparison()), suffix)
-
     def web_map() -> bytes:
         made = scenario_web_map(comparison(), target, name=name, extract=street.backdrop.extract)
         return html_of(made)
 
     stem = re.sub(r"\W+", "-", name).strip("-") or "scenario"
-    for label, suffix, make in (
-        ("Every second (CSV)", ".csv", partial(table, ".csv")),
-        ("Mean changes (CSV)", "-summary.csv", lambda: table_bytes(summary_table(comparison()), ".csv")),
-        ("GeoJSON", ".geojson", partial(table, ".geojson")),
-        ("GeoPackage", ".gpkg", partial(table, ".gpkg")),
-        ("Web map (HTML)", ".html", web_map),
-    ):
-        st.download_button(label, make, stem + suffix, on_click="ignore", width="stretch")
+    offer_layer(lambda: comparison_table(comparison()), stem, csv_label="Every second (CSV)")
+    offer_file(
+        "Mean changes (CSV)", f"{stem}-summary.csv", lambda: table_bytes(summary_table(comparison()), ".csv")
+    )
+    offer_file("Web map (HTML)", f"{stem}.html", web_map)

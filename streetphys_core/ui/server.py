@@ -8,6 +8,7 @@ from streamlit.web import cli
 
 from streetphys_core.errors import StreetPhysError
 from streetphys_core.resources import APP_SCRIPT
+from streetphys_core.ui.page import stay_local
 from streetphys_core.ui.street import open_street, routes_or_sample
 from streetphys_core.workspace.settings import load_settings
 from streetphys_core.workspace.store import Workspace
@@ -15,6 +16,7 @@ from streetphys_core.workspace.store import Workspace
 
 def serve(*, port: int | None = None, browser: bool = True) -> None:
     """Run the dashboard until it is interrupted, with the settings in .streamlit/config.toml."""
+    stay_local()
     Thread(target=_prepare_first_page, name="prepare", daemon=True).start()
     flags = [f"--server.port={port}"] * (port is not None) + ["--server.headless=true"] * (not browser)
     cli.main(["run", str(APP_SCRIPT), *flags], prog_name="streamlit")

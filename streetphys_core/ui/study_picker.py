@@ -13,6 +13,7 @@ from streetphys_core.recordings.study import read_walks, spelled_alike
 from streetphys_core.sample.cohort import simulate_cohort
 from streetphys_core.ui.backdrop import open_extract
 from streetphys_core.ui.page import explained, plain, quiet, stopping
+from streetphys_core.ui.saved import open_next, pick_or_sample
 from streetphys_core.ui.uploads import read_upload
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.studies import SavedStudy, add_walks, delete_study, list_studies, study_walks
@@ -34,21 +35,7 @@ class OpenStudy:
 
 def pick_study(workspace: Workspace) -> OpenStudy:
     """The study picker with its buttons. The user's own studies come before the sample."""
-    found, problems = list_studies(workspace)
-    for problem in problems:
-        st.warning(plain(problem))
-    saved = {study.id: study for study in found}
-    if (wish := st.session_state.pop("open-study", None)) in saved:
-        st.session_state["study"] = wish
-    chosen = st.selectbox(
-        "Study",
-        [*saved, _SAMPLE],
-        format_func=lambda choice: saved[choice].name if choice in saved else choice,
-        key="study",
-        persist_state="session",
-        label_visibility="collapsed",
-    )
-    study = saved.get(chosen)
+    study = pick_or_sample("Study", list_studies(workspace), _SAMPLE)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if st.button("Add walks", icon=":material/add:"):
             _add_dialog(workspace, study)
@@ -84,8 +71,7 @@ def _add_dialog(workspace: Workspace, study: SavedStudy | None) -> None:
         quiet("One row a second, as the commands walk and study write them.")
     if walks and st.button(f"Add {len(walks)} walks", type="primary"):
         with explained():
-            st.session_state["open-study"] = add_walks(workspace, name, walks).id
-            st.rerun()
+            open_next("Study", add_walks(workspace, name, walks))
 
 
 def _walks_in(path: Path, **reading: Any) -> list[pd.DataFrame]:

@@ -43,7 +43,8 @@ class Classes:
     ) -> Self:
         values = table.loc[table["n"] >= least_points, criterion].dropna()
         if continuous and values.nunique() > 1:
-            edges = np.linspace(*values.quantile([0.02, 0.98]), _CONTINUOUS_STEPS + 1).tolist()
+            low, high = values.quantile([0.02, 0.98])
+            edges = np.linspace(low, high, _CONTINUOUS_STEPS + 1).tolist()
             ramp = Scale("", (0, 0.5, 1), WORSE_TO_BETTER, ("", "", "")).colours(
                 np.linspace(0, 1, _CONTINUOUS_STEPS)
             )

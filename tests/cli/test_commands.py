@@ -39,6 +39,17 @@ def test_walk_estimates_from_a_map_and_assumes_without(run):
     assert bare.loc[0, ["lat", "lon"]].tolist() == pytest.approx(HELSINKI_LINE[-1], abs=3e-5)
 
 
+def test_a_table_of_class_shares_replaces_the_defaults_near_its_points(run, tmp_path):
+    lat, lon = HELSINKI_LINE[0]
+    (tmp_path / "ade.csv").write_text(
+        f"Latitude,Longitude,tree,grass,sky,road,sidewalk,building\n{lat},{lon},30,10,20,15,5,20\n"
+    )
+    assert run("walk", "--track", "route.gpx", "--photos", "ade.csv", "-o", "out.csv")[0] == 0
+    out = pd.read_csv("out.csv")
+    assert out.loc[0, ["greenery", "road", "greenery_source"]].tolist() == [0.4, 0.2, "measured"]
+    assert out.loc[60, "greenery_source"] == "assumed"
+
+
 def test_exposure_keeps_the_rows_in_order(run):
     park, canyon = (60.16750, 24.9475), (60.16887, 24.9470)
     pd.DataFrame([canyon, (0, 0), park, (48, 2)], columns=["Latitude", "Longitude"]).to_csv(

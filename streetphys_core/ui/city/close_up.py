@@ -25,7 +25,9 @@ def pick_zone(
     choices: dict[int, str] = {}
     if ranked:
         lists = extremes(table.reset_index(drop=True), criterion, least_points=least_points)
-        for side, rows in zip(("Best", "Worst"), lists[:: quantity(criterion).better], strict=True):
+        for side, rows in zip(
+            ("Best", "Worst"), lists[::-1] if quantity(criterion).better < 0 else lists, strict=True
+        ):
             choices |= {
                 row: f"{side}: {names.iloc[row]} · {value:.1f} (n {table['n'].iloc[row]})"
                 for row, value in rows[criterion].items()

@@ -10,6 +10,7 @@ from streetphys_core.perception.pipeline import Analyser, load_analyser
 from streetphys_core.ui.albums import ask_album, wait_for_scores
 from streetphys_core.ui.components import show_table
 from streetphys_core.ui.page import explained, plain, quiet
+from streetphys_core.ui.saved import by_id
 from streetphys_core.views.photo_panels import classes_html, scores_html, tidy_photo_scores
 from streetphys_core.vision.overlay import overlay
 from streetphys_core.workspace.albums import Album, album_image, delete_album, list_albums, unreadable_files
@@ -25,15 +26,12 @@ def show(workspace: Workspace, panel: DeltaGenerator) -> None:
         if added := ask_album(workspace, key="city-album"):
             st.session_state["album"] = added.id
             st.rerun()
-    found, problems = list_albums(workspace)
-    for problem in problems:
-        st.warning(plain(problem))
-    if not found:
+    albums = by_id(list_albums(workspace))
+    if not albums:
         st.info(
             "Drop street photos or a walk video to get each image's view shares and six perception scores."
         )
         return
-    albums = {album.id: album for album in found}
     album = albums[
         panel.selectbox("Album", list(albums), format_func=lambda id: albums[id].name, key="album")
     ]

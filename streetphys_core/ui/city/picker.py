@@ -22,6 +22,7 @@ from streetphys_core.readers.scored_points import read_scored_points
 from streetphys_core.ui.backdrop import open_extract
 from streetphys_core.ui.city.open_city import SAMPLE, OpenCity, open_city
 from streetphys_core.ui.page import explained, plain, quiet
+from streetphys_core.ui.saved import open_next, pick_or_sample
 from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload
 from streetphys_core.workspace.albums import album_scores, list_albums, scores_path
 from streetphys_core.workspace.cities import SavedCity, delete_city, list_cities, save_city
@@ -39,21 +40,7 @@ _READERS: dict[str, tuple[str, Callable[..., pd.DataFrame]]] = {
 
 def pick_city(workspace: Workspace) -> OpenCity:
     """The city picker with its buttons. The user's own cities come before the sample."""
-    found, problems = list_cities(workspace)
-    for problem in problems:
-        st.warning(plain(problem))
-    cities = {city.id: city for city in found}
-    if (wish := st.session_state.pop("open-city", None)) in cities:
-        st.session_state["city"] = wish
-    chosen = st.selectbox(
-        "City",
-        [*cities, SAMPLE],
-        format_func=lambda choice: cities[choice].name if choice in cities else choice,
-        key="city",
-        persist_state="session",
-        label_visibility="collapsed",
-    )
-    saved = cities.get(chosen)
+    saved = pick_or_sample("City", list_cities(workspace), SAMPLE)
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Add a city", icon=":material/add:"):
             _data_dialog(workspace, None)
@@ -91,8 +78,7 @@ def _data_dialog(workspace: Workspace, existing: SavedCity | None) -> None:
         with st.container(horizontal=True):
             if st.button("Show this city", type="primary"):
                 saved = _from_map(workspace, saved.changed(name=clean_name(name), **fields), parts)
-                st.session_state["open-city"] = save_city(workspace, saved, parts).id
-                st.rerun()
+                open_next("City", save_city(workspace, saved, parts))
             if existing is not None:
                 with st.popover("Delete", type="tertiary"):
                     if st.button(f"Yes, delete {plain(saved.name)}"):

@@ -16,7 +16,7 @@ from streetphys_core.readers.osm import CREDIT
 from streetphys_core.ui.backdrop import open_extract
 from streetphys_core.ui.city.close_up import pick_zone, show_close_up
 from streetphys_core.ui.city.open_city import OpenCity
-from streetphys_core.ui.components import served
+from streetphys_core.ui.components import offer_file, offer_layer, served
 from streetphys_core.ui.maps import base_layers, show_deck
 from streetphys_core.ui.page import quiet
 from streetphys_core.views.city_map import (
@@ -148,20 +148,8 @@ def _notes(opened: OpenCity) -> list[str]:
 def _downloads(opened: OpenCity, table: gpd.GeoDataFrame, classes: Classes) -> None:
     labelled = table.assign(data_label=opened.city.label).drop(columns="price", errors="ignore")
     with st.popover("Download"):
-        for label, name, make in (
-            *(
-                (label, f"city{suffix}", partial(table_bytes, labelled, suffix))
-                for label, suffix in (("GeoPackage", ".gpkg"), ("GeoJSON", ".geojson"), ("CSV", ".csv"))
-            ),
-            (
-                "Web map (HTML)",
-                "city.html",
-                lambda: html_of(city_web_map(table, classes, name=opened.name, notes=_notes(opened))),
-            ),
-            (
-                "Points to photograph (CSV)",
-                "points.csv",
-                lambda: table_bytes(sample_points(opened.city.streets), ".csv"),
-            ),
-        ):
-            st.download_button(label, make, name, on_click="ignore", width="stretch")
+        offer_layer(lambda: labelled, "city")
+        web_map = partial(city_web_map, table, classes, name=opened.name, notes=_notes(opened))
+        offer_file("Web map (HTML)", "city.html", lambda: html_of(web_map()))
+        stops = partial(sample_points, opened.city.streets)
+        offer_file("Points to photograph (CSV)", "points.csv", lambda: table_bytes(stops(), ".csv"))

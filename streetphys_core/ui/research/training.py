@@ -10,6 +10,7 @@ from streetphys_core.ui.models import open_saved_model
 from streetphys_core.ui.page import explained, plain
 from streetphys_core.ui.research.running import offer_start, show_job
 from streetphys_core.ui.research.selection import Selection
+from streetphys_core.ui.saved import by_id
 from streetphys_core.workspace.models import (
     delete_model,
     import_model,
@@ -25,10 +26,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
     with panel:
         offer_start(workspace, selection, "training", "Train a model")
     show_job(workspace, "training")
-    found, problems = list_models(workspace)
-    for problem in problems:
-        st.warning(plain(problem))
-    models = {one.id: one for one in sorted(found, key=lambda one: -one.added)}
+    models = dict(sorted(by_id(list_models(workspace)).items(), key=lambda item: -item[1].added))
     with st.container(horizontal=True, vertical_alignment="center"):
         chosen = st.selectbox(
             "Model",
