@@ -1,18 +1,15 @@
 """The dialog that adds a route, from a file or by picking places on the street network."""
 
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from streetphys_core.readers.files import stem_of
-from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
 from streetphys_core.readers.tracks import TRACK_SUFFIXES, Track
 from streetphys_core.recordings.track import tracks_in, walk_from_track
 from streetphys_core.ui.draw_route import draw_route
 from streetphys_core.ui.page import explained, quiet
-from streetphys_core.ui.uploads import ask_datum, pick_columns, read_upload
+from streetphys_core.ui.uploads import ask_datum, read_upload, renamed_columns
 from streetphys_core.walk import DEFAULT_PACE_M_S, INPUTS, TARGETS
 from streetphys_core.workspace.routes import add_route
 from streetphys_core.workspace.settings import remember
@@ -60,7 +57,8 @@ def _upload_track() -> tuple[str, Track] | None:
         )
         return None
     datum = ask_datum("route-datum")
-    tracks = read_upload(upload, tracks_in, datum=datum, columns=_renamed_columns(upload))
+    columns = renamed_columns(upload, ("lat", "lon", "time", "t", *INPUTS, *TARGETS, "heart_rate"))
+    tracks = read_upload(upload, tracks_in, datum=datum, columns=columns)
     if tracks is None:
         return None
     stem = stem_of(Path(upload.name))
@@ -72,16 +70,3 @@ def _upload_track() -> tuple[str, Track] | None:
         format_func=lambda index: f"{tracks[index].name} · {tracks[index].length_m:,.0f} m",
     )
     return tracks[index].name, tracks[index]
-
-
-def _renamed_columns(upload: UploadedFile) -> dict[str, str]:
-    """For a table, let the user point out columns that go by other names."""
-    if not upload.name.lower().endswith(TABLE_SUFFIXES) or not st.toggle("My columns have other names"):
-        return {}
-    headers = read_upload(upload, _headers)
-    ours = ("lat", "lon", "time", "t", *INPUTS, *TARGETS, "heart_rate")
-    return {} if headers is None else pick_columns(ours, headers, key=f"columns-{upload.file_id}")
-
-
-def _headers(path: Path, **options: Any) -> list[str]:
-    return list(read_table(path, **options).columns)

@@ -75,7 +75,7 @@ def wait_for_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
     if job is not None and job.state == "running":
         follow_job(workspace, job)
     elif scores_path(workspace, album).exists():
-        return _scores(workspace, album)
+        return _scores(workspace, album, scores_path(workspace, album).stat().st_mtime_ns)
     else:
         (st.error if job and job.message else st.info)(
             plain(job.message if job and job.message else "Scoring was stopped.")
@@ -85,5 +85,5 @@ def wait_for_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def _scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
+def _scores(workspace: Workspace, album: Album, written_ns: int) -> pd.DataFrame | None:
     return album_scores(workspace, album)

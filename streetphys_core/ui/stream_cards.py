@@ -20,7 +20,7 @@ from streetphys_core.ui.page import explained, plain, quiet
 from streetphys_core.ui.sound_marker import marked_stream
 from streetphys_core.ui.uploads import on_disk
 from streetphys_core.views.recording_words import stream_words
-from streetphys_core.workspace.albums import add_album
+from streetphys_core.workspace.albums import add_album, list_albums
 from streetphys_core.workspace.store import Workspace
 
 _UNITS = ("µV", "mV", "V", "nV")
@@ -72,7 +72,7 @@ def _video_card(workspace: Workspace, file: FieldFile) -> tuple[Stream, Timing] 
     key = f"{file.upload.file_id}-video"
     with st.container(border=True, gap="xsmall"), explained():
         st.write(f"**View shares** {plain(file.device.name)}")
-        if f"album-{key}" not in st.session_state:
+        if st.session_state.get(f"album-{key}") not in list_albums(workspace)[0]:
             if not st.button(
                 "Score its frames", key=f"score-{key}", help="The first run downloads the image backbone."
             ):

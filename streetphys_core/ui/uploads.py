@@ -11,6 +11,7 @@ import streamlit as st
 from streetphys_core.errors import ColumnsNeeded, InputError, OptionNeeded
 from streetphys_core.geo import Datum
 from streetphys_core.readers.files import safe_name
+from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
 from streetphys_core.ui.page import plain
 
 T = TypeVar("T")
@@ -87,6 +88,18 @@ def read_upload(upload: Upload, read: Callable[..., T], **options: Any) -> T | N
         return None
     st.session_state[f"{prefix}-result"] = options, result
     return result
+
+
+def renamed_columns(upload: Upload, ours: Sequence[str]) -> dict[str, str]:
+    """For a table, let the user point out any of our columns that go by other names."""
+    if not upload.name.lower().endswith(TABLE_SUFFIXES) or not st.toggle("My columns have other names"):
+        return {}
+    headers = read_upload(upload, _headers)
+    return {} if headers is None else pick_columns(ours, headers, key=f"columns-{upload.file_id}")
+
+
+def _headers(path: Path, **options: Any) -> list[str]:
+    return list(read_table(path, **options).columns)
 
 
 def pick_columns(ours: Sequence[str], theirs: Sequence[str], *, key: str) -> dict[str, str]:

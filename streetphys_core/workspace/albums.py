@@ -32,6 +32,12 @@ class Album(Named):
     segmenter: str | None = None
 
 
+class _User(Named):
+    """A route or a city, as far as it may use an album."""
+
+    album: str | None = None
+
+
 def album_folder(workspace: Workspace, album: Album) -> Path:
     return workspace.root / "albums" / album.id
 
@@ -63,7 +69,7 @@ def add_album(
     with workspace.writing():
         for file, content in named.items():
             write_bytes(home / ("files" if file in images else "places") / file, content)
-        album = workspace.save(home / "album.json", album)
+        album = workspace.save_listed(home / "album.json", album)
     start_scoring(workspace, album)
     return album
 
@@ -107,7 +113,10 @@ def album_image(workspace: Workspace, album: Album, row: pd.Series) -> Image.Ima
     elif source.suffix.lower() in VIDEO_SUFFIXES:
         image = frame_at(source, row["t"])
     else:
-        image = {photo.name: photo for photo in find_photos(source)}[row["file"]].open(side_px=_SHOWN_PX)
+        photo = next((photo for photo in find_photos(source) if photo.name == row["file"]), None)
+        if photo is None:
+            raise InputError(f"{source.name} no longer holds {row['file']}. Put it back, or score it again.")
+        image = photo.open(side_px=_SHOWN_PX)
     image = cut_views(image)[VIEWS_DEG.index(int(row["view"]))] if panoramic else image
     image.thumbnail((_SHOWN_PX, _SHOWN_PX))
     return image
@@ -115,6 +124,10 @@ def album_image(workspace: Workspace, album: Album, row: pd.Series) -> Image.Ima
 
 def delete_album(workspace: Workspace, album: Album) -> None:
     """Remove the scores and any uploaded copies. A folder that was only referred to is left alone."""
+    for kind, pattern in (("route", "routes/*/route.json"), ("city", "cities/*/city.json")):
+        for user in workspace.load_all(pattern, _User)[0]:
+            if user.album == album.id:
+                raise InputError(f"The {kind} {user.name} uses {album.name}. Change or delete that first.")
     if job := scoring_job(workspace, album):
         if job.state == "running":
             raise InputError(f"{album.name} is still being scored. Stop that first.")

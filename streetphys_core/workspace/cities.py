@@ -1,7 +1,9 @@
 """Cities: scored points and streets, with any points of interest, districts and prices."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -9,7 +11,12 @@ from pydantic import Field
 
 from streetphys_core.atomic import replacing
 from streetphys_core.city.data import JOIN_WITHIN_M, City
+from streetphys_core.city.estimate import estimated_points
 from streetphys_core.errors import InputError
+from streetphys_core.perception.from_shares import load_share_scorer
+from streetphys_core.readers.city_layers import read_pois, streets_of
+from streetphys_core.readers.osm import read_extract
+from streetphys_core.workspace.maps import list_maps, map_path
 from streetphys_core.workspace.store import Named, Workspace, new_id
 
 _WITH_GEOMETRY = ("streets", "districts")
@@ -23,6 +30,8 @@ class SavedCity(Named):
     from_map: bool = False
     album: str | None = None
     map: str | None = None
+    mapped: tuple[str, ...] = ()
+    """The parts that came from the map."""
     within_m: float = JOIN_WITHIN_M
 
 
@@ -40,10 +49,37 @@ def save_city(workspace: Workspace, saved: SavedCity, parts: Mapping[str, pd.Dat
         for name, table in parts.items():
             with replacing(folder / f"{fresh[name]}.parquet") as scratch:
                 table.to_parquet(scratch)
-        result = workspace.save(folder / "city.json", saved.changed(parts=saved.parts | fresh))
+        result = workspace.save_listed(folder / "city.json", saved.changed(parts=saved.parts | fresh))
         for name in saved.parts.keys() & fresh.keys():
             workspace.delete(folder / f"{saved.parts[name]}.parquet")
     return result
+
+
+def update_city(
+    workspace: Workspace, saved: SavedCity, given: Mapping[str, pd.DataFrame], **fields: Any
+) -> SavedCity:
+    """Save a city with new tables and fields. Its map gives what it lacks, afresh if the map changes."""
+    city, parts = saved.changed(**fields), dict(given)
+    mapped = set(saved.mapped) - given.keys()
+    needed = {"streets", "pois", "points"} - {*saved.parts, *given}
+    needed |= mapped if city.map != saved.map else mapped & {"points"} if "streets" in given else set()
+    if city.map is not None and needed:
+        path = map_path(workspace, city.map)
+        extract = read_extract(
+            path, bounds=next(one.bounds for one in list_maps(workspace) if one.id == city.map)
+        )
+        if "streets" in needed:
+            parts["streets"] = streets_of(extract)
+        if "pois" in needed:
+            with suppress(InputError):  # A map may have none.
+                parts["pois"] = read_pois(path)
+        if "points" in needed:
+            streets = parts["streets"] if "streets" in parts else load_city(workspace, saved).streets
+            parts["points"] = estimated_points(streets, extract)
+            city = city.changed(from_map=True, label=load_share_scorer().card.label)
+    return save_city(
+        workspace, city.changed(mapped=tuple(sorted(mapped | (parts.keys() - given.keys())))), parts
+    )
 
 
 def load_city(workspace: Workspace, saved: SavedCity) -> City:

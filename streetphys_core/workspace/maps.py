@@ -52,7 +52,7 @@ def store_map(workspace: Workspace, path: Path, saved: SavedMap) -> SavedMap:
     with workspace.writing():
         with replacing(target) as scratch:
             shutil.copyfile(path, scratch)
-        return workspace.save(target.with_name("map.json"), saved)
+        return workspace.save_listed(target.with_name("map.json"), saved)
 
 
 def read_covering(path: Path, walk: pd.DataFrame) -> Extract:

@@ -35,7 +35,7 @@ def add_model(workspace: Workspace, model: ResponseModel) -> SavedModel:
     saved = SavedModel(name=clean_name(model.card.name), for_maps=model.card.mode == "response")
     with workspace.writing():
         save_model(model, model_folder(workspace, saved))
-        return workspace.save(model_folder(workspace, saved) / "model.json", saved)
+        return workspace.save_listed(model_folder(workspace, saved) / "model.json", saved)
 
 
 def import_model(workspace: Workspace, files: Mapping[str, bytes]) -> SavedModel:

@@ -61,19 +61,16 @@ def route_folder(workspace: Workspace, route: SavedRoute) -> Path:
 def add_route(
     workspace: Workspace, name: str, walk: pd.DataFrame, *, pace_m_s: float | None = None
 ) -> SavedRoute:
-    """Store a walk under a name that is not yet taken, with a saved map that covers it if there is one."""
+    """Store a walk, with a saved map that covers it if there is one."""
     if not has_values(walk, "lat") or metres(walk)[-1] < MIN_ROUTE_M:
         raise InputError(
             f"{name} has no positions, or covers less than {MIN_ROUTE_M} m, so it cannot be shown on a map. "
             "Add lat and lon columns, or use `streetphys predict` for a table."
         )
     with workspace.writing():
-        taken = {route.name for route in list_routes(workspace)[0]}
-        wanted = clean_name(name)
-        names = [wanted, *(f"{wanted} ({count + 2})" for count in range(len(taken)))]
         covering = map_covering(workspace, walk)
         route = SavedRoute(
-            name=next(name for name in names if name not in taken),
+            name=clean_name(name),
             pace_m_s=pace_m_s,
             map=covering.id if covering else None,
         )
@@ -82,7 +79,7 @@ def add_route(
 
 
 def save_route(workspace: Workspace, route: SavedRoute) -> SavedRoute:
-    return workspace.save(route_folder(workspace, route) / "route.json", route)
+    return workspace.save_listed(route_folder(workspace, route) / "route.json", route)
 
 
 def use_map(workspace: Workspace, route: SavedRoute, map_id: str | None) -> SavedRoute:

@@ -22,4 +22,4 @@ def add_scorer(workspace: Workspace, name: str, scorer: Scorer) -> SavedScorer:
     saved = SavedScorer(name=clean_name(name))
     with workspace.writing():
         save_scorer(scorer, scorer_folder(workspace, saved.id))
-        return workspace.save(scorer_folder(workspace, saved.id).with_name("scorer.json"), saved)
+        return workspace.save_listed(scorer_folder(workspace, saved.id).with_name("scorer.json"), saved)

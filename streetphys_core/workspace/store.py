@@ -119,6 +119,14 @@ class Workspace:
             write_bytes(path, saved.model_dump_json(indent=1).encode())
         return saved
 
+    def save_listed(self, path: Path, document: N) -> N:
+        """Save `kind/ID/file`, numbering its name if another of its kind has it, since lists go by name."""
+        with self.writing():
+            others = self.load_all(f"{path.parent.parent.name}/*/{path.name}", Named)[0]
+            taken = {other.name for other in others if other.id != document.id}
+            names = [document.name, *(f"{document.name} ({count + 2})" for count in range(len(taken)))]
+            return self.save(path, document.changed(name=next(name for name in names if name not in taken)))
+
     def delete(self, path: Path) -> None:
         """Remove a file or folder. It is moved aside first, so that a kill cannot leave half of it."""
         with self.writing():

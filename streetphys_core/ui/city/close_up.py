@@ -1,5 +1,7 @@
 """One street, hexagon or district: its scores, its count and its photos."""
 
+from typing import Any
+
 import geopandas as gpd
 import numpy as np
 import shapely
@@ -7,7 +9,7 @@ import streamlit as st
 
 from streetphys_core.city.areas import extremes
 from streetphys_core.ui.city.open_city import OpenCity
-from streetphys_core.ui.page import explained, heading, quiet
+from streetphys_core.ui.page import explained, heading, plain, quiet
 from streetphys_core.views.city_map import is_areas, score_columns
 from streetphys_core.views.photo_panels import scores_html
 from streetphys_core.walk import quantity
@@ -28,24 +30,27 @@ def pick_zone(
         for side, rows in zip(
             ("Best", "Worst"), lists[::-1] if quantity(criterion).better < 0 else lists, strict=True
         ):
-            choices |= {
-                row: f"{side}: {names.iloc[row]} · {value:.1f} (n {table['n'].iloc[row]})"
-                for row, value in rows[criterion].items()
-            }
+            for rank, (row, value) in enumerate(rows[criterion].items(), 1):
+                choices[row] = f"{side} {rank}: {names.iloc[row]} · {value:.1f} (n {table['n'].iloc[row]})"
     else:
         quiet("An estimate from the map is too rough to name the best and worst.")
+    zone_key = f"zone-{key}-{criterion}-{least_points}"
+
+    def choose(widget: str) -> None:
+        st.session_state[zone_key] = st.session_state[widget]
+        st.session_state.pop(f"clicked-{key}", None)
+
     if is_areas(table) and names.is_unique:
-        choices = choices | {row: name for row, name in enumerate(names) if row not in choices}
-    chosen = None
+        ask: dict[str, Any] = {
+            "key": f"{zone_key}-named",
+            "on_change": choose,
+            "args": (f"{zone_key}-named",),
+        }
+        st.selectbox("Close-up", range(len(table)), None, names.iloc.__getitem__, **ask)
     if choices:
-        chosen = st.selectbox(
-            "Best, worst and close-ups",
-            list(choices),
-            None,
-            choices.__getitem__,
-            key=f"zone-{key}-{criterion}",
-            on_change=lambda: st.session_state.pop(f"clicked-{key}", None),
-        )
+        ask = {"key": f"{zone_key}-ranked", "on_change": choose, "args": (f"{zone_key}-ranked",)}
+        st.radio("Best and worst", list(choices), None, lambda row: plain(choices[row]), **ask)
+    chosen = st.session_state.get(zone_key)
     return st.session_state.get(f"clicked-{key}", chosen), chosen
 
 

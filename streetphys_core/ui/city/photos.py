@@ -13,7 +13,14 @@ from streetphys_core.ui.page import explained, plain, quiet
 from streetphys_core.ui.saved import by_id
 from streetphys_core.views.photo_panels import classes_html, scores_html, tidy_photo_scores
 from streetphys_core.vision.overlay import overlay
-from streetphys_core.workspace.albums import Album, album_image, delete_album, list_albums, unreadable_files
+from streetphys_core.workspace.albums import (
+    Album,
+    album_image,
+    delete_album,
+    list_albums,
+    start_scoring,
+    unreadable_files,
+)
 from streetphys_core.workspace.scorers import scorer_folder
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
@@ -49,6 +56,7 @@ def show(workspace: Workspace, panel: DeltaGenerator) -> None:
         _show_image(workspace, album, scores, panel)
         if causes := unreadable_files(workspace, album):
             st.warning(plain(f"{len(causes):,} could not be read. {' '.join(causes[:3])}"))
+            st.button("Try those again", on_click=start_scoring, args=(workspace, album))
         show_table(scores, key="scores", shown=tidy_photo_scores(scores.head(_ROWS_SHOWN)))
 
 

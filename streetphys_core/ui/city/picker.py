@@ -1,32 +1,27 @@
 """Choosing a city, and bringing its data."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from streetphys_core.city.estimate import estimated_points
-from streetphys_core.errors import InputError
-from streetphys_core.perception.from_shares import load_share_scorer
 from streetphys_core.readers.city_layers import (
     read_districts,
     read_pois,
     read_prices,
     read_streets,
-    streets_of,
 )
 from streetphys_core.readers.layers import LAYER_SUFFIXES
 from streetphys_core.readers.scored_points import read_scored_points
-from streetphys_core.ui.backdrop import open_extract
 from streetphys_core.ui.city.open_city import SAMPLE, OpenCity, open_city
 from streetphys_core.ui.page import explained, plain, quiet
 from streetphys_core.ui.saved import open_next, pick_or_sample
-from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload
+from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload, renamed_columns
+from streetphys_core.walk import CRITERIA
 from streetphys_core.workspace.albums import album_scores, list_albums, scores_path
-from streetphys_core.workspace.cities import SavedCity, delete_city, list_cities, save_city
-from streetphys_core.workspace.maps import add_map, download_place_map, list_maps, map_path
+from streetphys_core.workspace.cities import SavedCity, delete_city, list_cities, update_city
+from streetphys_core.workspace.maps import add_map, download_place_map, list_maps
 from streetphys_core.workspace.store import Workspace, clean_name
 
 _READERS: dict[str, tuple[str, Callable[..., pd.DataFrame]]] = {
@@ -77,8 +72,9 @@ def _data_dialog(workspace: Workspace, existing: SavedCity | None) -> None:
             fields["map"] = _ask_map(workspace) or saved.map
         with st.container(horizontal=True):
             if st.button("Show this city", type="primary"):
-                saved = _from_map(workspace, saved.changed(name=clean_name(name), **fields), parts)
-                open_next("City", save_city(workspace, saved, parts))
+                with st.spinner("Putting the city together…"):
+                    changed = update_city(workspace, saved, parts, name=clean_name(name), **fields)
+                open_next("City", changed)
             if existing is not None:
                 with st.popover("Delete", type="tertiary"):
                     if st.button(f"Yes, delete {plain(saved.name)}"):
@@ -94,7 +90,18 @@ def _upload(part: str, *, replaces: bool) -> pd.DataFrame | None:
         suffixes,
         key=f"city-{part}",
     )
-    if upload is None or (table := read_upload(upload, read, datum=ask_datum(f"datum-{part}"))) is None:
+    if upload is None:
+        return None
+    options: dict[str, Any] = {"datum": ask_datum(f"datum-{part}")}
+    if part == "points":
+        scale = st.text_input(
+            "The scores' scale", placeholder="Found from the values; or a range such as 1-5"
+        )
+        options |= {
+            "scale": scale.strip() or None,
+            "columns": renamed_columns(upload, ("lat", "lon", *CRITERIA)),
+        }
+    if (table := read_upload(upload, read, **options)) is None:
         return None
     quiet(f"{len(table):,} read. {table.attrs.get('rescaling', '')}")
     return table
@@ -136,22 +143,3 @@ def _ask_map(workspace: Workspace) -> str | None:
     return st.selectbox(
         "Or a map, for its streets and points of interest", list(maps), None, maps.__getitem__, key="city-map"
     )
-
-
-def _from_map(workspace: Workspace, saved: SavedCity, parts: dict[str, pd.DataFrame]) -> SavedCity:
-    """Add to `parts` whatever the city still lacks and its map can give."""
-    lacking = {"streets", "pois", "points"} - {*saved.parts, *parts}
-    if saved.map is None or not lacking:
-        return saved
-    path = map_path(workspace, saved.map)
-    extract = open_extract(path, next(one.bounds for one in list_maps(workspace) if one.id == saved.map))
-    with st.spinner("Reading the city from the map…"):
-        if "streets" in lacking:
-            parts["streets"] = streets_of(extract)
-        if "pois" in lacking:
-            with suppress(InputError):  # A map may have none.
-                parts["pois"] = read_pois(path)
-        if "points" not in lacking:
-            return saved
-        parts["points"] = estimated_points(parts["streets"], extract)
-    return saved.changed(from_map=True, label=load_share_scorer().card.label)

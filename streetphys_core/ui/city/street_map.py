@@ -54,7 +54,12 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
         table, shapes = unit_table(opened.key, unit, opened)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             least = st.number_input(
-                "Fewest points", 1, 1000, 1, width=130, help="Anything with fewer is grey."
+                "Fewest points",
+                1,
+                1000,
+                10 if unit == "Districts" else 1,
+                width=130,
+                help="Anything with fewer is grey.",
             )
             continuous = st.toggle("Continuous")
         routes = {route.id: route for route in list_routes(workspace)[0]}
@@ -65,6 +70,10 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
             lambda id: routes[id].name,
             placeholder="Lay a route over it",
             label_visibility="collapsed",
+        )
+    if opened.scored.left_over > len(city.points) / 2:
+        st.warning(
+            "Most points lie near no street. Check their coordinates and the distance under **Its data**."
         )
     frame = st.container(key="map-frame")
     with frame, st.container(key="map-controls"):

@@ -30,7 +30,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
         )
         return
     names = {
-        id: f"{job.name} · {time.strftime('%Y-%m-%d %H:%M', time.localtime(job.started))}"
+        id: f"{job.name} · {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(job.started))}"
         for id, job in jobs.items()
     }
     row = st.container(horizontal=True)
