@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,9 @@ def workspace(tmp_path):
     from streetphys_core.workspace.store import Workspace
 
     return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """Streamlit's AppTest leaves a page as `__main__`, which any process spawned later would run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])

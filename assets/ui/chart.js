@@ -2,7 +2,8 @@
 // which flickers while a slider is dragged.
 export default function ({ data, parentElement, setTriggerValue }) {
   const element = parentElement.querySelector(".chart");
-  element.style.height = `${data.figure.layout.height}px`;
+  const figure = JSON.parse(data.figure);
+  element.style.height = `${figure.layout.height}px`;
   element.setAttribute("aria-label", data.description);
   window.plotlyLoaded ??= new Promise((onload) => {
     const script = Object.assign(document.createElement("script"), { src: data.library, onload });
@@ -15,7 +16,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
       click: () => window.Plotly.downloadImage(element, { format, filename: data.name, scale: 2 }),
     });
     const config = { responsive: true, displaylogo: false, modeBarButtons: [[saveAs("png"), saveAs("svg")]] };
-    await window.Plotly.react(element, data.figure.data, data.figure.layout, config);
+    await window.Plotly.react(element, figure.data, figure.layout, config);
     element.removeAllListeners("plotly_click");
     if (data.clickable) element.on("plotly_click", ({ points }) => setTriggerValue("clicked", points[0].x));
   });

@@ -162,10 +162,23 @@ def _study(
     **reading: Any,
 ) -> tuple[list["pd.DataFrame"], list[str], list[str]]:
     """The walks, and the targets and inputs as the reader calls them."""
-    from streetphys_core.recordings.study import column_called, read_walks, with_effort_inputs
+    from streetphys_core.recordings.study import (
+        column_called,
+        spelled_alike,
+        walks_by_file,
+        with_effort_inputs,
+    )
+    from streetphys_core.walk import label_of
 
     targets, inputs = list(map(column_called, targets or [])), list(map(column_called, inputs or []))
-    walks = read_walks(paths, names=targets + inputs, columns=pairs(column, "--column"), **reading)
+    found = walks_by_file(paths, columns=pairs(column, "--column"), **reading)
+    walks = spelled_alike([walk for _, walk in found], targets + inputs)
+    if unlabelled := [
+        f"{n}: {file.name}" for n, (file, walk) in enumerate(found, 1) if not label_of(walk, "walker")
+    ]:
+        note(
+            f"Walks with no walker column count as one walker each, and go by number. {', '.join(unlabelled)}"
+        )
     walks, inputs = with_effort_inputs(walks, inputs, add=effort)
     return walks, targets, inputs
 

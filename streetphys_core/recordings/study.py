@@ -23,11 +23,17 @@ def column_called(name: str) -> str:
 
 def read_walks(paths: Sequence[Path], *, names: Sequence[str] = (), **reading: Any) -> list[pd.DataFrame]:
     """Every walk in these files and folders, with the options of `read_tracks` and `spelled_alike`."""
+    return spelled_alike([walk for _, walk in walks_by_file(paths, **reading)], names)
+
+
+def walks_by_file(paths: Sequence[Path], **reading: Any) -> list[tuple[Path, pd.DataFrame]]:
+    """Each walk with its file, in the order in which tables and cards number them."""
     files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
-    walks = [
-        walk_from_track(track) for file in dict.fromkeys(files) for track in read_tracks(file, **reading)
+    return [
+        (file, walk_from_track(track))
+        for file in dict.fromkeys(files)
+        for track in read_tracks(file, **reading)
     ]
-    return spelled_alike(walks, names)
 
 
 def by_route(walks: Sequence[pd.DataFrame]) -> dict[str, list[pd.DataFrame]]:
@@ -48,7 +54,7 @@ def with_effort_inputs(
     found = [name for name in EFFORT if add and all(has_values(walk, name) for walk in walks)]
     if add and not found:
         raise InputError(
-            "Speed and slope come from positions, which some of these walks lack. Leave those out."
+            "Speed and slope come from positions, and not all these walks have them. Drop --effort."
         )
     return walks, list(dict.fromkeys([*(inputs or usual_factors(walks)), *found]))
 

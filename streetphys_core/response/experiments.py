@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from streetphys_core.cards import R2_MEANING, SplitKind, data_label
+from streetphys_core.cards import data_label
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.response.baselines import at_walkers_levels, forecast_baselines, response_baselines
@@ -28,12 +28,9 @@ MOST_VALUES = 20
 @dataclass(frozen=True, eq=False)
 class Experiment:
     scores: pd.DataFrame
-    """`target`, `model`, `mae`, `mae_normalised`, `rmse`, `r2`, `data_label`: fits, then baselines."""
+    """`target`, `model`, `mae`, `mae_normalised`, `rmse`, `r2`, `split`, `data_label`; baselines last."""
     curves: pd.DataFrame
     """`target`, `model`, `walk`, `t`, `observed`, `predicted`: each held-out second, NaN if not scored."""
-    splits: Mapping[str, SplitKind]
-    """For each target, what its held-out walks do not share with the rest."""
-    r2_meaning: str
 
 
 def compare_gates(
@@ -95,13 +92,19 @@ def _run(
                 f"No held-out second of {target} is covered by all these values. Give closer ones."
             )
         for model, score in score_all(split, predictions, options.mode).items():
-            scores.append({"target": target, "model": model, **score.model_dump(), "data_label": label})
+            scores.append(
+                {
+                    "target": target,
+                    "model": model,
+                    **score.model_dump(),
+                    "split": split.by,
+                    "data_label": label,
+                }
+            )
         curves += _curves(target, split, predictions)
     return Experiment(
         pd.DataFrame(scores),
         pd.concat(curves, ignore_index=True),
-        {target: split.by for target, split in splits.items()},
-        R2_MEANING[options.mode],
     )
 
 

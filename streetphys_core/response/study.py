@@ -45,7 +45,7 @@ def gather_study(
 
     names = [_name(walk, number) for number, walk in enumerate(walks)]
     walkers = _walker_numbers(walks)
-    routes = route_numbers(walks, [label_of(walk, "route") for walk in walks])
+    routes = route_numbers(walks, [label_of(walk, "route") or None for walk in walks])
     series: dict[str, list[Series]] = {target: [] for target in targets}
     seen: dict[int, Floats] = {}
     simulated = False

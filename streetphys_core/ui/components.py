@@ -1,5 +1,6 @@
 """Sliders that report while they are dragged, and charts that redraw without flicker."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
@@ -92,7 +93,7 @@ def show_chart(
         "chart", html='<div class="chart" role="img"></div>', js=_source("chart.js"), isolate_styles=False
     )
     data = {
-        "figure": figure,
+        "figure": json.dumps(figure, default=lambda number: number.item()),  # NumPy's numbers too.
         "library": library,
         "name": key,
         "description": description,

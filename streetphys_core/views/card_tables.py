@@ -13,13 +13,20 @@ SCORE_HEADINGS = {
     "mae_normalised": "MAE, normalised",
     "rmse": "RMSE",
     "r2": "R²",
+    "split": "Split by",
 }
 
 
 def score_table(card: ModelCard) -> pd.DataFrame:
     """Held-out scores per target, with a row for each baseline."""
     return pd.DataFrame(
-        {"target": name, "model": model, **scores.model_dump(), "data_label": card.label}
+        {
+            "target": name,
+            "model": model,
+            **scores.model_dump(),
+            "split": target.held_out.split,
+            "data_label": card.label,
+        }
         for name, target in card.targets.items()
         for model, scores in (
             ("LSTM", target.held_out.model),
@@ -43,10 +50,11 @@ def tidy_scores(scores: pd.DataFrame) -> pd.DataFrame:
 def verdicts(card: ModelCard) -> list[str]:
     """For each target, whether the model beats the constant."""
     return [
-        f"{title(name)}: {'beats' if target.beats_constant else 'does not beat'} the constant "
+        f"{title(name)}: {'beats' if target.beats_constant else 'is not shown to beat'} the constant "
         f"on held-out walks (split by {target.held_out.split})."
-        + f" {target.caveat}."
-        * bool(target.caveat and target.beats_constant)
+        + " More held-out walks might settle it."
+        * (not target.beats_constant and target.held_out.model.mae < target.held_out.constant.mae)
+        + f" {target.caveat}." * bool(target.caveat and target.beats_constant)
         for name, target in card.targets.items()
     ]
 

@@ -52,7 +52,9 @@ def headline_html(comparison: Comparison, rows: Mask) -> str:
     for target in comparison.model.targets:
         here, overall = comparison.change(target, rows), comparison.change(target)
         card = comparison.model.card.targets[target]
-        doubt = "" if card.beats_constant else '<span class="chip assumed">does not beat a constant</span>'
+        doubt = (
+            "" if card.beats_constant else '<span class="chip assumed">not shown to beat a constant</span>'
+        )
         tiles.append(
             f'<div class="tile"><div class="quiet">{escape(title(target))} on this stretch</div>'
             f"<div>{_change(here)}</div>"

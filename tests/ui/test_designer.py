@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from scipy.ndimage import uniform_filter
 
 from tests.chromium import (
     add_route,
@@ -22,9 +23,10 @@ from tests.streets import HELSINKI_LINE, gpx
 
 
 def click_route(page):
-    """Click one of the route's dark pixels, in the right half of the map."""
-    dark = np.argwhere(map_pixels(page).max(axis=2) < 110)
-    row, column = dark[np.argsort(dark[:, 1])[int(0.7 * len(dark))]].tolist()
+    """Click the middle of the ribbon's deepest blue, which nothing else on the map has."""
+    pixels = map_pixels(page)
+    blueness = uniform_filter(pixels[..., 2] - pixels[..., 0], 5)
+    row, column = map(int, np.unravel_index(blueness.argmax(), blueness.shape))
     box = page.get_by_test_id("stDeckGlJsonChart").bounding_box()
     page.mouse.click(box["x"] + 260 + column, box["y"] + 50 + row, delay=50)
 
@@ -99,11 +101,12 @@ def test_a_saved_scenario_survives_a_restart_and_downloads(page, tmp_path):
 
 def test_map_curves_and_readout_share_a_position(page, url):
     open_page(page, f"{url}/Route")
-    click_route(page)
-    expect(page.get_by_role("slider", name="Position")).not_to_have_value("0")
     page.get_by_role("slider", name="Position").fill("321")
     expect(page.locator(".heading", has_text="At 321 m")).to_be_visible()
     page.wait_for_function("document.querySelector('.chart').layout.shapes.at(-1).x0 == 321")
+    settle(page)
+    click_route(page)
+    expect(page.get_by_role("slider", name="Position")).not_to_have_value("321")
 
 
 def test_a_risk_zone_leads_to_its_scenario(page, url):

@@ -17,6 +17,8 @@ from streetphys_core.workspace.jobs import list_jobs
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.training import comparison_of
 
+_ALIKE = "In response mode the gates often score alike; the paper compares them in forecast mode."
+
 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
     with panel:
@@ -40,5 +42,6 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
     walk = row.selectbox("Held-out walk", curves.loc[curves["target"] == target, "walk"].unique())
     label = scores["data_label"].iloc[0]
     show_chart(held_out_figure(curves, target, walk, label), "Predicted against observed", key="held-out")
-    quiet(f"{label}. {R2_MEANING[job.arguments['options'].get('mode', 'response')]}")
+    mode = job.arguments["options"].get("mode", "response")
+    quiet(f"{label}. {R2_MEANING[mode]}" + f" {_ALIKE}" * (mode == "response"))
     show_table(scores, key="gate-comparison", shown=tidy_scores(scores[scores["target"] == target]))

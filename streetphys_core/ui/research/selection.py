@@ -32,16 +32,23 @@ def pick_columns(study: OpenStudy) -> Selection:
     columns = columns_in(walks)
     others = [name for name in columns if name not in CIRCUMSTANCES]
     targets = st.multiselect(
-        "Targets", others, usual_targets(walks)[:3], title, key=f"targets-{study.key}", wrap=True
+        "Targets",
+        others,
+        usual_targets(walks)[:3],
+        title,
+        key=f"targets-{study.id}",
+        persist_state="session",
+        wrap=True,
     )
     rest = [name for name in columns if name not in targets]
-    usual = usual_factors(walks)
+    usual = [name for name in usual_factors(walks) if name in rest]
     factors = st.multiselect(
         "Factors",
         rest,
         usual,
         lambda name: quantity(name).label,
-        key=f"factors-{study.key}",
+        key=f"factors-{study.id}",
+        persist_state="session",
         help="Add speed and slope where you have them: effort moves HRV more than scenery does.",
     )
     return Selection(f"{study.key}-{factors}-{targets}", study, walks, tuple(factors), tuple(targets))

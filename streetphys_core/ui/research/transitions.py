@@ -60,7 +60,9 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
         pick_part(editor, transitions)
         edit_buttons(editor)
     if not len(transitions):
-        quiet("This walk has no transitions. Raise the sensitivity under Detection, or add one yourself.")
+        quiet(
+            "No transition was found. If this walk has the chosen factors, raise the sensitivity or add one."
+        )
     quiet(
         f"Means: {unit_words(unit, [*factors, *targets])}"
         if kind == "unit"
@@ -86,8 +88,19 @@ def _pick_walk(selection: Selection) -> int:
 
 def _detect(selection: Selection) -> list[Marks]:
     with st.popover("Detection", icon=":material/tune:"):
-        sensitivity = st.slider("Sensitivity", 0.25, 3.0, 1.0, 0.25, help="At 2, half the change is enough.")
-        shortest_s = st.slider("Shortest unit", 10, 180, SHORTEST_S, 5, format="%d s")
+        sensitivity = st.slider(
+            "Sensitivity",
+            0.25,
+            3.0,
+            1.0,
+            0.25,
+            help="At 2, half the change is enough.",
+            key="sensitivity",
+            persist_state="session",
+        )
+        shortest_s = st.slider(
+            "Shortest unit", 10, 180, SHORTEST_S, 5, format="%d s", key="shortest", persist_state="session"
+        )
     return _detected(selection.key, selection, sensitivity, shortest_s)
 
 
