@@ -6,23 +6,25 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.pages import open_tab
 from streetphys_core.readers.city_layers import read_streets
 from streetphys_core.readers.scored_points import read_scored_points
-
-from benchmarks.pages import open_tab
 from streetphys_core.resources import DASHBOARD
 from streetphys_core.ui.city.open_city import open_city
 from streetphys_core.workspace.cities import SavedCity, save_city
 from streetphys_core.workspace.store import Workspace
 from tests.chromium import chromium, serving, settle
 
-# The streets are the only layer with this many segments.
+# All streets are drawn: as tens of thousands of segments, or as thousands after a large mesh of blank ones.
 WATCH_STREETS = """
-const plain = WebGL2RenderingContext.prototype.drawElementsInstanced;
-WebGL2RenderingContext.prototype.drawElementsInstanced = function (...rest) {
-  if (rest[4] > 10000) window.streetsOn = this;
-  return plain.apply(this, rest);
-};
+for (const name of ["drawElements", "drawElementsInstanced"]) {
+  const plain = WebGL2RenderingContext.prototype[name];
+  WebGL2RenderingContext.prototype[name] = function (...rest) {
+    window.blankDrawn ||= rest[1] > 100000;
+    if (rest[4] > (window.blankDrawn ? 3000 : 30000)) window.streetsOn = this;
+    return plain.apply(this, rest);
+  };
+}
 """
 
 
@@ -36,7 +38,7 @@ def time_page(browser, url):
     """The first drawing of a warm server's city, and the median change of criterion."""
     page, start = open_tab(browser, url, WATCH_STREETS)
     first, changes = seconds_until_drawn(page, start), []
-    for label in ("Lively", "Safe", "Wealthy"):
+    for label in ("Lively", "Safe"):
         settle(page)
         page.wait_for_timeout(2500)
         page.evaluate("window.streetsOn = undefined")
@@ -59,10 +61,11 @@ def main(data):
         with serving(folder) as url:
             cold = time_page(browser, f"{url}/City")[0]
             first, ours = time_page(browser, f"{url}/City")
+        print(f"Ours: first drawn in {first:.1f} s ({cold:.1f} s on a new server)")
         stock = [sys.executable, "-m", "streamlit", "run", Path(__file__).with_name("bare_city.py")]
         with serving(folder, [*stock, "--server.headless=true", "--server.port"], cwd=DASHBOARD) as url:
             stock_first, theirs = time_page(browser, url)
-    print(f"First drawn: {first:.1f} s ({cold:.1f} s on a new server); stock {stock_first:.1f} s")
+    print(f"Stock: first drawn in {stock_first:.1f} s")
     print(f"Change of criterion: {ours:.2f} s; stock {theirs:.2f} s; ratio {ours / theirs:.2f}")
 
 

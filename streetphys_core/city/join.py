@@ -135,7 +135,9 @@ def segments(streets: gpd.GeoDataFrame) -> tuple[Floats, Floats, Indexes]:
 
 def _nearest(places: Floats, pieces: _Pieces, within_m: float, *, candidates: int) -> tuple[Indexes, Floats]:
     slack_m = pieces.reach_m + _TIE_M
-    to_middle_m, piece = pieces.tree.query(places, candidates, distance_upper_bound=within_m + slack_m)
+    to_middle_m, piece = pieces.tree.query(
+        places, candidates, distance_upper_bound=within_m + slack_m, workers=-1
+    )
     # The tree marks a missing candidate with an index past the end. Any real piece may stand in for it.
     piece = np.ascontiguousarray(piece.T).clip(max=len(pieces.street) - 1)
     to_piece_m = pieces.distance_m(places, piece)

@@ -24,7 +24,9 @@ NO_SCORE = "#c3c8ca"
 
 _FOUR_CLASSES = ("#b2371a", "#f0a05c", "#74b4d8", "#17549b")
 _CONTINUOUS_STEPS = 16
-_SIMPLIFY_DEGREES = 2e-5
+_SIMPLIFY_DEGREES = 3e-5
+_MANY_STREETS = 3000
+_BLANK_HALF_DEGREES = 6e-5
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Classes:
 
     @property
     def scored_rule(self) -> str:
-        """For deck.gl: whether a record of `shapes_file` is coloured."""
+        """For deck.gl: whether a record of `city_files` is coloured."""
         return f"n >= {self.least_points} && {self.criterion} >= 0"
 
     @property
@@ -102,9 +104,9 @@ def score_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in (*CRITERIA, FUSED) if name in table and table[name].notna().any()]
 
 
-def shapes_file(table: gpd.GeoDataFrame) -> bytes:
+def _shapes_file(table: gpd.GeoDataFrame) -> bytes:
     """Lines or polygons as JSON, the scored ones last. `row` is each one's place in the table."""
-    parts = table.assign(row=np.arange(len(table))).sort_values("n", kind="stable").explode()
+    parts = table.sort_values("n", kind="stable").explode()
     parts = parts.set_geometry(shapely.simplify(parts.geometry.array, _SIMPLIFY_DEGREES))
     parts = parts[~parts.is_empty]
     if is_areas(table):
@@ -123,6 +125,34 @@ def shapes_file(table: gpd.GeoDataFrame) -> bytes:
     }
     records = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     return json.dumps(records, separators=(",", ":")).encode()
+
+
+def city_files(table: gpd.GeoDataFrame) -> dict[str, bytes]:
+    """`scores` for `scores_layer`, and for a large city `blank` for `blank_layer`: its streets with no data.
+
+    Without a graphics card lines are drawn one by one, but polygons all at once.
+    """
+    table = table.assign(row=np.arange(len(table)))
+    blank = table[table["n"] == 0]
+    if is_areas(table) or len(blank) < _MANY_STREETS or len(blank) == len(table):
+        return {"scores": _shapes_file(table)}
+    lines = shapely.simplify(shapely.get_parts(blank.geometry.array), _SIMPLIFY_DEGREES)
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    start, end = (ends[line[1:] == line[:-1]] for ends in (points[:-1], points[1:]))
+    stretch = [np.cos(np.radians(points[:, 1].mean())), 1]
+    along = (end - start) * stretch
+    side = along[:, ::-1] * [-1, 1] / np.hypot(*along.T).clip(1e-12)[:, None] * _BLANK_HALF_DEGREES / stretch
+    quads = np.stack([start + side, end + side, end - side, start - side], axis=1).round(5)
+    return {
+        "scores": _shapes_file(table[table["n"] > 0]),
+        "blank": json.dumps(quads.tolist(), separators=(",", ":")).encode(),
+    }
+
+
+def blank_layer(url: str) -> pdk.Layer:
+    return pdk.Layer(
+        "SolidPolygonLayer", url, id="blank", get_polygon="-", get_fill_color=rgb("#9aa3a7"), **ON_TOP
+    )
 
 
 def is_areas(table: gpd.GeoDataFrame) -> bool:

@@ -21,10 +21,11 @@ from streetphys_core.ui.maps import base_layers, show_deck
 from streetphys_core.ui.page import quiet
 from streetphys_core.views.city_map import (
     Classes,
+    blank_layer,
+    city_files,
     is_areas,
     score_columns,
     scores_layer,
-    shapes_file,
     tooltip,
 )
 from streetphys_core.views.city_web_map import city_web_map
@@ -98,11 +99,11 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
             f"from a street and are left over. {opened.rescaling}"
         )
 
+    urls = {name: served(content, "application/json", slot=name) for name, content in shapes.items()}
     layers = [
         *base_layers(_context(opened.key, opened), key="city"),
-        scores_layer(
-            served(shapes, "application/json", slot="city"), classes, name=key, areas=is_areas(table)
-        ),
+        *([blank_layer(urls["blank"])] if "blank" in urls else []),
+        scores_layer(urls["scores"], classes, name=key, areas=is_areas(table)),
     ]
     if route is not None:
         paths = paths_of(stored_walk(workspace, routes[route]))
@@ -128,7 +129,7 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
 
 
 @st.cache_resource(max_entries=6, show_spinner="Drawing the city…")
-def unit_table(key: str, unit: str, _opened: OpenCity) -> tuple[gpd.GeoDataFrame, bytes]:
+def unit_table(key: str, unit: str, _opened: OpenCity) -> tuple[gpd.GeoDataFrame, dict[str, bytes]]:
     city = _opened.city
     if unit == "Hexagons":
         table = hexagon_table(city)
@@ -138,7 +139,7 @@ def unit_table(key: str, unit: str, _opened: OpenCity) -> tuple[gpd.GeoDataFrame
             if unit == "Streets"
             else district_scores(city, _opened.scored, least_points=1).table
         )
-    return table, shapes_file(table)
+    return table, city_files(table)
 
 
 @st.cache_resource(max_entries=3, show_spinner=False)
