@@ -58,6 +58,7 @@ def extremes(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The highest and the lowest streets among those with enough points."""
     enough = streets[streets["n"] >= least_points].dropna(subset=criterion)
+    enough = enough.sort_values("n", ascending=False, kind="stable")  # Of equal scores, the surer goes first.
     count = min(count, len(enough) // 2)
     return enough.nlargest(count, criterion), enough.nsmallest(count, criterion)
 

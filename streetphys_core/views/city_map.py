@@ -17,7 +17,8 @@ from streetphys_core.city.data import FUSED
 from streetphys_core.views.context import polygon_rings
 from streetphys_core.views.deck import ON_TOP
 from streetphys_core.views.legend import Key, legend_html
-from streetphys_core.views.palette import WORSE_TO_BETTER, Scale, rgb
+from streetphys_core.views.palette import INK, WORSE_TO_BETTER, Scale, rgb
+from streetphys_core.views.route_layers import line_layer
 from streetphys_core.walk import CRITERIA, quantity
 
 NO_SCORE = "#c3c8ca"
@@ -151,7 +152,7 @@ def city_files(table: gpd.GeoDataFrame) -> dict[str, bytes]:
 
 def blank_layer(url: str) -> pdk.Layer:
     return pdk.Layer(
-        "SolidPolygonLayer", url, id="blank", get_polygon="-", get_fill_color=rgb("#9aa3a7"), **ON_TOP
+        "SolidPolygonLayer", url, id="blank", get_polygon="-", get_fill_color=rgb("#b0b7ba"), **ON_TOP
     )
 
 
@@ -186,6 +187,15 @@ def scores_layer(url: str, classes: Classes, *, name: str, areas: bool) -> pdk.L
         width_units="'pixels'",
         update_triggers=triggers,
         **common,
+    )
+
+
+def chosen_layer(place: shapely.Geometry) -> pdk.Layer:
+    """A halo to lie under the chosen street, or the edge of the chosen area."""
+    edges = shapely.get_parts(place.boundary if place.geom_type.endswith("Polygon") else place)
+    paths = [shapely.get_coordinates(edge).tolist() for edge in edges]
+    return line_layer(
+        "chosen", [(paths, INK, 4)] if place.area else [(paths, INK, 11), (paths, "#ffffff", 7)]
     )
 
 

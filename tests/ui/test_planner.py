@@ -50,6 +50,15 @@ def test_new_york_gives_the_reference_figures(page, url, real_data):
     else:
         pytest.fail("no coloured streets were drawn")
 
+    page.get_by_text("Hexagons", exact=True).click()
+    settle(page)
+    for _ in range(20):  # Until the hexagons have arrived.
+        page.get_by_test_id("stDeckGlJsonChart").click(position={"x": 520, "y": 250}, delay=50)
+        settle(page)
+        if page.locator(".tiles").count():
+            break
+    expect(page.locator(".tiles")).to_contain_text("Fused score")
+
     page.get_by_test_id("stButtonGroup").get_by_text("Districts", exact=True).first.click()
     for criterion, published in (("Wealthy", 0.37), ("Boring", -0.34)):
         cell = page.locator(f'tr[data-criterion="{criterion.lower()}"] [data-method="spearman"]')

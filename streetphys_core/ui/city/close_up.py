@@ -59,7 +59,7 @@ def show_close_up(workspace: Workspace, opened: OpenCity, table: gpd.GeoDataFram
         quiet("Click the map for a place's scores and photos.")
         return
     place, points = table.iloc[row], opened.city.points
-    heading(f"{place['name'] if isinstance(place['name'], str) else 'Unnamed'} · {place['n']:,} points")
+    heading(f"{place['name'] if isinstance(place['name'], str) else 'Unnamed'} · points: {place['n']:,}")
     st.html(scores_html(place[score_columns(table)].astype(float)))
     albums = [album for album in list_albums(workspace)[0] if album.id == opened.album]
     if albums:

@@ -22,6 +22,7 @@ from streetphys_core.ui.page import quiet
 from streetphys_core.views.city_map import (
     Classes,
     blank_layer,
+    chosen_layer,
     city_files,
     is_areas,
     score_columns,
@@ -105,6 +106,8 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
         *([blank_layer(urls["blank"])] if "blank" in urls else []),
         scores_layer(urls["scores"], classes, name=key, areas=is_areas(table)),
     ]
+    if zone is not None:
+        layers.insert(len(layers) - (not is_areas(table)), chosen_layer(table.geometry.iloc[zone]))
     if route is not None:
         paths = paths_of(stored_walk(workspace, routes[route]))
         layers.append(line_layer("route", [(paths, "#ffffff", 8), (paths, INK, 4)]))
