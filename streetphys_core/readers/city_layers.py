@@ -100,6 +100,10 @@ def read_pois(
         raise InputError(
             f"{path.name} has no point of interest with a category. Choose another file or column."
         )
+    # A category typed in two ways is one, spelled as it first appears.
+    category = category.groupby(category.astype("str").str.normalize("NFKC").str.casefold()).transform(
+        "first"
+    )
     return positions_of(layer).assign(category=category).dropna().reset_index(drop=True)
 
 

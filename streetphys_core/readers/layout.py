@@ -1,6 +1,7 @@
 """Where the table is among the rows of a file: below its titles and above its footer."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ _SUMMARY = re.compile(
 
 
 def _is_value(cell: str) -> bool:
-    return _VALUE.fullmatch(cell) is not None
+    return _VALUE.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
 
 
 def _is_units(row: Row) -> bool:
@@ -84,6 +85,8 @@ class Layout:
         if 2 * len(self.valued) < self.width < 2 * sum(map(bool, row)) and not _is_units(row):
             return False  # In a table that is mostly words, this is a row with a mistyped number.
         cells = [row[i] for i in self.valued if i < len(row) and row[i] and row[i] not in MISSING]
+        if len(row) > 1 and all(row) and any(cell[0].isdigit() for cell in cells):
+            return False  # A full row with a mistyped number is data, and gets its error.
         alone = len(row) > 1 and not any(row[1:])
         return not any(map(_is_value, cells)) and (bool(cells) or (alone and bool(self.valued)))
 

@@ -35,6 +35,7 @@ def read_shares(
     """
     wanted = [Column("sky", kind="number", not_in=("m", "km"))]
     table = read_table(path, wanted=wanted, columns=columns, decimal=decimal, sheet=sheet, row_numbers=True)
+    table = table.dropna(how="all")
     names = class_columns(path, table)
     members = share_members(names.values())
     if not any(members.values()):

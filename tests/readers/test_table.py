@@ -153,3 +153,17 @@ def test_sound_meter_exports_give_their_known_levels(real_data, name, column, ro
 @pytest.mark.parametrize("name", ["place-pulse/votes_safety.csv", "new-york/pois.csv"])
 def test_plain_files_have_the_shape_that_pandas_finds(real_data, name):
     assert read_table(real_data / name).shape == pd.read_csv(real_data / name).shape
+
+
+@pytest.mark.parametrize("row", [0, 3])
+def test_a_first_or_last_row_with_an_odd_number_is_never_dropped(tmp_path, row):
+    def table_with(cell):
+        cells = ["1.5", "2.5", "3.5", "4.5"]
+        cells[row] = cell
+        lines = [f"photo{n}.jpg,{value}" for n, value in enumerate(cells)]
+        (tmp_path / "t.csv").write_text("\n".join(["file,safe", *lines]), encoding="utf-8")
+        return read_table(tmp_path / "t.csv", wanted=[Column("safe", kind="number")])
+
+    assert table_with("\uff17\uff0e\uff12")["safe"][row] == 7.2
+    with pytest.raises(InputError, match=r"7\.2x"):
+        table_with("7.2x")
