@@ -98,6 +98,8 @@ class ModelCard(_Versioned):
     targets: dict[str, TargetCard] = Field(min_length=1)
     evidence: dict[str, str]
     """For each input, what its effect rests on."""
+    assumed: tuple[str, ...] = ()
+    """The inputs whose effect rests on an assumption alone. A plan leaves them out unless asked."""
 
     @model_validator(mode="after")
     def _uses_only_its_inputs(self) -> Self:

@@ -100,6 +100,7 @@ EVIDENCE = {
         "The study never changed birdsong on its own, and we found no measured effect on RMSSD."
     ),
 }
+ASSUMED = ("birdsong",)
 NO_EVIDENCE = "The study's scenarios do not change this input, so the simulated walks give it no effect."
 
 

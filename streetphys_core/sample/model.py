@@ -22,6 +22,7 @@ def train_sample_model() -> ResponseModel:
     notes = {
         "data": card.data.model_copy(update={"description": DESCRIPTION}),
         "evidence": {name: law.EVIDENCE.get(name, law.NO_EVIDENCE) for name in card.inputs},
+        "assumed": law.ASSUMED,
         "targets": {
             name: target.model_copy(update={"caveat": join_caveats(law.CAVEATS.get(name, ""), target.caveat)})
             for name, target in card.targets.items()

@@ -88,7 +88,7 @@ class Comparison:
         interventions = self.scenario.interventions
         seconds = np.arange(len(self.walk))
         end = seconds[interventions[index].stretch.rows(self.walk)].max(initial=-CARRY_OVER_S - 1)
-        acting = np.any([i.stretch.rows(self.walk) & bool(i.changes) for i in interventions], axis=0)
+        acting = np.any([i.stretch.rows(self.walk) & bool(i.columns) for i in interventions], axis=0)
         past = seconds > end
         return np.asarray(past & (seconds <= end + CARRY_OVER_S) & (np.cumsum(acting & past) == 0))
 
@@ -112,7 +112,7 @@ def compare(
                     f"The model never saw {column} vary, so it cannot say what changing it does. "
                     f"Leave it unchanged, or use a model trained with {column}."
                 )
-        if intervention.changes and intervention.stretch.start > walk[intervention.stretch.axis].max():
+        if intervention.columns and intervention.stretch.start > walk[intervention.stretch.axis].max():
             raise InputError(
                 f"The stretch starts at {intervention.stretch.start:g} {intervention.stretch.unit}, "
                 f"after the walk's end at {walk[intervention.stretch.axis].max():.0f}. Start it earlier."
@@ -183,7 +183,7 @@ def summary_table(comparison: Comparison) -> pd.DataFrame:
 
 def comparison_table(comparison: Comparison) -> pd.DataFrame:
     """The walk, plus the changed inputs and each target before and after, with bands and labels."""
-    changed = {column for i in comparison.scenario.interventions for column in i.changes}
+    changed = {column for i in comparison.scenario.interventions for column in i.columns}
     changed |= set(SHARES) if "greenery" in changed else set()
     columns = {f"{name}_after": comparison.changed_walk[name] for name in comparison.walk if name in changed}
     for target in comparison.model.targets:

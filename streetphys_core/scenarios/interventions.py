@@ -1,6 +1,6 @@
 """What a design changes along a walk."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.errors import InputError
-from streetphys_core.walk import Stretch, metres, quantity, runs, with_share
+from streetphys_core.geo import Floats
+from streetphys_core.scenarios.drawings import Drawing
+from streetphys_core.scenarios.measures import Catalogue, Measure, stacked, with_effect
+from streetphys_core.walk import INPUTS, Stretch, metres, quantity, runs, with_share
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,18 @@ LEVERS = {
 
 @dataclass(frozen=True)
 class Intervention:
-    """A stretch and three changes, each added to what is there and clipped to its range."""
+    """A stretch and three changes, each added to what is there and clipped to its range.
+
+    The changes come on top of any measures that are built along the stretch, and of any drawing.
+    """
 
     stretch: Stretch
     greenery_points: float = 0.0
     spl_db: float = 0.0
     birdsong_share: float = 0.0
     place: str = ""
+    measures: tuple[Measure, ...] = ()
+    drawing: Drawing | None = None
 
     def __post_init__(self) -> None:
         for name, lever in LEVERS.items():
@@ -53,18 +61,25 @@ class Intervention:
         return {column: step for column, step in steps.items() if step}
 
     @property
+    def columns(self) -> set[str]:
+        """The walk columns that it changes in any way."""
+        built = (column for measure in self.measures for column in measure.effects)
+        return {*self.changes, *built, *(self.drawing.changes if self.drawing else ())}
+
+    @property
     def description(self) -> str:
         parts = [
             (self.greenery_points, f"greenery {self.greenery_points:+g} points"),
             (self.spl_db, f"sound {self.spl_db:+g} dB"),
             (self.birdsong_share, f"birdsong {self.birdsong_share:+.0%}"),
         ]
-        return ", ".join(words for amount, words in parts if amount) or "no change yet"
+        built = ["as drawn"] * bool(self.drawing) + [measure.name for measure in self.measures]
+        return ", ".join([*built, *(words for amount, words in parts if amount)]) or "no change yet"
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """Several interventions. Where they overlap, their changes add up."""
+    """Several interventions. Where they overlap, changes add up, and a measure is built only once."""
 
     interventions: tuple[Intervention, ...] = ()
 
@@ -88,7 +103,20 @@ class Scenario:
 
     def flipped(self, length_m: float) -> Self:
         """The same design as the return walk meets it."""
-        return type(self)(tuple(replace(i, stretch=i.stretch.flipped(length_m)) for i in self.interventions))
+        return type(self)(
+            tuple(
+                replace(
+                    one, stretch=one.stretch.flipped(length_m), drawing=one.drawing and one.drawing.flipped()
+                )
+                for one in self.interventions
+            )
+        )
+
+    def in_catalogue(self, catalogue: Catalogue) -> Self:
+        """With each measure as the catalogue now describes it."""
+        return type(self)(
+            tuple(replace(i, measures=tuple(map(catalogue.current, i.measures))) for i in self.interventions)
+        )
 
 
 def paper_scenario(walk: pd.DataFrame) -> Scenario:
@@ -117,12 +145,33 @@ def free_stretch(scenario: Scenario, length_m: int) -> Stretch:
 
 def apply_scenario(walk: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     """The walk with its inputs changed. More greenery hides the rest of the view in proportion."""
-    totals: dict[str, np.ndarray] = {}
-    for intervention in scenario.interventions:
-        rows = intervention.stretch.rows(walk)
-        for column, step in intervention.changes.items():
-            totals[column] = totals.get(column, 0.0) + rows * step
-    for column, steps in totals.items():
-        values = np.clip(walk[column].to_numpy(float) + steps, quantity(column).low, quantity(column).high)
+    totals: dict[str, Floats] = {}
+    built: dict[Measure, Floats] = {}
+    for one in scenario.interventions:
+        rows = one.stretch.rows(walk)
+        drawn = one.drawing.along(walk, one.stretch) if one.drawing else {}
+        for column, step in (*one.changes.items(), *drawn.items()):
+            totals[column] = totals.get(column, 0.0) + rows * np.asarray(step)
+        for measure in one.measures:
+            built[measure] = np.maximum(built.get(measure, 0.0), rows)
+    if built:
+        today = street_values(walk)
+        effects = stacked(list(built), np.column_stack(list(built.values())))
+        walk = _with_columns(
+            walk, {name: with_effect(name, effects[name], today) for name in effects if name in today}
+        )
+    return _with_columns(
+        walk, {name: walk[name].to_numpy(float) + totals[name] for name in totals if name in walk}
+    )
+
+
+def street_values(walk: pd.DataFrame) -> dict[str, Floats]:
+    """The standard inputs that the walk has."""
+    return {name: walk[name].to_numpy(float) for name in INPUTS if name in walk}
+
+
+def _with_columns(walk: pd.DataFrame, columns: Mapping[str, Floats]) -> pd.DataFrame:
+    for column, wanted in columns.items():
+        values = np.clip(wanted, quantity(column).low, quantity(column).high)
         walk = with_share(walk, column, values) if column == "greenery" else walk.assign(**{column: values})
     return walk

@@ -8,12 +8,9 @@ import pandas as pd
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.response.step import half_effect_s
-from streetphys_core.walk import SHARES, Mask, Stretch, mean_of, metres, quantity, runs, with_share
+from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule, worse_percent
+from streetphys_core.walk import SHARES, Stretch, mean_of, metres, quantity, runs, with_share
 
-MARGIN_PERCENT = 10.0
-MIN_LENGTH_M = 40.0
-
-_BRIDGED_M = 15.0
 _SECOND_CAUSE = 0.4
 
 
@@ -43,21 +40,15 @@ def risk_zones(
     model: ResponseModel,
     target: str,
     *,
-    margin_percent: float = MARGIN_PERCENT,
-    min_length_m: float = MIN_LENGTH_M,
+    rule: RiskRule = USUAL_RULE,
 ) -> list[RiskZone]:
     """The stretches where `target` is worse than the typical level by the margin, in walking order.
 
     The likely cause is the input whose return to an ordinary level would help the zone most.
     """
-    typical, better = prediction.typical[target], quantity(target).better
-    if not better or not typical:
-        return []
-    values = prediction.mean[target].to_numpy()
-    worse = 100 * better * (typical - values) / abs(typical)
-    along = metres(walk)
-    bad = _bridged(worse >= margin_percent, np.isfinite(worse), along)
-    spans = [(start, stop) for start, stop in runs(bad) if along[stop - 1] - along[start] >= min_length_m]
+    values, better = prediction.mean[target].to_numpy(), quantity(target).better
+    worse = worse_percent(values, target, prediction.typical[target])
+    spans = runs(rule.zone_rows(worse, metres(walk)))
     if not spans or not model.card.targets[target].used:
         return []
     ordinary = {name: model.card.inputs[name].reference for name in model.card.targets[target].used}
@@ -81,13 +72,19 @@ def risk_zones(
     return zones
 
 
-def _bridged(bad: Mask, known: Mask, along: np.ndarray) -> Mask:
-    """A few better metres do not split a zone in two; a gap does."""
-    bad = bad.copy()
-    for start, stop in runs(~bad):
-        if start > 0 and stop < len(bad) and known[start:stop].all():
-            bad[start:stop] = along[stop] - along[start] < _BRIDGED_M
-    return bad
+def seconds_at_risk(
+    walk: pd.DataFrame, today: Prediction, proposed: Prediction, target: str, rule: RiskRule = USUAL_RULE
+) -> tuple[int, int]:
+    """The seconds in risk zones that are worse than the margin, before and after.
+
+    Today's zones count for "after" too, so that cutting one into short pieces does not make it vanish.
+    """
+    before, after = (
+        worse_percent(one.mean[target].to_numpy(), target, today.typical[target]) for one in (today, proposed)
+    )
+    zones = rule.zone_rows(before, metres(walk))
+    later = zones | rule.zone_rows(after, metres(walk))
+    return int((before[zones] >= rule.margin_percent).sum()), int((after[later] >= rule.margin_percent).sum())
 
 
 def _set(walk: pd.DataFrame, column: str, level: float) -> pd.DataFrame:

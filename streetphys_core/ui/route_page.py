@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.places.surroundings import off_map_m
+from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.draft import work_on
@@ -130,12 +131,12 @@ def list_zones(workspace: Workspace, street: Street, targets: Sequence[str]) -> 
         heading("Risk zones")
         with st.popover("Adjust", type="tertiary"):
             margin = st.slider(
-                "Worse than typical by", 1, 50, round(settings.risk_margin_percent), format="%d%%"
+                "Worse than typical by", 1, 50, round(settings.risk.margin_percent), format="%d%%"
             )
-            length = st.slider("For at least", 10, 300, round(settings.risk_length_m), 10, format="%d m")
-    if (margin, length) != (settings.risk_margin_percent, settings.risk_length_m):
+            length = st.slider("For at least", 10, 300, round(settings.risk.min_length_m), 10, format="%d m")
+    if (rule := RiskRule(margin, length)) != settings.risk:
         with explained():
-            settings = remember(workspace, risk_margin_percent=float(margin), risk_length_m=float(length))
+            settings = remember(workspace, risk=rule)
     zones = [zone for target in targets for zone in street.zones(target, settings)]
     if not zones:
         quiet(f"None: no stretch of {length} m is {margin}% worse than typical.")

@@ -14,6 +14,7 @@ from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.sample.routes import sample_routes
 from streetphys_core.scenarios.inputs import with_model_inputs
+from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
 from streetphys_core.ui.backdrop import Backdrop, open_backdrop, open_extract
 from streetphys_core.ui.models import open_saved_model
@@ -43,7 +44,7 @@ class Street:
     model: ResponseModel
     prediction: Prediction
     views: tuple[Album, pd.DataFrame] | None
-    _zones: dict[tuple[str, float, float], list[RiskZone]] = field(default_factory=dict)
+    _zones: dict[tuple[str, RiskRule], list[RiskZone]] = field(default_factory=dict)
 
     @property
     def walk(self) -> pd.DataFrame:
@@ -61,11 +62,9 @@ class Street:
         return None if nearest < 0 else (self.views[0], self.views[1].iloc[nearest])
 
     def zones(self, target: str, settings: Settings) -> list[RiskZone]:
-        key = target, settings.risk_margin_percent, settings.risk_length_m
+        key = target, settings.risk
         if key not in self._zones:
-            self._zones[key] = risk_zones(
-                self.walk, self.prediction, self.model, target, margin_percent=key[1], min_length_m=key[2]
-            )
+            self._zones[key] = risk_zones(self.walk, self.prediction, self.model, target, rule=settings.risk)
         return self._zones[key]
 
 

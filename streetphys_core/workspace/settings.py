@@ -1,5 +1,6 @@
 """Choices that the dashboard remembers."""
 
+from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
 from streetphys_core.workspace.store import Document, Workspace
 
 
@@ -7,8 +8,7 @@ class Settings(Document):
     online_basemap: bool = False
     route: str | None = None
     model: str | None = None
-    risk_margin_percent: float = 10.0
-    risk_length_m: float = 40.0
+    risk: RiskRule = USUAL_RULE
 
 
 def load_settings(workspace: Workspace) -> Settings:

@@ -1,10 +1,11 @@
 from streetphys_core.response.predict import predict
+from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import risk_zones
 from tests.streets import between, straight_street, with_gap
 
 
 def zones_of(walk, model, target="rmssd", **options):
-    return risk_zones(walk, predict(walk, model), model, target, **options)
+    return risk_zones(walk, predict(walk, model), model, target, rule=RiskRule(**options))
 
 
 def test_a_pleasant_route_has_no_zone(model):

@@ -1,0 +1,68 @@
+"""Scenarios side by side, on benefit, cost and benefit per cost."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.predict import Prediction, predict
+from streetphys_core.scenarios.compare import Comparison, compare
+from streetphys_core.scenarios.costs import cost_basis, cost_table, total_cost
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.measures import Catalogue
+from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
+from streetphys_core.scenarios.zones import seconds_at_risk
+from streetphys_core.walk import quantity
+
+PER = 100_000
+"""Benefit per cost is stated for this much money."""
+
+
+def judge(
+    walk: pd.DataFrame,
+    scenario: Scenario,
+    model: ResponseModel,
+    catalogue: Catalogue,
+    *,
+    today: Prediction | None = None,
+) -> Comparison:
+    """`compare` for a saved scenario: with today's catalogue, and without what this model cannot judge."""
+    return compare(walk, scenario.in_catalogue(catalogue).limited_to(model.inputs), model, today=today)
+
+
+def options_table(
+    walk: pd.DataFrame,
+    scenarios: Mapping[str, Scenario],
+    model: ResponseModel,
+    catalogue: Catalogue,
+    target: str,
+    *,
+    rule: RiskRule = USUAL_RULE,
+    today: Prediction | None = None,
+) -> pd.DataFrame:
+    """One row for each named scenario. `benefit_percent` is the route's mean change, positive if better."""
+    today = predict(walk, model) if today is None else today
+    rows = []
+    for name, scenario in scenarios.items():
+        comparison = judge(walk, scenario, model, catalogue, today=today)
+        change, costs = comparison.change(target), cost_table(walk, scenario, catalogue)
+        benefit, cost = change.percent * (quantity(target).better or np.nan), total_cost(costs)
+        at_risk = seconds_at_risk(walk, today, comparison.proposed, target, rule)
+        rows.append(
+            {
+                "scenario": name,
+                "target": target,
+                "change_percent": change.percent,
+                "words": change.words,
+                "benefit_percent": benefit,
+                "risk_s_before": at_risk[0],
+                "risk_s_after": at_risk[1],
+                "cost": cost,
+                "currency": catalogue.currency,
+                "cost_basis": cost_basis(costs),
+                "benefit_per_100k": benefit / cost * PER if cost > 0 else np.nan,
+                "model_label": model.card.label,
+            }
+        )
+    return pd.DataFrame(rows)

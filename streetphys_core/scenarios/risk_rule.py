@@ -1,0 +1,38 @@
+"""What counts as a risk zone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streetphys_core.geo import Floats
+from streetphys_core.walk import Mask, quantity, runs
+
+_BRIDGED_M = 15.0
+
+
+@dataclass(frozen=True)
+class RiskRule:
+    """A zone is worse than the typical level by the margin, for at least the length."""
+
+    margin_percent: float = 10.0
+    min_length_m: float = 40.0
+
+    def zone_rows(self, worse: Floats, along: Floats) -> Mask:
+        """The rows that lie in a zone, given `worse_percent` and the metres of each row."""
+        inside = worse >= self.margin_percent
+        for start, stop in runs(~inside):
+            # A few better metres do not split a zone in two; a gap does.
+            if start > 0 and stop < len(inside) and np.isfinite(worse[start:stop]).all():
+                inside[start:stop] = along[stop] - along[start] < _BRIDGED_M
+        for start, stop in runs(inside):
+            inside[start:stop] = along[stop - 1] - along[start] >= self.min_length_m
+        return inside
+
+
+USUAL_RULE = RiskRule()
+
+
+def worse_percent(values: Floats, target: str, typical: float) -> Floats:
+    """How much worse than typical each value is; NaN for a target with no good direction."""
+    better = quantity(target).better
+    return 100 * better * (typical - values) / abs(typical) if better and typical else values * np.nan
