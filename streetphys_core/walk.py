@@ -177,9 +177,14 @@ def with_share(walk: pd.DataFrame, share: str, values: ArrayLike) -> pd.DataFram
     """Set one share of the view; all else in view shrinks or grows in proportion to make room."""
     old = walk[share].to_numpy(float)
     new = np.clip(np.asarray(values, dtype=float), 0, 1)
-    room = np.divide(1 - new, 1 - old, out=np.ones(len(walk)), where=(old < 1) & np.isfinite(new))
+    room = room_left(old, new)
     others = {name: walk[name].to_numpy(float) * room for name in SHARES if name != share and name in walk}
     return walk.assign(**others, **{share: new})
+
+
+def room_left(old: Floats, new: Floats) -> Floats:
+    """What the other shares are multiplied by when one share goes from `old` to `new`."""
+    return np.asarray(np.divide(1 - new, 1 - old, out=np.ones(new.shape), where=(old < 1) & np.isfinite(new)))
 
 
 def to_energy(level_db: ArrayLike) -> Floats:

@@ -1,22 +1,20 @@
 """`streetphys predict`."""
 
 import math
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from streetphys_core.cli import options
+from streetphys_core.cli import options, streets
 from streetphys_core.cli.options import keep_inputs, note, pairs
-from streetphys_core.cli.walks import open_walk
 from streetphys_core.errors import InputError
 
 
 def predict(
-    walk: Annotated[Path, typer.Argument(help="A walk table, or a recorded or drawn route.")],
+    walk: streets.Walk,
     output: options.Output,
     osm: options.Osm = None,
-    model: Annotated[Path | None, typer.Option(help="A model's folder [default: the shipped model].")] = None,
+    model: streets.Model = None,
     greenery: Annotated[float, typer.Option(help="Change in percentage points of the view.")] = 0,
     spl: Annotated[float, typer.Option(help="Change in dB.")] = 0,
     birdsong: Annotated[float, typer.Option(help="Change as a share of the time, -1 to 1.")] = 0,
@@ -36,8 +34,6 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Predict the response along a walk, before and after a change."""
-    from streetphys_core.recordings.build import with_exposure_from
-    from streetphys_core.recordings.track import reverse_walk
     from streetphys_core.scenarios.interventions import Scenario
 
     keep_inputs(output, walk, osm)
@@ -47,18 +43,19 @@ def predict(
         levels = {name: float(value) for name, value in pairs(level, "--level").items()}
     except ValueError as error:
         raise InputError("--level takes a target and a number, such as --level rmssd=35.") from error
-    reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
-    table = open_walk(walk, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
+    reading: dict[str, Any] = {
+        "timezone": timezone,
+        "day_first": day_first,
+        "decimal": decimal,
+        "sheet": sheet,
+    }
+    reading |= {"line": line, "pace": pace, "datum": datum, "columns": pairs(column, "--column")}
+    table, loaded = streets.open_street(walk, osm, model, reverse=reverse, **reading)
 
-    # These import torch, which a refused file should not have to wait for.
-    from streetphys_core.response.model import load_model
     from streetphys_core.scenarios.compare import compare, comparison_table
-    from streetphys_core.scenarios.inputs import with_model_inputs
     from streetphys_core.views.words import comparison_words
     from streetphys_core.writers import write_table
 
-    loaded = load_model(model)
-    table = with_exposure_from(reverse_walk(table, keep=loaded.inputs) if reverse else table, osm)
-    comparison = compare(with_model_inputs(table, loaded.card), scenario, loaded, levels=levels)
+    comparison = compare(table, scenario, loaded, levels=levels)
     write_table(comparison_table(comparison), output)
     note(comparison_words(comparison))

@@ -55,14 +55,19 @@ def predict(
     members = {}
     for name, target in model.card.targets.items():
         change = run_network(networks[name], held[:, [model.inputs.index(i) for i in target.used]])[:, 1:]
-        level = typical[name] * np.exp(change) if target.change == "ratio" else typical[name] + change
-        members[name] = np.where(complete, level.clip(quantity(name).low, quantity(name).high), np.nan)
+        members[name] = np.where(complete, at_level(change, typical[name], name, model), np.nan)
     mean, low, high = (
         pd.DataFrame({name: summary(curves, axis=0) for name, curves in members.items()}, walk.index)
         for summary in (np.mean, np.min, np.max)
     )
     outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
     return Prediction(members, mean, low, high, typical, outside, start)
+
+
+def at_level(change: Floats, level: float, target: str, model: ResponseModel) -> Floats:
+    """A network's output in the target's units, for a walker with this level."""
+    values = level * np.exp(change) if model.card.targets[target].change == "ratio" else level + change
+    return np.asarray(values.clip(quantity(target).low, quantity(target).high))
 
 
 def ensembles(model: ResponseModel) -> dict[str, Ensemble]:
@@ -107,11 +112,17 @@ def hold_through_gaps(values: Floats) -> Floats:
 
 def run_network(network: Ensemble, held: Floats) -> Floats:
     """(members, seconds) of change from the walker's level, for gapless (seconds, used inputs)."""
-    with one_thread(), torch.no_grad():
-        change: Floats = network(torch.tensor(held[None], dtype=torch.float32))[0].T.double().numpy()
+    change = run_batch(network, held[None])[0].T
     # Rounding would otherwise wobble the steady state in its last digit.
     unchanged = np.logical_and.accumulate((held == held[0]).all(axis=1))
     return np.where(unchanged, change[:, :1], change)
+
+
+def run_batch(network: Ensemble, held: Floats) -> Floats:
+    """From gapless (walks, seconds, used inputs) to (walks, seconds, members) of change."""
+    with one_thread(), torch.no_grad():
+        change: Floats = network(torch.tensor(held, dtype=torch.float32)).double().numpy()
+    return change
 
 
 def _outside(values: Floats, model: ResponseModel) -> Mask:

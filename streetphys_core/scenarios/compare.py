@@ -1,7 +1,7 @@
 """A walk before and after a scenario."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -121,14 +121,17 @@ def compare(
     changed = apply_scenario(walk, scenario)
     proposed = today
     if changed is not walk:
-        proposed = predict(changed, model, levels=today.typical, start=_start(walk, changed, model, today))
+        slid = scenario.each(lambda one: replace(one, measures=(), drawing=None))
+        start = _start(walk, changed if slid == scenario else apply_scenario(walk, slid), model, today)
+        proposed = predict(changed, model, levels=today.typical, start=start)
     return Comparison(walk, changed, scenario, model, today, proposed)
 
 
 def _start(walk: pd.DataFrame, changed: pd.DataFrame, model: ResponseModel, today: Prediction) -> Floats:
-    """A change that holds through the first minute is taken to reach back before the route's start.
+    """A slider's change that holds through the first minute is taken to reach back before the route's start.
 
     So a short street changed as a whole shows its full effect, but a few green metres at the start do not.
+    Measures and drawings act only on the metres that are paid for.
     """
     old, new = input_values(walk, model.inputs), input_values(changed, model.inputs)
     opening = np.flatnonzero(np.isfinite(old).all(axis=1))[:_OPENING_S]

@@ -73,7 +73,8 @@ def in_metres(walk: pd.DataFrame, stretch: Stretch) -> Stretch | None:
     """The part of a stretch that lies on the walk; None if there is none."""
     along = metres(walk)
     ends = np.array([stretch.start, stretch.end])
-    start, end = ends.clip(0, along[-1]) if stretch.unit == "m" else np.interp(ends, walk["t"], along)
+    whole = Stretch.of_rows(walk, 0, len(walk))
+    start, end = ends.clip(0, whole.end) if stretch.unit == "m" else np.interp(ends, walk["t"], along)
     return Stretch(float(start), float(end)) if start < end else None
 
 

@@ -1,6 +1,6 @@
 """What a design changes along a walk."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -82,6 +82,8 @@ class Scenario:
     """Several interventions. Where they overlap, changes add up, and a measure is built only once."""
 
     interventions: tuple[Intervention, ...] = ()
+    note: str = ""
+    """How it came about. It does not outlast an edit."""
 
     @classmethod
     def single(
@@ -99,24 +101,22 @@ class Scenario:
     def limited_to(self, inputs: Collection[str]) -> Self:
         """Without the changes that a model with these inputs cannot judge."""
         unknown: dict[str, Any] = {name: 0.0 for name, lever in LEVERS.items() if lever.column not in inputs}
-        return type(self)(tuple(replace(one, **unknown) for one in self.interventions))
+        return self.each(lambda one: replace(one, **unknown))
 
     def flipped(self, length_m: float) -> Self:
         """The same design as the return walk meets it."""
-        return type(self)(
-            tuple(
-                replace(
-                    one, stretch=one.stretch.flipped(length_m), drawing=one.drawing and one.drawing.flipped()
-                )
-                for one in self.interventions
+        return self.each(
+            lambda one: replace(
+                one, stretch=one.stretch.flipped(length_m), drawing=one.drawing and one.drawing.flipped()
             )
         )
 
     def in_catalogue(self, catalogue: Catalogue) -> Self:
         """With each measure as the catalogue now describes it."""
-        return type(self)(
-            tuple(replace(i, measures=tuple(map(catalogue.current, i.measures))) for i in self.interventions)
-        )
+        return self.each(lambda one: replace(one, measures=tuple(map(catalogue.current, one.measures))))
+
+    def each(self, change: Callable[[Intervention], Intervention]) -> Self:
+        return replace(self, interventions=tuple(map(change, self.interventions)))
 
 
 def paper_scenario(walk: pd.DataFrame) -> Scenario:

@@ -28,6 +28,14 @@ class RiskRule:
             inside[start:stop] = along[stop - 1] - along[start] >= self.min_length_m
         return inside
 
+    def seconds(self, before: Floats, after: Floats, along: Floats) -> int:
+        """The seconds in a zone that are worse than the margin `after` a change.
+
+        Today's zones still count, so that cutting one into short pieces does not make it vanish.
+        """
+        zones = self.zone_rows(before, along) | self.zone_rows(after, along)
+        return int((after[zones] >= self.margin_percent).sum())
+
 
 USUAL_RULE = RiskRule()
 

@@ -75,16 +75,11 @@ def risk_zones(
 def seconds_at_risk(
     walk: pd.DataFrame, today: Prediction, proposed: Prediction, target: str, rule: RiskRule = USUAL_RULE
 ) -> tuple[int, int]:
-    """The seconds in risk zones that are worse than the margin, before and after.
-
-    Today's zones count for "after" too, so that cutting one into short pieces does not make it vanish.
-    """
+    """The seconds at risk before and after, as `RiskRule.seconds` counts them."""
     before, after = (
         worse_percent(one.mean[target].to_numpy(), target, today.typical[target]) for one in (today, proposed)
     )
-    zones = rule.zone_rows(before, metres(walk))
-    later = zones | rule.zone_rows(after, metres(walk))
-    return int((before[zones] >= rule.margin_percent).sum()), int((after[later] >= rule.margin_percent).sum())
+    return rule.seconds(before, before, metres(walk)), rule.seconds(before, after, metres(walk))
 
 
 def _set(walk: pd.DataFrame, column: str, level: float) -> pd.DataFrame:

@@ -1,0 +1,104 @@
+"""Catalogues and plans as tables."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.columns import Column, listing, unit_of
+from streetphys_core.readers.table import header_of, read_table
+from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, DRAWN_AS, Catalogue, Measure
+from streetphys_core.walk import Stretch
+
+_MEASURE = Column("measure", ("name",), "text", required=True)
+_CATALOGUE = (
+    _MEASURE,
+    Column("cost_per_m", ("cost per metre", "cost per meter", "cost/m", "cost", "price"), "number", True),
+    Column("currency", kind="text", required=True),
+    Column("greenery_points", ("greenery",), "number"),
+    Column("spl_db", ("sound", "noise"), "number"),
+    Column("birdsong_share", ("birdsong",), "number"),
+    Column("drawn_as", kind="text"),
+    Column("placeholder", kind="text"),
+    Column("note", ("notes", "source"), "text"),
+)
+_PLAN = (
+    _MEASURE,
+    Column("from_m", ("start",), "number", required=True, not_in=("s", "km")),
+    Column("to_m", ("end",), "number", required=True, not_in=("s", "km")),
+    Column("place", kind="text"),
+)
+_MAX_PLAN_ROWS = 1000
+
+
+def catalogue_table(catalogue: Catalogue) -> pd.DataFrame:
+    return pd.DataFrame(map(asdict, catalogue.measures)).rename(columns={"name": "measure"})
+
+
+def catalogue_from(table: pd.DataFrame) -> Catalogue:
+    """The catalogue in a table like `catalogue_table`'s. Empty rows and empty effects count as none."""
+    rows = ({name: cell for name, cell in row.items() if pd.notna(cell)} for row in table.to_dict("records"))
+    return Catalogue(tuple(_measure(row) for row in rows if row.get("measure") or "cost_per_m" in row))
+
+
+def _measure(row: Mapping[str, Any]) -> Measure:
+    name, kind = " ".join(row.get("measure", "").split()), row.get("drawn_as", "").strip().lower()
+    if "cost_per_m" not in row:
+        raise InputError(f"{name} has no cost per metre. Fill it in, or remove the row.")
+    if kind and kind not in DRAWN_AS:
+        raise InputError(f"{name} is drawn as '{kind}'. Leave that empty, or use {', '.join(DRAWN_AS)}.")
+    return Measure(
+        name,
+        float(row["cost_per_m"]),
+        row.get("currency", "").strip().upper(),
+        float(row.get("greenery_points", 0)),
+        float(row.get("spl_db", 0)),
+        float(row.get("birdsong_share", 0)),
+        kind or None,
+        str(row.get("placeholder", "")).strip().lower() not in ("", "false", "no", "0", "falsch", "faux"),
+        row.get("note", ""),
+    )
+
+
+def read_catalogue(path: Path | None, **reading: Any) -> Catalogue:
+    """The measures in a table, or for None the placeholders. `reading` goes to `read_table`."""
+    if path is None:
+        return DEFAULT_CATALOGUE
+    table = read_table(path, wanted=_CATALOGUE, **reading)
+    if "birdsong_share" in table and unit_of(header_of(table, "birdsong_share")) == "%":
+        table["birdsong_share"] /= 100
+    if "greenery_points" in table and 0 < table["greenery_points"].max() < 1:
+        raise InputError(
+            f"{path.name} gives greenery as fractions, it seems. Write percentage points, such as 15 for 0.15."
+        )
+    try:
+        return catalogue_from(table)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from error
+
+
+def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
+    """The scenario in a table of `measure`, `from_m` and `to_m`, such as `streetphys plan` writes."""
+    table = read_table(path, wanted=_PLAN, row_numbers=True, **reading)
+    if len(table) > _MAX_PLAN_ROWS:
+        raise InputError(
+            f"{path.name} has over {_MAX_PLAN_ROWS:,} rows. Give one row for each measure built."
+        )
+    known = {measure.name.casefold(): measure for measure in catalogue.measures}
+    built: dict[tuple[Stretch, str], list[Measure]] = {}
+    for number, row in table.reindex(columns=[column.name for column in _PLAN]).iterrows():
+        measure = known.get(str(row["measure"]).strip().casefold())
+        if measure is None:
+            raise InputError(
+                f"Row {number} of {path.name} names '{row['measure']}', which is not in the catalogue. "
+                f"Give the catalogue that it was planned with, or use {listing(m.name for m in known.values())}."
+            )
+        place = row["place"] if pd.notna(row["place"]) else ""
+        built.setdefault((Stretch(float(row["from_m"]), float(row["to_m"])), place), []).append(measure)
+    return Scenario(
+        tuple(Intervention(where, place=place, measures=tuple(built[where, place])) for where, place in built)
+    )
