@@ -1,0 +1,1 @@
+"""A workshop: what a room is shown, and what it proposes and votes."""

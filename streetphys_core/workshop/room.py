@@ -1,0 +1,254 @@
+"""The room's photos, votes and proposals, in one SQLite file that the host and the guests' process share."""
+
+import random
+import sqlite3
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import combinations, count
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from streetphys_core.errors import InputError, WorkspaceError
+from streetphys_core.readers.votes import OUTCOMES
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.walk import CRITERIA
+from streetphys_core.workshop.results import Proposal, RoomResults, photo_scores
+
+FORMAT = 1
+HANDS = ""
+"""The voter under which a show of hands is kept."""
+MAX_PHOTOS = 60
+MAX_NAME_LENGTH = 40
+MAX_PROPOSALS = 200
+MAX_SENDS = 10
+MAX_HANDS = 500
+MAX_VOTES = 50_000
+
+_WAIT_S = 30
+_SCENARIO = TypeAdapter(Scenario)
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS question (id INTEGER PRIMARY KEY, criterion TEXT NOT NULL);
+INSERT OR IGNORE INTO question VALUES (1, 'beautiful');
+CREATE TABLE IF NOT EXISTS photos (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, jpeg BLOB NOT NULL
+);
+CREATE TABLE IF NOT EXISTS votes (
+    voter TEXT NOT NULL,
+    criterion TEXT NOT NULL,
+    left_id INTEGER NOT NULL REFERENCES photos ON DELETE CASCADE,
+    right_id INTEGER NOT NULL REFERENCES photos ON DELETE CASCADE,
+    winner TEXT NOT NULL,
+    hands INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS votes_by_voter ON votes (voter, criterion);
+CREATE TABLE IF NOT EXISTS proposals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    guest TEXT NOT NULL UNIQUE,
+    name TEXT,
+    scenario TEXT,
+    sends INTEGER NOT NULL
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two photos by their ids, and what is asked about them."""
+
+    criterion: str
+    left: int
+    right: int
+
+
+@dataclass(frozen=True)
+class Room:
+    """Each method is one transaction, so any number of threads and processes can use the file at once."""
+
+    path: Path
+
+    def criterion(self) -> str:
+        """What the room is being asked about the photos."""
+        with self._open() as db:
+            return str(db.execute("SELECT criterion FROM question").fetchone()[0])
+
+    def ask(self, criterion: str) -> None:
+        _check_criterion(criterion)
+        with self._open(write=True) as db:
+            db.execute("UPDATE question SET criterion = ?", (criterion,))
+
+    def photo_names(self) -> dict[int, str]:
+        with self._open() as db:
+            return dict(db.execute("SELECT id, name FROM photos ORDER BY id"))
+
+    def jpeg(self, photo: int) -> bytes:
+        """Empty if the photo has been removed."""
+        with self._open() as db:
+            found = db.execute("SELECT jpeg FROM photos WHERE id = ?", (photo,)).fetchone()
+        return bytes(found[0]) if found else b""
+
+    def add_photo(self, name: str, jpeg: bytes) -> None:
+        """A photo that is already there is skipped, and another one of the same name is numbered."""
+        with self._open(write=True) as db:
+            if db.execute("SELECT 1 FROM photos WHERE jpeg = ?", (jpeg,)).fetchone():
+                return
+            taken = {known.casefold() for (known,) in db.execute("SELECT name FROM photos")}
+            if len(taken) >= MAX_PHOTOS:
+                raise InputError(f"A workshop takes up to {MAX_PHOTOS} photos. Remove one to add {name}.")
+            file = PurePosixPath(name)
+            names = (str(file.with_stem(f"{file.stem} ({n})")) if n > 1 else name for n in count(1))
+            free = next(one for one in names if one.casefold() not in taken)
+            db.execute("INSERT INTO photos (name, jpeg) VALUES (?, ?)", (free, jpeg))
+
+    def remove_photo(self, photo: int) -> None:
+        """The votes on it go with it."""
+        with self._open(write=True) as db:
+            db.execute("DELETE FROM photos WHERE id = ?", (photo,))
+
+    def next_pair(self, voter: str, criterion: str, *, besides: Pair | None = None) -> Pair | None:
+        """A pair that the voter has not judged, of the photos with the fewest votes, on random sides."""
+        with self._open() as db:
+            votes = {photo: 0 for (photo,) in db.execute("SELECT id FROM photos")}
+            judged = set()
+            for left, right, hands, own in db.execute(
+                "SELECT left_id, right_id, SUM(hands), MAX(voter = ?) FROM votes WHERE criterion = ? "
+                "GROUP BY left_id, right_id",
+                (voter, criterion),
+            ):
+                votes[left] += hands
+                votes[right] += hands
+                if own:
+                    judged.add(frozenset((left, right)))
+        skipped = {besides.left, besides.right} if besides else set()
+        chosen = min(
+            (pair for pair in combinations(votes, 2) if frozenset(pair) not in judged),
+            key=lambda pair: (len(skipped & set(pair)), votes[pair[0]] + votes[pair[1]], random.random()),
+            default=None,
+        )
+        return None if chosen is None else Pair(criterion, *random.sample(chosen, 2))
+
+    def vote(self, voter: str, pair: Pair, hands: Mapping[str, int]) -> None:
+        """Record how many chose each of OUTCOMES, in place of the voter's earlier answer on that pair."""
+        _check_criterion(pair.criterion)
+        most = MAX_HANDS if voter == HANDS else 1
+        if not (
+            hands.keys() <= set(OUTCOMES) and 0 < sum(hands.values()) <= most and min(hands.values()) >= 0
+        ):
+            raise InputError(f"Count between 1 and {MAX_HANDS} hands for a pair.")
+        both = pair.left, pair.right
+        with self._open(write=True) as db:
+            if db.execute("SELECT COUNT(*) FROM photos WHERE id IN (?, ?)", both).fetchone()[0] != 2:
+                raise InputError("One of these photos has been removed, so this vote was not counted.")
+            db.execute(
+                "DELETE FROM votes WHERE voter = ? AND criterion = ? AND left_id IN (?, ?) AND right_id IN (?, ?)",
+                (voter, pair.criterion, *both, *both),
+            )
+            if db.execute("SELECT COUNT(*) FROM votes").fetchone()[0] >= MAX_VOTES:
+                raise InputError(f"This workshop has reached its limit of {MAX_VOTES:,} votes.")
+            db.executemany(
+                "INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?)",
+                [(voter, pair.criterion, *both, winner, n) for winner, n in hands.items() if n],
+            )
+
+    def votes_by(self, voter: str, criterion: str) -> int:
+        with self._open() as db:
+            query = "SELECT TOTAL(hands) FROM votes WHERE voter = ? AND criterion = ?"
+            return int(db.execute(query, (voter, criterion)).fetchone()[0])
+
+    def votes(self) -> pd.DataFrame:
+        """A row for each vote or raised hand, in the layout of `read_votes`. It does not say who voted."""
+        with self._open() as db:
+            rows = db.execute(
+                "SELECT a.name, b.name, winner, criterion, hands FROM votes "
+                "JOIN photos a ON a.id = left_id JOIN photos b ON b.id = right_id ORDER BY votes.rowid"
+            ).fetchall()
+        each = [row[:4] for row in rows for _ in range(row[4])]
+        return pd.DataFrame(each, columns=["left", "right", "winner", "criterion"])
+
+    def propose(self, guest: str, name: str, scenario: Scenario) -> None:
+        """Each guest has one proposal, which a later one replaces."""
+        name = _one_line(name)
+        if not 0 < len(name) <= MAX_NAME_LENGTH:
+            raise InputError(f"Give your proposal a name of up to {MAX_NAME_LENGTH} characters.")
+        if not any(one.columns for one in scenario.interventions):
+            raise InputError("This changes nothing yet. Move a slider first.")
+        with self._open(write=True) as db:
+            sends = dict(db.execute("SELECT guest, sends FROM proposals"))
+            if sends.get(guest, 0) >= MAX_SENDS:
+                raise InputError(f"You have sent {MAX_SENDS} versions, which is the limit.")
+            if guest not in sends and len(sends) >= MAX_PROPOSALS:
+                raise InputError(f"This workshop has reached its limit of {MAX_PROPOSALS} proposals.")
+            db.execute(
+                "INSERT INTO proposals (guest, name, scenario, sends) VALUES (?, ?, ?, 1) ON CONFLICT (guest) "
+                "DO UPDATE SET name = excluded.name, scenario = excluded.scenario, sends = sends + 1",
+                (guest, name, _SCENARIO.dump_json(scenario).decode()),
+            )
+
+    def proposals(self, guest: str | None = None) -> dict[int, Proposal]:
+        """Everyone's or one guest's, by id, in order of arrival."""
+        with self._open() as db:
+            rows = db.execute(
+                "SELECT id, name, scenario FROM proposals "
+                "WHERE scenario IS NOT NULL AND guest = COALESCE(?, guest) ORDER BY id",
+                (guest,),
+            )
+            return {id: Proposal(name, _SCENARIO.validate_json(scenario)) for id, name, scenario in rows}
+
+    def remove_proposal(self, proposal: int) -> None:
+        """Its row stays, empty, so that the guest's sends still count."""
+        with self._open(write=True) as db:
+            db.execute("UPDATE proposals SET name = NULL, scenario = NULL WHERE id = ?", (proposal,))
+
+    def clear(self) -> None:
+        """Forget the votes and proposals, as after a rehearsal, and keep the photos."""
+        with self._open(write=True) as db:
+            db.execute("DELETE FROM votes")
+            db.execute("DELETE FROM proposals")
+
+    def results(self) -> RoomResults:
+        scores = photo_scores(self.votes())
+        photos = {name: self.jpeg(photo) for photo, name in self.photo_names().items()}
+        return RoomResults(tuple(self.proposals().values()), scores, photos)
+
+    @contextmanager
+    def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, timeout=_WAIT_S, isolation_level=None)) as db, db:
+                version = db.execute("PRAGMA user_version").fetchone()[0]
+                if version > FORMAT:
+                    raise WorkspaceError(
+                        f"{self.path} was saved by a newer StreetPhys. Update StreetPhys to open it."
+                    )
+                if version == 0:
+                    db.executescript(_SCHEMA)
+                db.execute("PRAGMA foreign_keys = ON")
+                db.execute("PRAGMA secure_delete = ON")
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield db
+        except sqlite3.Error as error:
+            raise WorkspaceError(
+                f"{self.path} could not be used ({error}). Free some space, restore it from a backup, "
+                "or remove it."
+            ) from error
+
+
+def _check_criterion(criterion: str) -> None:
+    if criterion not in CRITERIA:
+        raise InputError(f"The room can be asked about {', '.join(CRITERIA)}. Choose one of these.")
+
+
+def _one_line(typed: str) -> str:
+    """Without control characters, or the marks that would reverse the text around it."""
+    kept = (
+        letter
+        for letter in " ".join(typed.split())
+        if unicodedata.category(letter) not in ("Cc", "Cs")
+        and unicodedata.bidirectional(letter) not in ("LRO", "RLO", "LRE", "RLE", "LRI", "RLI", "FSI")
+    )
+    return "".join(kept).strip()
