@@ -57,6 +57,7 @@ export default function ({ data, parentElement, setStateValue }) {
   const state = (root.state ??= { rows: [] });
   state.report = setStateValue;
   root.classList.toggle("inline", data.inline);
+  root.classList.toggle("large", data.large);
   if (state.scope !== data.scope) {
     state.rows.forEach((row) => row.element.remove());
     Object.assign(state, { scope: data.scope, pending: null, moved: false });

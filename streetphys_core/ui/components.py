@@ -53,6 +53,7 @@ def live_sliders(
     key: str,
     scope: str,
     inline: bool = False,
+    large: bool = False,
 ) -> None:
     """Show the sliders' values, and call `on_move` with new ones before each re-run.
 
@@ -66,12 +67,13 @@ def live_sliders(
     def moved() -> None:
         move = last_move()
         if move.get("scope") == scope and isinstance(values := move["values"], dict):
-            on_move({slider.name: float(values[slider.name]) for slider in sliders})
+            on_move({one.name: min(max(float(values[one.name]), one.low), one.high) for one in sliders})
 
     data = {
         "sliders": list(map(asdict, sliders)),
         "scope": scope,
         "inline": inline,
+        "large": large,
         "applied": last_move().get("id"),
     }
     component("sliders")(key=key, data=data, on_move_change=moved)

@@ -10,7 +10,7 @@ from itertools import combinations, count
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, RootModel
 
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.readers.votes import OUTCOMES
@@ -21,7 +21,7 @@ from streetphys_core.workshop.results import Proposal, RoomResults, photo_scores
 FORMAT = 1
 HANDS = ""
 """The voter under which a show of hands is kept."""
-MAX_PHOTOS = 60
+MAX_PHOTOS = 100
 MAX_NAME_LENGTH = 40
 MAX_PROPOSALS = 200
 MAX_SENDS = 10
@@ -29,7 +29,6 @@ MAX_HANDS = 500
 MAX_VOTES = 50_000
 
 _WAIT_S = 30
-_SCENARIO = TypeAdapter(Scenario)
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS question (id INTEGER PRIMARY KEY, criterion TEXT NOT NULL);
@@ -56,6 +55,10 @@ CREATE TABLE IF NOT EXISTS proposals (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+class _Stored(RootModel[Scenario]):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
 
 
 @dataclass(frozen=True)
@@ -146,7 +149,8 @@ class Room:
             if db.execute("SELECT COUNT(*) FROM photos WHERE id IN (?, ?)", both).fetchone()[0] != 2:
                 raise InputError("One of these photos has been removed, so this vote was not counted.")
             db.execute(
-                "DELETE FROM votes WHERE voter = ? AND criterion = ? AND left_id IN (?, ?) AND right_id IN (?, ?)",
+                "DELETE FROM votes WHERE voter = ? AND criterion = ? "
+                "AND left_id IN (?, ?) AND right_id IN (?, ?)",
                 (voter, pair.criterion, *both, *both),
             )
             if db.execute("SELECT COUNT(*) FROM votes").fetchone()[0] >= MAX_VOTES:
@@ -185,9 +189,10 @@ class Room:
             if guest not in sends and len(sends) >= MAX_PROPOSALS:
                 raise InputError(f"This workshop has reached its limit of {MAX_PROPOSALS} proposals.")
             db.execute(
-                "INSERT INTO proposals (guest, name, scenario, sends) VALUES (?, ?, ?, 1) ON CONFLICT (guest) "
+                "INSERT INTO proposals (guest, name, scenario, sends) VALUES (?, ?, ?, 1) "
+                "ON CONFLICT (guest) "
                 "DO UPDATE SET name = excluded.name, scenario = excluded.scenario, sends = sends + 1",
-                (guest, name, _SCENARIO.dump_json(scenario).decode()),
+                (guest, name, _Stored(scenario).model_dump_json()),
             )
 
     def proposals(self, guest: str | None = None) -> dict[int, Proposal]:
@@ -198,7 +203,7 @@ class Room:
                 "WHERE scenario IS NOT NULL AND guest = COALESCE(?, guest) ORDER BY id",
                 (guest,),
             )
-            return {id: Proposal(name, _SCENARIO.validate_json(scenario)) for id, name, scenario in rows}
+            return {id: Proposal(name, _Stored.model_validate_json(text).root) for id, name, text in rows}
 
     def remove_proposal(self, proposal: int) -> None:
         """Its row stays, empty, so that the guest's sends still count."""
