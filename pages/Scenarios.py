@@ -7,7 +7,7 @@ from streetphys_core.ui.model_card import offer_model_card
 from streetphys_core.ui.page import heading, start_page
 from streetphys_core.ui.route_picker import pick_street
 from streetphys_core.ui.scenario_files import manage_scenarios
-from streetphys_core.ui.scenarios_page import follow_sliders, make_stage, pick_lens
+from streetphys_core.ui.scenarios_page import follow_sliders, make_stage, pick_lens, pick_measures
 from streetphys_core.ui.stretch_picker import pick_stretch
 from streetphys_core.workspace.settings import load_settings
 
@@ -29,5 +29,6 @@ with panel:
     heading("Where")
     pick_stretch(draft, zones)
     heading("What changes")
+    pick_measures(workspace, draft)
     follow_sliders(draft, lens, zones, stage)
     offer_model_card(workspace, street.model)

@@ -4,6 +4,7 @@ A walk is a DataFrame with a RangeIndex, in which `t` equals the index. A gap is
 missing row. `time` (UTC), `lat`, `lon` and `distance` may be absent. Functions return new tables.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -245,6 +246,14 @@ class Stretch:
         """The stretch in whole metres that covers the rows from `start` up to `stop`."""
         along = metres(walk)
         return cls(float(np.floor(along[start])), float(np.floor(along[stop - 1]) + 1))
+
+    @classmethod
+    def parse(cls, typed: str) -> Self:
+        """Metres as a user types them, such as 100-250."""
+        found = re.fullmatch(r"\s*(\d+(?:\.\d\d?)?)\s*m?\s*(?:[-–:]|to)\s*(\d+(?:\.\d\d?)?)\s*m?\s*", typed)
+        if found is None:
+            raise InputError(f"'{typed}' is not a stretch. Write metres from the start, such as 100-250.")
+        return cls(float(found[1]), float(found[2]))
 
     def flipped(self, length: float) -> Self:
         """The same ground, measured from the other end of a route of this length."""

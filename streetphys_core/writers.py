@@ -11,6 +11,8 @@ from streetphys_core.atomic import replacing
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.geo import WGS84
 
+GIS_SUFFIXES = (".geojson", ".gpkg")
+
 _DEGREE_DECIMALS = 7  # 1 cm
 _SIGNIFICANT_DIGITS = 7
 _SHEET_ROWS = 1_048_575
@@ -167,6 +169,5 @@ def _apart_in_any_case(names: list[str]) -> list[str]:
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".parquet": _parquet,
     ".xlsx": _xlsx,
-    ".geojson": _features,
-    ".gpkg": _features,
+    **dict.fromkeys(GIS_SUFFIXES, _features),
 }

@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from streetphys_core.cli import city, dashboard, models, perception, research, score, signals, studies, walks
+from streetphys_core.cli import (
+    city,
+    dashboard,
+    models,
+    perception,
+    plan,
+    research,
+    score,
+    signals,
+    studies,
+    walks,
+)
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
 
 app = typer.Typer(
@@ -19,6 +30,8 @@ for command in (
     walks.walk,
     walks.exposure,
     models.predict,
+    plan.plan,
+    plan.measures,
     signals.hrv,
     signals.eeg,
     signals.sound,

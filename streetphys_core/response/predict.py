@@ -115,7 +115,7 @@ def run_network(network: Ensemble, held: Floats) -> Floats:
     change = run_batch(network, held[None])[0].T
     # Rounding would otherwise wobble the steady state in its last digit.
     unchanged = np.logical_and.accumulate((held == held[0]).all(axis=1))
-    return np.where(unchanged, change[:, :1], change)
+    return np.asarray(np.where(unchanged, change[:, :1], change))
 
 
 def run_batch(network: Ensemble, held: Floats) -> Floats:

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
+from streetphys_core.errors import InputError
+from streetphys_core.geo import WGS84
 from streetphys_core.scenarios.drawings import Item
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.measures import Catalogue, Measure
-from streetphys_core.walk import Stretch, metres, quantity
+from streetphys_core.walk import Stretch, has_values, metres, quantity
 
 TREE_SPACING_M = 10.0
 BED_WIDTH_M = 2.0
@@ -76,6 +80,27 @@ def in_metres(walk: pd.DataFrame, stretch: Stretch) -> Stretch | None:
     whole = Stretch.of_rows(walk, 0, len(walk))
     start, end = ends.clip(0, whole.end) if stretch.unit == "m" else np.interp(ends, walk["t"], along)
     return Stretch(float(start), float(end)) if start < end else None
+
+
+def on_route(walk: pd.DataFrame, stretch: Stretch) -> Stretch:
+    """`in_metres`, for a stretch that the user has typed."""
+    if (ground := in_metres(walk, stretch)) is None:
+        raise InputError(f"{stretch} is not on this route of {metres(walk)[-1]:,.0f} m. Correct its ends.")
+    return ground
+
+
+def with_lines(costs: pd.DataFrame, walk: pd.DataFrame) -> gpd.GeoDataFrame:
+    """A `cost_table` as a GIS layer, with each row's length of the route as a line."""
+    if not has_values(walk, "lat"):
+        raise InputError("This walk has no positions, so its plan cannot be a GIS layer. Save it as CSV.")
+    placed = walk["lat"].notna().to_numpy()
+    along, lines = metres(walk)[placed], []
+    for start, end in zip(costs["from_m"], costs["to_m"], strict=True):
+        at = np.r_[start, along[(along > start) & (along < end)], end]
+        lines.append(
+            shapely.linestrings(*(np.interp(at, along, walk[axis][placed]) for axis in ("lon", "lat")))
+        )
+    return gpd.GeoDataFrame(costs, geometry=lines, crs=WGS84)
 
 
 def _length(stretches: list[Stretch]) -> float:

@@ -23,7 +23,6 @@ _CATALOGUE = (
     Column("spl_db", ("sound", "noise"), "number"),
     Column("birdsong_share", ("birdsong",), "number"),
     Column("drawn_as", kind="text"),
-    Column("placeholder", kind="text"),
     Column("note", ("notes", "source"), "text"),
 )
 _PLAN = (
@@ -33,6 +32,7 @@ _PLAN = (
     Column("place", kind="text"),
 )
 _MAX_PLAN_ROWS = 1000
+_PLACEHOLDERS = {(measure.name, measure.cost_per_m) for measure in DEFAULT_CATALOGUE.measures}
 
 
 def catalogue_table(catalogue: Catalogue) -> pd.DataFrame:
@@ -40,7 +40,10 @@ def catalogue_table(catalogue: Catalogue) -> pd.DataFrame:
 
 
 def catalogue_from(table: pd.DataFrame) -> Catalogue:
-    """The catalogue in a table like `catalogue_table`'s. Empty rows and empty effects count as none."""
+    """The catalogue in a table like `catalogue_table`'s. Empty rows and empty effects count as none.
+
+    A default measure stays a placeholder until its price is changed.
+    """
     rows = ({name: cell for name, cell in row.items() if pd.notna(cell)} for row in table.to_dict("records"))
     return Catalogue(tuple(_measure(row) for row in rows if row.get("measure") or "cost_per_m" in row))
 
@@ -59,7 +62,7 @@ def _measure(row: Mapping[str, Any]) -> Measure:
         float(row.get("spl_db", 0)),
         float(row.get("birdsong_share", 0)),
         kind or None,
-        str(row.get("placeholder", "")).strip().lower() not in ("", "false", "no", "0", "falsch", "faux"),
+        (name, row["cost_per_m"]) in _PLACEHOLDERS,
         row.get("note", ""),
     )
 
@@ -73,7 +76,7 @@ def read_catalogue(path: Path | None, **reading: Any) -> Catalogue:
         table["birdsong_share"] /= 100
     if "greenery_points" in table and 0 < table["greenery_points"].max() < 1:
         raise InputError(
-            f"{path.name} gives greenery as fractions, it seems. Write percentage points, such as 15 for 0.15."
+            f"{path.name} seems to give greenery as fractions. Write percentage points: 15 for 0.15."
         )
     try:
         return catalogue_from(table)
@@ -95,7 +98,7 @@ def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
         if measure is None:
             raise InputError(
                 f"Row {number} of {path.name} names '{row['measure']}', which is not in the catalogue. "
-                f"Give the catalogue that it was planned with, or use {listing(m.name for m in known.values())}."
+                f"Give its own catalogue, or use {listing(one.name for one in catalogue.measures)}."
             )
         place = row["place"] if pd.notna(row["place"]) else ""
         built.setdefault((Stretch(float(row["from_m"]), float(row["to_m"])), place), []).append(measure)

@@ -3,11 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
+from streetphys_core.scenarios.costs import cost_table
 from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
+from streetphys_core.ui.page import stopping
 from streetphys_core.ui.street import Street
 from streetphys_core.walk import Stretch
+from streetphys_core.workspace.catalogue import load_catalogue
 from streetphys_core.workspace.scenarios import SavedScenario, list_scenarios
 from streetphys_core.workspace.settings import load_settings
 from streetphys_core.workspace.store import Workspace
@@ -26,15 +31,20 @@ class Draft:
     edits: int = 0
     """Counts changes other than slider moves, so that a late move cannot land on another stretch."""
     touched: bool = False
+    catalogue: Catalogue = DEFAULT_CATALOGUE
 
     @property
     def scenario(self) -> Scenario:
-        return self._turned(self.outbound)
+        return self.street.turned(self.outbound)
 
     @property
     def judged(self) -> Scenario:
-        """The part of the scenario that the model in use can judge."""
-        return self.scenario.limited_to(self.street.model.inputs)
+        """The part of the scenario that the model in use can judge, with measures as they now stand."""
+        return self.scenario.in_catalogue(self.catalogue).limited_to(self.street.model.inputs)
+
+    @property
+    def costs(self) -> pd.DataFrame:
+        return cost_table(self.street.walk, self.scenario, self.catalogue)
 
     @property
     def current(self) -> Intervention:
@@ -45,7 +55,7 @@ class Draft:
         return self.touched and (self.opened is None or self.opened.scenario != self.outbound)
 
     def set(self, scenario: Scenario, *, active: int = 0) -> None:
-        self.outbound, self.touched = self._turned(scenario), True
+        self.outbound, self.touched = self.street.turned(scenario), True
         self.select(active)
 
     def open(self, saved: SavedScenario) -> None:
@@ -72,9 +82,6 @@ class Draft:
         kept = tuple(one for index, one in enumerate(self.scenario.interventions) if index != self.active)
         self.set(Scenario(kept), active=max(self.active - 1, 0))
 
-    def _turned(self, scenario: Scenario) -> Scenario:
-        return scenario.flipped(self.street.shape.length_m) if self.street.reverse else scenario
-
 
 def current_draft(workspace: Workspace, street: Street) -> Draft:
     """This tab's draft for the route: the one in progress, the saved one in the address, or a suggestion."""
@@ -87,8 +94,14 @@ def current_draft(workspace: Workspace, street: Street) -> Draft:
         else:
             start_afresh(workspace, draft)
     draft = st.session_state[key]
-    draft.street = street
+    with stopping():
+        draft.street, draft.catalogue = street, load_catalogue(workspace).catalogue
     return draft  # type: ignore[no-any-return]
+
+
+def open_saved(street: Street, saved: SavedScenario) -> None:
+    """Have the Scenarios page open this when it is next drawn. It asks first if edits are unsaved."""
+    st.session_state[f"opening-{street.route.id}"] = saved.id
 
 
 def start_afresh(workspace: Workspace, draft: Draft) -> None:

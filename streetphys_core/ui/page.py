@@ -18,6 +18,7 @@ PAGES = {
     "Home": "app.py",
     "Route": "pages/Route.py",
     "Scenarios": "pages/Scenarios.py",
+    "Plan": "pages/Plan.py",
     "City": "pages/City.py",
     "Recordings": "pages/Recordings.py",
     "Research": "pages/Research.py",

@@ -11,6 +11,7 @@ from streetphys_core.scenarios.interventions import paper_scenario
 from streetphys_core.ui.components import offer_file, offer_layer
 from streetphys_core.ui.draft import Draft, start_afresh
 from streetphys_core.ui.page import explained, plain
+from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.saved import by_id
 from streetphys_core.views.leaflet import html_of
 from streetphys_core.views.web_map import scenario_web_map
@@ -30,6 +31,7 @@ def manage_scenarios(workspace: Workspace, draft: Draft, target: str) -> None:
             _save_dialog(workspace, draft)
         with st.popover("Download"):
             _downloads(draft, target)
+            offer_report(workspace, draft.street)
     if draft.opened is None:
         st.query_params.pop("scenario", None)
     else:
@@ -46,12 +48,14 @@ def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -
         else:
             start_afresh(workspace, draft)
 
-    def chosen() -> None:
+    def leave_for(choice: str) -> None:
         if draft.unsaved:
-            st.session_state["leaving-for"] = st.session_state["scenario"]
+            st.session_state["leaving-for"] = choice
         else:
-            switch(st.session_state["scenario"])
+            switch(choice)
 
+    if (wish := st.session_state.pop(f"opening-{draft.street.route.id}", None)) in saved:
+        leave_for(wish)
     st.session_state["scenario"] = draft.opened.id if draft.opened and draft.opened.id in saved else None
     st.selectbox(
         "Scenario",
@@ -59,7 +63,7 @@ def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -
         None,
         lambda choice: saved[choice].name if choice in saved else choice,
         key="scenario",
-        on_change=chosen,
+        on_change=lambda: leave_for(st.session_state["scenario"]),
         placeholder="Unsaved · open…",
         label_visibility="collapsed",
     )
@@ -112,4 +116,5 @@ def _downloads(draft: Draft, target: str) -> None:
     offer_file(
         "Mean changes (CSV)", f"{stem}-summary.csv", lambda: table_bytes(summary_table(comparison()), ".csv")
     )
+    offer_file("Costs (CSV)", f"{stem}-costs.csv", lambda: table_bytes(draft.costs, ".csv"))
     offer_file("Web map (HTML)", f"{stem}.html", web_map)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -10,7 +11,8 @@ from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import LEVERS
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
-from streetphys_core.ui.draft import Draft
+from streetphys_core.ui.design import load_design_dialog
+from streetphys_core.ui.draft import Draft, open_saved
 from streetphys_core.ui.maps import ask_three_d, model_notes, show_route_map
 from streetphys_core.ui.page import plain, quiet, stopping
 from streetphys_core.ui.street import Street
@@ -18,9 +20,12 @@ from streetphys_core.ui.stretch_picker import stretch_clicked
 from streetphys_core.views.curves import scenario_curves
 from streetphys_core.views.palette import ACCENT, rgba
 from streetphys_core.views.panels import headline_html, looks_html, summary_html
+from streetphys_core.views.plan_figures import costs_html
+from streetphys_core.views.plan_words import cost_words
 from streetphys_core.views.route_map import VIEWS, View, scenario_map
 from streetphys_core.views.words import outside_words
 from streetphys_core.walk import quantity
+from streetphys_core.workspace.store import Workspace
 
 _MAP_PX = 372
 _RANGES = {
@@ -70,6 +75,27 @@ def pick_lens(street: Street) -> Lens:
         return Lens(target, view, ask_three_d())
 
 
+def pick_measures(workspace: Workspace, draft: Draft) -> None:
+    """What is built on the active stretch: measures from the catalogue, or a drawing."""
+    known = {measure.name: measure for measure in (*draft.current.measures, *draft.catalogue.measures)}
+    st.session_state["built"] = [measure.name for measure in draft.current.measures]
+
+    def chosen() -> None:
+        draft.edit(measures=tuple(known[name] for name in st.session_state["built"]))
+
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        st.multiselect(
+            "Measures",
+            known,
+            key="built",
+            on_change=chosen,
+            placeholder="Add measures",
+            label_visibility="collapsed",
+        )
+        if st.button("Load a design", help="Trees, planting and barriers from a GIS or DXF file"):
+            load_design_dialog(workspace, draft.street, partial(open_saved, draft.street))
+
+
 @st.fragment
 def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: Stage) -> None:
     """Re-run the model on the draft, redraw the stage, and show the three sliders here."""
@@ -101,10 +127,12 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
         ]
         figure = scenario_curves(comparison, street.shape.pieces, lens.target, shaded=shaded)
         show_chart(figure, "Response and environment before and after", key="curves")
-        st.html(summary_html(comparison) + looks_html(comparison, rows))
+        costs = draft.costs
+        st.html(summary_html(comparison) + looks_html(comparison, rows) + costs_html(costs, scenario.note))
     scope = f"{street.route.id}-{draft.edits}-{id(street.model)}"
     live_sliders(_sliders(draft), lambda moved: draft.edit(**moved), key="levers", scope=scope)
-    quiet(" ".join(["Not saved yet."] * draft.unsaved + [outside_words(street.walk, comparison.proposed)]))
+    outside = outside_words(street.walk, comparison.proposed)
+    quiet(" ".join([cost_words(costs), *["Not saved yet."] * draft.unsaved, outside]))
 
 
 def _sliders(draft: Draft) -> list[Slider]:

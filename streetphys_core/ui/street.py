@@ -14,6 +14,7 @@ from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.sample.routes import sample_routes
 from streetphys_core.scenarios.inputs import with_model_inputs
+from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
 from streetphys_core.ui.backdrop import Backdrop, open_backdrop, open_extract
@@ -53,6 +54,10 @@ class Street:
     @cached_property
     def named_stretches(self) -> list[tuple[str, Stretch]]:
         return [] if self.shape.names is None else street_stretches(self.walk, self.shape.names)
+
+    def turned(self, scenario: Scenario) -> Scenario:
+        """From the outbound walk, along which scenarios are saved, to this direction, or back."""
+        return scenario.flipped(self.shape.length_m) if self.reverse else scenario
 
     def view_at(self, row: int) -> tuple[Album, pd.Series] | None:
         """The album's image that is nearest to a row of the walk, if one is near."""

@@ -8,6 +8,7 @@ import streamlit as st
 from streetphys_core.scenarios.interventions import Intervention, free_stretch
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.ui.draft import Draft, place_of
+from streetphys_core.ui.page import quiet
 from streetphys_core.walk import Stretch
 
 _AROUND_CLICK_M = 50
@@ -35,6 +36,9 @@ def pick_stretch(draft: Draft, zones: Sequence[RiskZone]) -> None:
             "Remove", icon=":material/close:", type="tertiary", on_click=draft.remove, disabled=count < 2
         )
 
+    if draft.current.drawing:
+        quiet(f"{draft.current.stretch}, as drawn. Measures and sliders add to the drawing.")
+        return
     places = [(f"Risk zone {number}", zone.origin) for number, zone in enumerate(zones, 1)]
     places += [*street.named_stretches, ("Whole route", Stretch(0, end))]
     by_label: dict[str, dict[str, Any]] = {
@@ -70,6 +74,8 @@ def stretch_clicked(draft: Draft, distance_m: float) -> None:
         if index != draft.active and one.stretch.start <= distance_m < one.stretch.end:
             draft.select(index)
             return
+    if draft.current.drawing:
+        return
     around = Stretch(max(round(distance_m) - _AROUND_CLICK_M, 0), round(distance_m) + _AROUND_CLICK_M)
     here = [(name, s) for name, s in draft.street.named_stretches if s.start <= distance_m < s.end]
     place, stretch = here[0] if here else ("", around)

@@ -5,7 +5,7 @@ from pathlib import Path
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.workspace.routes import SavedRoute, route_folder
-from streetphys_core.workspace.store import Named, Workspace, clean_name
+from streetphys_core.workspace.store import Named, Workspace, clean_name, free_name
 
 
 class SavedScenario(Named):
@@ -37,6 +37,14 @@ def save_scenario(
         else:
             document = SavedScenario(name=name, scenario=scenario)
         return workspace.save(_path(workspace, route, document), document)
+
+
+def save_as_new(workspace: Workspace, route: SavedRoute, name: str, scenario: Scenario) -> SavedScenario:
+    """Save under this name, or a numbered one if it is taken; an identical scenario is not saved twice."""
+    with workspace.writing():
+        saved = list_scenarios(workspace, route)[0]
+        same = next((one for one in saved if one.scenario == scenario), None)
+        return same or save_scenario(workspace, route, free_name(name, {one.name for one in saved}), scenario)
 
 
 def delete_scenario(workspace: Workspace, route: SavedRoute, scenario: SavedScenario) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,12 @@ def clean_name(typed: str) -> str:
     if not name:
         raise InputError("Give it a name first.")
     return name
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The name, numbered if it is taken."""
+    names = [name, *(f"{name} ({count + 2})" for count in range(len(taken)))]
+    return next(one for one in names if one not in taken)
 
 
 class Document(BaseModel):
@@ -124,8 +130,7 @@ class Workspace:
         with self.writing():
             others = self.load_all(f"{path.parent.parent.name}/*/{path.name}", Named)[0]
             taken = {other.name for other in others if other.id != document.id}
-            names = [document.name, *(f"{document.name} ({count + 2})" for count in range(len(taken)))]
-            return self.save(path, document.changed(name=next(name for name in names if name not in taken)))
+            return self.save(path, document.changed(name=free_name(document.name, taken)))
 
     def delete(self, path: Path) -> None:
         """Remove a file or folder. It is moved aside first, so that a kill cannot leave half of it."""

@@ -1,0 +1,45 @@
+"""What to build for a budget, how saved scenarios compare, and what measures cost."""
+
+import streamlit as st
+
+from streetphys_core.ui.model_card import offer_model_card
+from streetphys_core.ui.page import start_page, stopping
+from streetphys_core.ui.plan.catalogue import edit_catalogue
+from streetphys_core.ui.plan.planner import ask_brief, make_plan, offer_plan, pick_target, show_plan
+from streetphys_core.ui.plan.side_by_side import show_side_by_side
+from streetphys_core.ui.report import offer_report
+from streetphys_core.ui.route_picker import pick_street
+from streetphys_core.workspace.catalogue import load_catalogue
+
+workspace = start_page("Plan")
+main, panel = st.columns([5, 2], gap="medium")
+
+with stopping():
+    catalogue = load_catalogue(workspace).catalogue
+with main:
+    planner, compared, measures = st.tabs(
+        ["Budget planner", "Scenarios side by side", "Measures and costs"], key="plan-tab", on_change="rerun"
+    )
+with panel:
+    street = pick_street(workspace)
+    target = pick_target(street)
+    inputs = st.container()
+    with st.container(horizontal=True, gap="xsmall"):
+        actions = st.container(horizontal=True, gap="xsmall", width="content")
+        offer_report(workspace, street)
+    offer_model_card(workspace, street.model)
+
+if compared.open:
+    with compared:
+        show_side_by_side(workspace, street, catalogue, target)
+elif measures.open:
+    with measures:
+        edit_catalogue(workspace)
+else:
+    with inputs:
+        brief = ask_brief(workspace, street, catalogue, target)
+    with planner:
+        plan = make_plan(street, brief, catalogue)
+        show_plan(workspace, street, plan, catalogue)
+    with actions:
+        offer_plan(workspace, street, plan)

@@ -1,0 +1,83 @@
+"""`streetphys plan` and `streetphys measures`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from streetphys_core.cli import options, streets
+from streetphys_core.cli.options import keep_inputs, note, pairs
+
+
+def plan(
+    walk: streets.Walk,
+    budget: Annotated[float, typer.Option(help="In the catalogue's currency.")],
+    output: options.Output,
+    osm: options.Osm = None,
+    model: streets.Model = None,
+    catalogue: streets.CatalogueFile = None,
+    target: Annotated[str | None, typer.Option(help="What to improve [default: the model's first].")] = None,
+    goal: Annotated[
+        Literal["mean", "risk"], typer.Option(help="The route's mean, or the time in risk zones.")
+    ] = "mean",
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="FROM-TO", help="Metres that must not be touched.")
+    ] = None,
+    both_ways: Annotated[bool, typer.Option("--both-ways", help="For both walking directions.")] = False,
+    with_assumed: Annotated[
+        bool, typer.Option("--with-assumed", help="Count on effects that the model only assumes.")
+    ] = False,
+    better: Annotated[Literal["higher", "lower"] | None, typer.Option(help="For your own target.")] = None,
+    step: Annotated[float | None, typer.Option(help="The shortest length to build, in metres.")] = None,
+    curve: Annotated[Path | None, typer.Option(help="Also write benefit against budget here.")] = None,
+    line: options.Line = None,
+    pace: options.Pace = None,
+    reverse: options.Reverse = False,
+    datum: options.Datum = "wgs84",
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Choose what to build where for a budget."""
+    from streetphys_core.scenarios.files import read_catalogue
+    from streetphys_core.walk import Stretch
+
+    for written in filter(None, (output, curve)):
+        keep_inputs(written, walk, osm, catalogue)
+    measures, kept = read_catalogue(catalogue, decimal=decimal), tuple(map(Stretch.parse, keep or ()))
+    reading: dict[str, Any] = {
+        "timezone": timezone,
+        "day_first": day_first,
+        "decimal": decimal,
+        "sheet": sheet,
+    }
+    reading |= {"line": line, "pace": pace, "datum": datum, "columns": pairs(column, "--column")}
+    table, loaded = streets.open_street(walk, osm, model, reverse=reverse, **reading)
+
+    from streetphys_core.scenarios.costs import cost_table, with_lines
+    from streetphys_core.scenarios.planning.brief import Brief
+    from streetphys_core.scenarios.planning.plan import plan_budget
+    from streetphys_core.views.plan_words import cost_words, plan_words
+    from streetphys_core.views.words import inputs_words
+    from streetphys_core.writers import GIS_SUFFIXES, write_table
+
+    brief = Brief(
+        budget, target or loaded.targets[0], goal, kept, both_ways, with_assumed, better, step_m=step
+    )
+    made = plan_budget(table, loaded, brief, measures)
+    costs = cost_table(table, made.scenario, measures).assign(model_label=made.model_label)
+    write_table(with_lines(costs, table) if output.suffix.lower() in GIS_SUFFIXES else costs, output)
+    if curve is not None:
+        write_table(made.curve.assign(model_label=made.model_label), curve)
+    note(f"{plan_words(made)}\n{cost_words(costs)} {inputs_words(table, loaded.inputs)}. {made.model_label}.")
+
+
+def measures(output: options.Output) -> None:
+    """Write the placeholder measures, to edit and give as --catalogue."""
+    from streetphys_core.scenarios.files import catalogue_table
+    from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE
+    from streetphys_core.writers import write_table
+
+    write_table(catalogue_table(DEFAULT_CATALOGUE), output)

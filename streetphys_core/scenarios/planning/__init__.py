@@ -1,0 +1,1 @@
+"""The budget planner: what to build where."""

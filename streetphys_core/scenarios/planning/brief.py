@@ -1,0 +1,68 @@
+"""What a plan is asked to do."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from streetphys_core.cards import ModelCard
+from streetphys_core.errors import InputError, OptionNeeded
+from streetphys_core.scenarios.measures import Catalogue, Measure
+from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
+from streetphys_core.walk import SHARES, Stretch, quantity
+
+Goal = Literal["mean", "risk"]
+
+
+@dataclass(frozen=True)
+class Brief:
+    """The goal is a better `mean` of the target over the route, or less time in its `risk` zones."""
+
+    budget: float
+    target: str = "rmssd"
+    goal: Goal = "mean"
+    keep: tuple[Stretch, ...] = ()
+    """Stretches that must not be touched."""
+    both_ways: bool = False
+    with_assumed: bool = False
+    """Whether to count on effects that the model only assumes."""
+    better: Literal["higher", "lower"] | None = None
+    """For a target of the user's own, which way is good."""
+    rule: RiskRule = USUAL_RULE
+    step_m: float | None = None
+    """The shortest length to build. By default it grows with the route."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.budget < math.inf:
+            raise InputError(f"The budget is {self.budget:g}. Give an amount above 0.")
+        if self.step_m is not None and not self.step_m >= 1:
+            raise InputError(f"The step is {self.step_m:g} m. Give 1 m or more.")
+
+    def sign(self, card: ModelCard) -> int:
+        """+1 if the target should rise and -1 if it should fall."""
+        if self.target not in card.targets:
+            raise InputError(
+                f"The model does not predict {self.target}. Choose from {', '.join(card.targets)}."
+            )
+        known = quantity(self.target).better
+        if not known and self.goal == "risk":
+            raise InputError(f"{self.target} has no good direction, and so no risk zones. Plan for its mean.")
+        if not known and self.better is None:
+            raise OptionNeeded(f"Is a higher or a lower {self.target} better? Say which.", "better")
+        return known or (1 if self.better == "higher" else -1)
+
+    def levers(self, card: ModelCard) -> list[str]:
+        """The columns that measures change and that the plan may count on."""
+        used = set(card.targets[self.target].used) - set(() if self.with_assumed else card.assumed)
+        moved = {"greenery": SHARES, "spl": ("spl",), "birdsong": ("birdsong",)}
+        return [column for column, inputs in moved.items() if used.intersection(inputs)]
+
+    def left_out(self, catalogue: Catalogue, card: ModelCard) -> dict[Measure, str]:
+        """The measures that cannot help, each with the reason."""
+        used = set(card.targets[self.target].used)
+        return {
+            measure: "the model only assumes its effect"
+            if used.intersection(measure.effects)
+            else "the model finds no effect of it"
+            for measure in catalogue.measures
+            if not measure.effects.keys() & set(self.levers(card))
+        }

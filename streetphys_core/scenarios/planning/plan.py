@@ -1,0 +1,140 @@
+"""A plan for a budget, with what more money would buy and how well it holds up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.predict import predict
+from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue, Measure
+from streetphys_core.scenarios.planning.brief import Brief
+from streetphys_core.scenarios.planning.rivals import rival_layouts
+from streetphys_core.scenarios.planning.search import Search, best_within
+from streetphys_core.scenarios.planning.site import Site
+from streetphys_core.scenarios.planning.sketch import Sketch
+from streetphys_core.walk import Mask, Stretch, metres
+
+SURVIVES = 0.9
+"""A plan survives a halving if it keeps this share of what a plan made for that case achieves."""
+
+_BUDGETS = np.array([1, 2, 3, 4, 6, 8, 10, 12, 14, 16]) / 8
+
+
+@dataclass(frozen=True)
+class Halving:
+    """The plan's benefit if one measure had half its effect, and that of the best plan for that case."""
+
+    measure: str
+    benefit: float
+    best_benefit: float
+
+    @property
+    def survives(self) -> bool:
+        return self.benefit > 0 and self.benefit >= SURVIVES * self.best_benefit
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Benefits are percent of the target's mean, or seconds at risk saved; for both ways, their average."""
+
+    brief: Brief
+    scenario: Scenario
+    cost: float
+    currency: str
+    benefit: float
+    seconds_at_risk: tuple[float, float]
+    """Before and after."""
+    curve: pd.DataFrame
+    """`budget`, and the `cost` and `benefit` of the best plan found for it."""
+    rivals: dict[str, float]
+    halvings: tuple[Halving, ...]
+    left_out: dict[Measure, str]
+    model_label: str
+
+
+def plan_budget(
+    walk: pd.DataFrame,
+    model: ResponseModel,
+    brief: Brief,
+    catalogue: Catalogue = DEFAULT_CATALOGUE,
+    *,
+    levels: Mapping[str, float] | None = None,
+) -> Plan:
+    """Choose what to build where. Every figure of the result comes from the MI-LSTM itself."""
+    brief.sign(model.card)
+    left_out = brief.left_out(catalogue, model.card)
+    measures = [measure for measure in catalogue.measures if measure not in left_out]
+    if not measures:
+        raise InputError(
+            f"No measure in the catalogue has an effect on {brief.target} that this model has evidence for. "
+            "Choose another target or model, or count on assumed effects."
+        )
+    site = Site(walk, model, brief, predict(walk, model, levels=levels).typical[brief.target])
+    sketch, budgets = Sketch(site, measures), brief.budget * _BUDGETS
+    search = Search(sketch, measures, budgets[-1])
+    swept = search.sweep(budgets)
+    own = Search(sketch, measures, brief.budget)
+    refined, _ = own.refine(own.sweep(brief.budget * np.array([1, 0.95, 0.9, 0.8])), brief.budget, rounds=5)
+
+    rivals = rival_layouts(site, measures)
+    layouts = np.vstack([refined[None], refined[None] & False, search.layouts(swept), *rivals.values()])
+    curves, costs = site.predict(layouts, measures), site.cost(layouts, measures)
+    benefits = site.benefit(curves)
+    budgets = np.r_[0, budgets]
+    best = [best_within(benefits, costs, budget) for budget in budgets]
+    chosen = best_within(benefits, costs, brief.budget)
+    of_rivals = benefits[2 + len(swept) :].reshape(len(rivals), -1).max(axis=1)
+    return Plan(
+        brief,
+        _scenario(layouts[chosen], site.lots, measures),
+        float(costs[chosen]),
+        catalogue.currency,
+        float(benefits[chosen]),
+        (site.seconds_at_risk(site.today), site.seconds_at_risk(curves[chosen])),
+        pd.DataFrame({"budget": budgets, "cost": costs[best], "benefit": benefits[best]}),
+        dict(zip(rivals, of_rivals.tolist(), strict=True)),
+        tuple(
+            _halved(sketch, layouts[chosen], measures, at)
+            for at in np.flatnonzero(layouts[chosen].any(0)).tolist()
+        ),
+        left_out,
+        model.card.label,
+    )
+
+
+def usual_budget(walk: pd.DataFrame, catalogue: Catalogue) -> float:
+    """A round sum to start from: about what a middling measure costs along the whole route."""
+    return float(f"{np.median([one.cost_per_m for one in catalogue.measures]) * metres(walk)[-1]:.1g}")
+
+
+def _halved(sketch: Sketch, layout: Mask, measures: Sequence[Measure], index: int) -> Halving:
+    site, full = sketch.site, measures[index]
+    half = replace(
+        full,
+        greenery_points=full.greenery_points / 2,
+        spl_db=full.spl_db / 2,
+        birdsong_share=full.birdsong_share / 2,
+    )
+    weaker = [half if measure is full else measure for measure in measures]
+    benefit = float(site.benefit(site.predict(layout[None], weaker))[0])
+    search = Search(sketch, weaker, site.brief.budget)
+    _, best = search.refine(search.sweep(np.array([site.brief.budget])), site.brief.budget, rounds=0)
+    return Halving(full.name, benefit, max(best, benefit))
+
+
+def _scenario(layout: Mask, lots: Sequence[Stretch], measures: Sequence[Measure]) -> Scenario:
+    """One intervention for each unbroken length of a measure; measures on the same length share one."""
+    built: dict[Stretch, list[Measure]] = {}
+    for measure, stands in zip(measures, layout.T, strict=True):
+        lengths: list[Stretch] = []
+        for lot in (lot for lot, here in zip(lots, stands, strict=True) if here):
+            joins = lengths and lengths[-1].end == lot.start
+            lengths.append(Stretch(lengths.pop().start, lot.end) if joins else lot)
+        for length in lengths:
+            built.setdefault(length, []).append(measure)
+    in_order = sorted(built, key=lambda stretch: (stretch.start, stretch.end))
+    return Scenario(tuple(Intervention(stretch, measures=tuple(built[stretch])) for stretch in in_order))

@@ -1,0 +1,155 @@
+"""Asking for a budget and a goal, and showing the plan."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from streetphys_core.scenarios.costs import cost_table, on_route
+from streetphys_core.scenarios.measures import Catalogue
+from streetphys_core.scenarios.options import judge
+from streetphys_core.scenarios.planning.brief import Brief, Goal
+from streetphys_core.scenarios.planning.plan import Plan, plan_budget, usual_budget
+from streetphys_core.ui.components import show_chart, show_table
+from streetphys_core.ui.draft import open_saved, place_of
+from streetphys_core.ui.maps import model_notes, show_route_map
+from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet, stopping
+from streetphys_core.ui.street import Street
+from streetphys_core.views.plan_figures import budget_figure, layout_figure, plan_tiles
+from streetphys_core.views.plan_words import (
+    format_money,
+    left_out_words,
+    plan_words,
+    sturdiness_words,
+    tidy_costs,
+)
+from streetphys_core.views.route_map import scenario_map
+from streetphys_core.walk import Stretch, quantity
+from streetphys_core.workspace.scenarios import save_as_new
+from streetphys_core.workspace.settings import load_settings
+from streetphys_core.workspace.store import Workspace
+
+_GOALS: dict[Goal, str] = {"mean": "The whole route", "risk": "Time in risk zones"}
+_MAP_PX = 350
+
+
+def pick_target(street: Street) -> str:
+    heading("Goal")
+    targets = street.model.targets
+    return st.segmented_control(
+        "Target",
+        targets,
+        default=targets[0],
+        format_func=lambda name: plain(quantity(name).label),
+        required=True,
+        key=f"plan-target-{targets}",
+        persist_state="session",
+        label_visibility="collapsed",
+    )
+
+
+def ask_brief(workspace: Workspace, street: Street, catalogue: Catalogue, target: str) -> Brief:
+    brief = Brief(usual_budget(street.walk, catalogue), target, rule=load_settings(workspace).risk)
+    if quantity(target).better:
+        goal = st.radio(
+            "Improve",
+            list(_GOALS),
+            0,
+            _GOALS.__getitem__,
+            key="goal",
+            horizontal=True,
+            persist_state="session",
+        )
+        brief = replace(brief, goal=goal)
+    else:
+        higher = st.radio("Better is", ["higher", "lower"], horizontal=True) == "higher"
+        brief = replace(brief, better="higher" if higher else "lower")
+    heading("Limits")
+    budget = st.number_input(
+        f"Budget in {plain(catalogue.currency)}",
+        1,
+        10**15,
+        max(int(brief.budget), 1),
+        max(int(brief.budget / 10), 1),
+        key=f"budget-{street.route.id}-{catalogue.currency}",
+        persist_state="session",
+    )
+    keep = _ask_keep(street)
+    both_ways = st.toggle("For both walking directions", key="both-ways", persist_state="session")
+    assumed = ", ".join(quantity(name).label.lower() for name in street.model.card.assumed)
+    with_assumed = bool(assumed) and st.toggle(
+        f"Count on {plain(assumed)}",
+        key="with-assumed",
+        help="The model only assumes this effect, so a plan leaves it out unless you ask.",
+        persist_state="session",
+    )
+    return replace(brief, budget=budget, keep=keep, both_ways=both_ways, with_assumed=with_assumed)
+
+
+def _ask_keep(street: Street) -> tuple[Stretch, ...]:
+    """Stretches are remembered along the outbound walk, so that they hold when the direction changes."""
+    key = f"keep-{street.route.id}"
+
+    def turned(stretch: Stretch) -> Stretch:
+        return stretch.flipped(street.shape.length_m) if street.reverse else stretch
+
+    kept = tuple(map(turned, st.session_state.get(key, ())))
+    labels = {stretch: f"{name} · {stretch}" for name, stretch in street.named_stretches}
+    labels |= {stretch: str(stretch) for stretch in kept if stretch not in labels}
+    by_label = {label: stretch for stretch, label in labels.items()}
+
+    def chosen() -> None:
+        with explained():
+            picked = [by_label.get(label) or Stretch.parse(label) for label in st.session_state["keep"]]
+            st.session_state[key] = tuple(turned(on_route(street.walk, one)) for one in dict.fromkeys(picked))
+
+    st.session_state["keep"] = [labels[stretch] for stretch in kept]
+    st.multiselect(
+        "Do not touch",
+        list(by_label),
+        key="keep",
+        on_change=chosen,
+        placeholder="Choose streets, or type metres: 100-250",
+        accept_new_options=True,
+    )
+    return kept
+
+
+def make_plan(street: Street, brief: Brief, catalogue: Catalogue) -> Plan:
+    with stopping():
+        return _plan(street, brief, catalogue)
+
+
+@st.cache_resource(max_entries=32, show_spinner="Trying measures along the route…", hash_funcs={Street: hash})
+def _plan(street: Street, brief: Brief, catalogue: Catalogue) -> Plan:
+    plan = plan_budget(street.walk, street.model, brief, catalogue, levels=street.prediction.typical)
+    placed = plan.scenario.each(lambda one: replace(one, place=place_of(street, one.stretch)))
+    return replace(plan, scenario=replace(placed, note=plan_words(plan)))
+
+
+def show_plan(workspace: Workspace, street: Street, plan: Plan, catalogue: Catalogue) -> None:
+    target, costs = plan.brief.target, cost_table(street.walk, plan.scenario, catalogue)
+    comparison = judge(street.walk, plan.scenario, street.model, catalogue, today=street.prediction)
+    st.html(plan_tiles(plan, costs))
+    with st.container(key="map-frame"):
+        route_map = scenario_map(
+            street.shape, comparison, target, "After", street.zones(target, load_settings(workspace))
+        )
+        show_route_map(street.backdrop, route_map, height_px=_MAP_PX, notes=model_notes(street, [target]))
+    where, worth = st.columns(2)
+    with where:
+        whole = Stretch(0, street.shape.length_m + 1)
+        show_chart(layout_figure(plan.scenario, whole, plan.brief.keep), "What is built where", key="layout")
+    with worth:
+        show_chart(budget_figure(plan), "Benefit against budget", key="budget")
+    quiet(f"{sturdiness_words(plan)} {left_out_words(plan)}")
+    if len(costs):
+        show_table(costs.assign(model_label=plan.model_label), key="plan", shown=tidy_costs(costs))
+
+
+def offer_plan(workspace: Workspace, street: Street, plan: Plan) -> None:
+    """Save the plan as an ordinary scenario and go to it."""
+    if st.button("Open as a scenario", type="primary", disabled=not plan.scenario.interventions):
+        with explained():
+            name = f"Plan for {format_money(plan.brief.budget, plan.currency)}"
+            open_saved(street, save_as_new(workspace, street.route, name, street.turned(plan.scenario)))
+            st.switch_page(PAGES["Scenarios"], query_params={"route": street.route.id})
