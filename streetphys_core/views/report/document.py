@@ -1,9 +1,74 @@
 """The report as one HTML file."""
 
-from html import escape
+import base64
+import hashlib
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
 
-import pandas as pd
+import jinja2
+
+from streetphys_core.readers.osm import CREDIT
+from streetphys_core.resources import ASSETS
+from streetphys_core.scenarios.costs import CATALOGUE
+from streetphys_core.scenarios.options import PER
+from streetphys_core.views import card_tables, palette, panels, words
+from streetphys_core.views.report import findings, tables
+from streetphys_core.views.report.dossier import Dossier
+from streetphys_core.views.report.pictures import Pictures
+from streetphys_core.walk import quantity
+
+_FOLDER = ASSETS / "report"
 
 
-def report_html(name: str, options: pd.DataFrame) -> bytes:
-    return f'<!doctype html><meta charset="utf-8"><h1>{escape(name)}</h1>{options.to_html()}'.encode()
+def report_html(dossier: Dossier) -> bytes:
+    """A page that needs no other file. Its content policy forbids any request, and any script but its own."""
+    script = (_FOLDER / "downloads.js").read_text(encoding="utf-8")
+    today = datetime.now(UTC).astimezone()
+    html = _template().render(
+        dossier=dossier,
+        card=dossier.model.card,
+        target=dossier.targets[0],
+        pictures=Pictures(dossier),
+        date=f"{today.day} {today:%B %Y}",
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    )
+    return html.encode()
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        base64=_base64,
+        counted=findings.counted,
+        duration=findings.duration,
+        money=findings.money,
+        percent=palette.format_percent,
+        quantity=quantity,
+        titled=palette.title,
+    )
+    environment.globals.update(
+        card_tables=card_tables,
+        findings=findings,
+        panels=panels,
+        tables=tables,
+        words=words,
+        CATALOGUE=CATALOGUE,
+        CREDIT=CREDIT,
+        PER=PER,
+        logo=(ASSETS / "logo.svg").read_bytes(),
+        version=version("streetphys"),
+    )
+    return environment.get_template("report.html")
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

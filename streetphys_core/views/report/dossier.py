@@ -1,0 +1,132 @@
+"""What a report is about, and the figures that follow from it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from itertools import count
+
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.places.names import street_names
+from streetphys_core.readers.osm import Extract
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.predict import Prediction, predict
+from streetphys_core.scenarios.compare import Comparison
+from streetphys_core.scenarios.costs import cost_table
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
+from streetphys_core.scenarios.options import judge, options_table
+from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
+from streetphys_core.scenarios.zones import RiskZone, risk_zones
+from streetphys_core.views.shape import RouteShape
+from streetphys_core.walk import Stretch, has_values, recorded_columns
+from streetphys_core.workshop.results import RoomResults
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """A scenario or a proposal, judged. `figures` is its row of `options_table`."""
+
+    name: str
+    scenario: Scenario
+    comparison: Comparison
+    costs: pd.DataFrame
+    figures: pd.Series
+
+
+@dataclass(frozen=True, eq=False)
+class Dossier:
+    """A walk that has positions and the model's inputs, and the work that was done on it."""
+
+    walk: pd.DataFrame
+    model: ResponseModel
+    _: KW_ONLY
+    name: str
+    extract: Extract | None = None
+    reverse: bool = False
+    """Whether `walk` is the return walk. Scenarios and proposals always run along the outbound one."""
+    levels: Mapping[str, float] | None = None
+    target: str | None = None
+    """What scenarios are judged on; by default RMSSD, or else the model's first target."""
+    scenarios: Sequence[tuple[str, Scenario]] = ()
+    unreadable: int = 0
+    """How many further scenarios could not be opened."""
+    catalogue: Catalogue = DEFAULT_CATALOGUE
+    rule: RiskRule = USUAL_RULE
+    room: RoomResults | None = None
+    origins: Sequence[tuple[str, str]] = ()
+    """What the inputs were taken from, as a kind of source and its name."""
+
+    def __post_init__(self) -> None:
+        if not has_values(self.walk, "lat") or not self.walk["distance"].max() > 0:
+            raise InputError(
+                f"{self.name} has no positions, or never moves, so it cannot be shown on a map. "
+                "Add lat and lon columns, or use `streetphys predict` for a table."
+            )
+        if self.target not in (None, *self.model.targets):
+            raise InputError(
+                f"The model does not predict {self.target}. Choose from {', '.join(self.model.targets)}."
+            )
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """The model's targets, the one that scenarios are judged on first."""
+        return sorted(self.model.targets, key=lambda name: name != (self.target or "rmssd"))
+
+    @cached_property
+    def shape(self) -> RouteShape:
+        """The route without what was recorded of the walker's body, since a report is handed on."""
+        private = [name for name in recorded_columns(self.walk) if name not in self.model.inputs]
+        names = None if self.extract is None else street_names(self.walk, self.extract)
+        return RouteShape(self.walk.drop(columns=private), names)
+
+    @cached_property
+    def today(self) -> Prediction:
+        return predict(self.walk, self.model, levels=self.levels)
+
+    @cached_property
+    def zones(self) -> dict[str, list[RiskZone]]:
+        return {
+            name: risk_zones(self.walk, self.today, self.model, name, rule=self.rule) for name in self.targets
+        }
+
+    @cached_property
+    def options(self) -> list[Option]:
+        return self._judged(self.scenarios)
+
+    @cached_property
+    def proposals(self) -> list[Option]:
+        """The room's, the greatest benefit first."""
+        judged = self._judged((one.name, one.scenario) for one in (self.room.proposals if self.room else ()))
+        return sorted(judged, key=lambda one: -one.figures["benefit_percent"])
+
+    def place(self, stretch: Stretch) -> str:
+        """The stretch, after the one or two streets that most of it lies on."""
+        if self.shape.names is None:
+            return str(stretch)
+        names = self.shape.names[stretch.rows(self.walk)]
+        shares = names.value_counts().head(2) / max(len(names), 1)
+        streets = " and ".join(name for name in names.unique() if shares.get(name, 0) >= 0.25)
+        return f"{streets}, {stretch}" if streets else str(stretch)
+
+    def _judged(self, given: Iterable[tuple[str, Scenario]]) -> list[Option]:
+        named: dict[str, Scenario] = {}
+        for name, scenario in given:
+            numbered = (f"{name} ({number})" if number > 1 else name for number in count(1))
+            free = next(one for one in numbered if one not in named)
+            named[free] = scenario.flipped(self.shape.length_m) if self.reverse else scenario
+        walk, model, catalogue = self.shape.walk, self.model, self.catalogue
+        table = options_table(
+            walk, named, model, catalogue, self.targets[0], rule=self.rule, today=self.today
+        )
+        return [
+            Option(
+                name,
+                scenario,
+                judge(walk, scenario, model, catalogue, today=self.today),
+                cost_table(walk, scenario, catalogue),
+                table.iloc[row],
+            )
+            for row, (name, scenario) in enumerate(named.items())
+        ]

@@ -1,0 +1,122 @@
+"""Which maps and charts a report shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from streetphys_core.scenarios.costs import CATALOGUE
+from streetphys_core.scenarios.options import PER
+from streetphys_core.views.curves import route_curves, scenario_curves
+from streetphys_core.views.legend import Key
+from streetphys_core.views.palette import ACCENT, CAUSE, MUTED, RISK, format_percent, rgba, title
+from streetphys_core.views.report.base_map import BaseMap, Frame
+from streetphys_core.views.report.charts import bars_picture, curves_picture
+from streetphys_core.views.report.dossier import Dossier, Option
+from streetphys_core.views.report.findings import money
+from streetphys_core.views.report.maps import map_picture
+from streetphys_core.views.report.svg import Picture
+from streetphys_core.views.route_map import (
+    CHANGED,
+    ORIGIN,
+    RISK_ZONE,
+    VIEWS,
+    column_map,
+    response_map,
+    scenario_map,
+)
+from streetphys_core.views.words import inputs_words, source_words
+from streetphys_core.walk import quantity
+
+_TYPICAL = Key("Typical level", MUTED, dashed=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Pictures:
+    dossier: Dossier
+
+    @cached_property
+    def base(self) -> BaseMap:
+        return BaseMap(self.dossier.shape, self.dossier.extract)
+
+    def input_map(self, column: str) -> Picture:
+        shape = self.dossier.shape
+        name = f"{title(column)}, {source_words(shape.walk, column)}"
+        return map_picture(name, column_map(shape, column), self.base, self.base.paired, [])
+
+    def main_response(self) -> Picture:
+        return self._response(self.dossier.targets[0], self.base.large)
+
+    def other_responses(self) -> list[Picture]:
+        return [self._response(target, self.base.paired) for target in self.dossier.targets[1:]]
+
+    def route_curves(self) -> Picture:
+        dossier, target = self.dossier, self.dossier.targets[0]
+        zones = dossier.zones[target]
+        shaded = [(zone.origin, rgba(CAUSE, 0.14)) for zone in zones]
+        shaded += [(zone.stretch, rgba(RISK, 0.12)) for zone in zones]
+        figure = route_curves(
+            dossier.shape.walk, dossier.shape.pieces, dossier.today, [target], shaded=shaded
+        )
+        shades = [Key(RISK_ZONE.label, "#f0d4d2"), Key(ORIGIN.label, "#f3e7d2")] if zones else []
+        return curves_picture(
+            "Today, along the route", figure, self._notes(target), shades=[_TYPICAL, *shades]
+        )
+
+    def before_and_after(self, option: Option) -> list[Picture]:
+        dossier, target = self.dossier, self.dossier.targets[0]
+        return [
+            map_picture(
+                f"{view}: {option.name}",
+                scenario_map(
+                    dossier.shape, option.comparison, target, view, dossier.zones[target] * (view == "Before")
+                ),
+                self.base,
+                self.base.paired,
+                [f"{title(target)}, predicted", *self._notes(target)],
+            )
+            for view in VIEWS[:2]
+        ]
+
+    def option_curves(self, option: Option) -> Picture:
+        target = self.dossier.targets[0]
+        shaded = [
+            (one.stretch, rgba(ACCENT, 0.08))
+            for one in option.scenario.interventions
+            if one.stretch.unit == "m"
+        ]
+        figure = scenario_curves(option.comparison, self.dossier.shape.pieces, target, shaded=shaded)
+        shades = [_TYPICAL, Key(CHANGED.label, "#dfebec")]
+        notes = ["Dotted lines are today's inputs", *self._notes(target)]
+        return curves_picture(
+            f"{title(target)}, predicted: {option.name}", figure, notes, shades=shades, plot_px=130
+        )
+
+    def side_by_side(self, name: str, options: Sequence[Option]) -> Picture:
+        target, currency = self.dossier.targets[0], self.dossier.catalogue.currency
+        rows = [option.figures for option in options]
+        gain = "benefit_percent" if quantity(target).better else "change_percent"
+        columns = {
+            f"{'Benefit' if quantity(target).better else 'Change'}: {title(target)}": [
+                (row[gain], format_percent(row[gain])) for row in rows
+            ],
+            f"Cost in {currency}": [(row["cost"], money(row["cost"], "")) for row in rows],
+            f"Benefit per {money(PER, currency)}": [
+                (row["benefit_per_100k"], format_percent(row["benefit_per_100k"])) for row in rows
+            ],
+        }
+        bases = sorted({row["cost_basis"] for row in rows} - {CATALOGUE})
+        notes = ["Predicted mean of the whole route", f"Prices: {', '.join(bases)}" * bool(bases)]
+        return bars_picture(
+            name, [option.name for option in options], columns, [*notes, *self._notes(target)]
+        )
+
+    def _response(self, target: str, frame: Frame) -> Picture:
+        dossier = self.dossier
+        route_map = response_map(dossier.shape, dossier.today, [target], dossier.zones[target])
+        return map_picture(
+            f"{title(target)} today, predicted", route_map, self.base, frame, self._notes(target)
+        )
+
+    def _notes(self, target: str) -> list[str]:
+        dossier, card = self.dossier, self.dossier.model.card
+        return [inputs_words(dossier.walk, dossier.model.inputs), card.label, card.targets[target].caveat]
