@@ -16,7 +16,7 @@ with panel:
 with frame:
     colouring = pick_colouring(street)
 with panel:
-    show_overview(street)
+    show_overview(workspace, street)
     zones = list_zones(workspace, street, colouring.targets)
     readout = st.container()
     offer_model_card(workspace, street.model)

@@ -19,9 +19,8 @@ def offer_report(workspace: Workspace, street: Street) -> None:
             street.walk,
             street.model,
             extract=street.backdrop.extract,
-            reverse=street.reverse,
             levels=street.prediction.typical,
-            **saved_work(workspace, street.route),
+            **saved_work(workspace, street.route, street.walk, reverse=street.reverse),
         )
         return report_html(dossier)
 

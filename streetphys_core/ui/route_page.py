@@ -13,6 +13,7 @@ from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.draft import work_on
 from streetphys_core.ui.maps import ask_three_d, model_notes, show_route_map
 from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet
+from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.street import Street
 from streetphys_core.views.curves import route_curves
 from streetphys_core.views.palette import CAUSE, RISK, rgba
@@ -152,11 +153,13 @@ def list_zones(workspace: Workspace, street: Street, targets: Sequence[str]) -> 
     return zones
 
 
-def show_overview(street: Street) -> None:
-    """The route's length and timing, and what to do if it has no map."""
+def show_overview(workspace: Workspace, street: Street) -> None:
+    """The route's length and timing, its report, and what to do if it has no map."""
     pace, minutes = street.route.pace_m_s, len(street.walk) / 60
     timing = "as recorded" if pace is None else f"at {pace:g} m/s"
-    quiet(f"{street.shape.length_m:,.0f} m, {minutes:.0f} min {timing}")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        quiet(f"{street.shape.length_m:,.0f} m, {minutes:.0f} min {timing}")
+        offer_report(workspace, street)
     if street.backdrop.extract is not None and (off_m := off_map_m(street.walk, street.backdrop.extract)):
         quiet(f"{off_m:,.0f} m of it lie off the map, where unmeasured inputs are assumed.")
     if street.backdrop.extract is None:

@@ -1,18 +1,29 @@
 """What the workspace holds for a route's report."""
 
+from dataclasses import replace
 from typing import TypedDict
 
+import pandas as pd
+
+from streetphys_core.errors import InputError
+from streetphys_core.readers.columns import listing
+from streetphys_core.readers.osm import Extract, read_extract
+from streetphys_core.recordings.track import reverse_walk
+from streetphys_core.response.model import ResponseModel
+from streetphys_core.scenarios.inputs import with_model_inputs
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import Catalogue
 from streetphys_core.scenarios.risk_rule import RiskRule
+from streetphys_core.walk import metres
 from streetphys_core.workshop.results import RoomResults
 from streetphys_core.workspace.albums import list_albums
 from streetphys_core.workspace.catalogue import load_catalogue
-from streetphys_core.workspace.maps import list_maps
-from streetphys_core.workspace.routes import SavedRoute
+from streetphys_core.workspace.maps import list_maps, map_path, reading_window
+from streetphys_core.workspace.models import load_saved, model_in_use
+from streetphys_core.workspace.routes import SavedRoute, list_routes, stored_walk, todays_walk
 from streetphys_core.workspace.scenarios import list_scenarios
 from streetphys_core.workspace.settings import load_settings
-from streetphys_core.workspace.store import Workspace
+from streetphys_core.workspace.store import Workspace, clean_name
 from streetphys_core.workspace.workshops import room_results
 
 _LAYERS = {"spot_db": "Sound readings", "noise_map": "Noise map", "trees": "Tree inventory"}
@@ -22,6 +33,7 @@ class SavedWork(TypedDict):
     """Keywords for a report's `Dossier`."""
 
     name: str
+    reverse: bool
     scenarios: list[tuple[str, Scenario]]
     unreadable: int
     catalogue: Catalogue
@@ -30,8 +42,44 @@ class SavedWork(TypedDict):
     origins: list[tuple[str, str]]
 
 
-def saved_work(workspace: Workspace, route: SavedRoute) -> SavedWork:
+def route_named(workspace: Workspace, name: str) -> SavedRoute:
+    """The saved route of that name, or else the only one whose name contains it."""
+    routes, typed = list_routes(workspace)[0], clean_name(name)
+    exact = [route for route in routes if route.name == typed]
+    found = exact or [route for route in routes if typed.casefold() in route.name.casefold()]
+    if not routes:
+        raise InputError(f"No route is saved in {workspace.root}. Add one in the dashboard, or give a file.")
+    if len(found) != 1:
+        problem = "Several routes are" if found else "No route is"
+        raise InputError(
+            f"{problem} called {typed}. Choose from {listing(one.name for one in found or routes)}."
+        )
+    return found[0]
+
+
+def open_route(
+    workspace: Workspace, route: SavedRoute, *, reverse: bool
+) -> tuple[pd.DataFrame, ResponseModel, Extract | None]:
+    """A saved route's walk, model and map as the pages have them, but with no cache."""
+    extract, model = None, load_saved(workspace, model_in_use(workspace))
+    if route.map is not None:
+        path = map_path(workspace, route.map)
+        extract = read_extract(path, bounds=reading_window(path, stored_walk(workspace, route)))
+    walk = todays_walk(workspace, route, extract)
+    walk = with_model_inputs(reverse_walk(walk, keep=model.inputs) if reverse else walk, model.card)
+    return walk, model, extract
+
+
+def saved_work(workspace: Workspace, route: SavedRoute, walk: pd.DataFrame, *, reverse: bool) -> SavedWork:
+    """The route's scenarios and proposals, measured along `walk`, and the choices that they are judged by."""
+
+    def turned(scenario: Scenario) -> Scenario:
+        return scenario.flipped(metres(walk)[-1]) if reverse else scenario
+
     scenarios, problems = list_scenarios(workspace, route)
+    if room := room_results(workspace, route):
+        proposals = tuple(replace(one, scenario=turned(one.scenario)) for one in room.proposals)
+        room = replace(room, proposals=proposals)
     pace = "As recorded" if route.pace_m_s is None else f"{route.pace_m_s:g} m/s, assumed"
     origins = [
         ("Walking pace", pace),
@@ -41,10 +89,11 @@ def saved_work(workspace: Workspace, route: SavedRoute) -> SavedWork:
     ]
     return SavedWork(
         name=route.name,
-        scenarios=[(saved.name, saved.scenario) for saved in scenarios],
+        reverse=reverse,
+        scenarios=[(saved.name, turned(saved.scenario)) for saved in scenarios],
         unreadable=len(problems),
         catalogue=load_catalogue(workspace).catalogue,
         rule=load_settings(workspace).risk,
-        room=room_results(workspace, route),
+        room=room,
         origins=origins,
     )

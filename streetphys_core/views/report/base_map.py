@@ -1,7 +1,9 @@
 """The ground under a report's maps. It is drawn once, and every map refers to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import geopandas as gpd
@@ -10,9 +12,10 @@ import shapely
 
 from streetphys_core.geo import Floats, LocalPlane
 from streetphys_core.places.surroundings import in_metres
-from streetphys_core.readers.osm import Extract
+from streetphys_core.readers.osm import Bounds, Extract
 from streetphys_core.views.context import FILLS, GROUND, drawn_streets, nearby, street_labels
-from streetphys_core.views.report.svg import HALF_PX, PAGE_PX, tag, text
+from streetphys_core.views.pieces import Path
+from streetphys_core.views.report.svg import HALF_PX, PAGE_PX, tag, text, text_px
 from streetphys_core.views.shape import RouteShape
 
 _PADDING_PX = 36
@@ -62,25 +65,25 @@ class BaseMap:
         east_north = (self._plane.to_metres(lat, lon) - self._centre) / frame.pixel_m
         return np.asarray(east_north * [1, -1] + [frame.width / 2, frame.height / 2])
 
+    def lines(self, paths: Sequence[Path], frame: Frame) -> list[str]:
+        """The SVG path data of each line."""
+        xy = self.pixels([point for path in paths for point in path], frame).tolist()
+        points = (f"{x:.1f} {y:.1f}" for x, y in xy)
+        return ["M" + " ".join(islice(points, len(path))) for path in paths]
+
     def under(self, frame: Frame) -> str:
         """The ground and the street names in a frame. What the extract does not cover stays pale."""
         blank = tag("rect", width=frame.width, height=frame.height, fill="#f9f9f7")
         if self.extract is None:
             return blank
         placed = f"translate({frame.width / 2} {frame.height / 2}) scale({self._step_m / frame.pixel_m:.6f})"
-        names = [
-            text(
-                label["name"],
-                0,
-                3,
-                size=9.5 if frame == self.large else 8,
-                anchor="middle",
-                transform=f"translate({x:.0f} {y:.0f}) rotate({-label['angle']})",
-            )
-            for label in self._labels
-            for x, y in self.pixels(label["at"], frame)
-            if 25 < x < frame.width - 25 and 20 < y < frame.height - 20
-        ]
+        names, size = [], 9.5 if frame == self.large else 8
+        for label in self._labels:
+            at, turn = self.pixels(label["at"], frame)[0], np.radians(label["angle"])
+            reach = text_px(label["name"], size) / 2 * np.abs([np.cos(turn), np.sin(turn)]) + 5
+            if ((reach < at) & (at < [frame.width, frame.height - 16] - reach)).all():
+                turned = f"translate({at[0]:.0f} {at[1]:.0f}) rotate({-label['angle']})"
+                names.append(text(label["name"], 0, 3, size=size, anchor="middle", transform=turned))
         return blank + tag("use", href="#ground", transform=placed) + "".join(names)
 
     @cached_property
@@ -125,8 +128,9 @@ class BaseMap:
         assert self.extract is not None
         sizes = [np.array([f.width, f.height]) * f.pixel_m for f in (self.large, self.paired)]
         reach = 0.51 * np.max(sizes, axis=0)
-        mapped = in_metres(gpd.GeoSeries([shapely.box(*self.extract.bounds)]), self._plane)[0]
-        return mapped & shapely.box(*self._centre - reach, *self._centre + reach)
+        shown = shapely.box(*self._centre - reach, *self._centre + reach)
+        mapped = shapely.box(*self._in_degrees(shown)) & shapely.box(*self.extract.bounds)
+        return shown & in_metres(gpd.GeoSeries([mapped]), self._plane)[0]
 
     @cached_property
     def _streets(self) -> gpd.GeoDataFrame:
@@ -137,9 +141,12 @@ class BaseMap:
     def _labels(self) -> list[dict[str, Any]]:
         return street_labels(self._streets, self.shape.line, self._plane)
 
+    def _in_degrees(self, area: shapely.Polygon) -> Bounds:
+        lat, lon = self._plane.to_degrees(shapely.get_coordinates(area))
+        return lon.min(), lat.min(), lon.max(), lat.max()
+
     def _near(self, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-        lat, lon = self._plane.to_degrees(shapely.get_coordinates(self._window))
-        return nearby(layer, self.shape.line, (lon.min(), lat.min(), lon.max(), lat.max()))
+        return nearby(layer, self.shape.line, self._in_degrees(self._window))
 
     def _visible(self, layer: gpd.GeoDataFrame) -> Any:
         simple = shapely.simplify(in_metres(layer, self._plane), self._step_m)

@@ -32,7 +32,7 @@ ToPixels = Callable[[Floats], Floats]
 
 
 def curves_picture(
-    title: str, figure: Figure, notes: Sequence[str], *, shades: Sequence[Key] = (), plot_px: int = 170
+    title: str, figure: Figure, notes: Sequence[str], *, shades: Sequence[Key] = (), plot_px: int = 200
 ) -> Picture:
     """A figure of `views.figures.stacked`. `shades` says what its shaded stretches mean."""
     layout, traces = figure["layout"], figure["data"]
@@ -95,7 +95,7 @@ def _panel(traces: Sequence[Figure], axis: Figure, across: ToPixels, span_px: Fl
     spare = 0.06 * np.ptp(values) or 0.05 * abs(values[0]) or 1
     low, high = 0 if from_zero else values.min() - spare, values.max() + spare
     down: ToPixels = partial(np.interp, xp=[low, high], fp=span_px)
-    drawn, ticks, right = [], _ticks(low, high, 2), axis.get("side") == "right"
+    drawn, ticks, right = [], _ticks(low, high, max(np.ptp(span_px) // 28, 2)), axis.get("side") == "right"
     x, anchor = (_RIGHT + 5, "start") if right else (_LEFT - 5, "end")
     for tick, y in zip(ticks, down(ticks), strict=True):
         words = f"{100 * tick:g}%" if "tickformat" in axis else f"{tick:g}{axis.get('ticksuffix', '')}"
@@ -131,7 +131,7 @@ def _trace(trace: Figure, across: ToPixels, down: ToPixels) -> str:
     )
 
 
-def _ticks(low: float, high: float, at_least: int) -> Floats:
+def _ticks(low: float, high: float, at_least: float) -> Floats:
     step = round_number((high - low) / at_least)
     return np.asarray(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0)
 

@@ -2,23 +2,26 @@
 
 import base64
 import hashlib
+import io
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 
 import jinja2
+from PIL import Image
 
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.resources import ASSETS
 from streetphys_core.scenarios.costs import CATALOGUE
 from streetphys_core.scenarios.options import PER
-from streetphys_core.views import card_tables, palette, panels, words
+from streetphys_core.views import card_tables, palette, panels, plan_words, words
 from streetphys_core.views.report import findings, tables
 from streetphys_core.views.report.dossier import Dossier
 from streetphys_core.views.report.pictures import Pictures
 from streetphys_core.walk import quantity
 
 _FOLDER = ASSETS / "report"
+_PHOTO_PX = 320
 
 
 def report_html(dossier: Dossier) -> bytes:
@@ -50,7 +53,9 @@ def _template() -> jinja2.Template:
         base64=_base64,
         counted=findings.counted,
         duration=findings.duration,
-        money=findings.money,
+        money=plan_words.format_money,
+        price=_price,
+        thumbnail=_thumbnail,
         percent=palette.format_percent,
         quantity=quantity,
         titled=palette.title,
@@ -68,6 +73,18 @@ def _template() -> jinja2.Template:
         version=version("streetphys"),
     )
     return environment.get_template("report.html")
+
+
+def _price(amount: float) -> str:
+    """A unit price keeps its cents, so that a reader's multiplication gives the cost."""
+    return f"{amount:,.2f}".removesuffix(".00") if amount == amount else "–"
+
+
+def _thumbnail(jpeg: bytes) -> bytes:
+    with Image.open(io.BytesIO(jpeg)) as photo:
+        photo.thumbnail((_PHOTO_PX, _PHOTO_PX))
+        photo.save(small := io.BytesIO(), "JPEG")
+    return small.getvalue()
 
 
 def _base64(content: bytes) -> str:

@@ -45,10 +45,10 @@ class Dossier:
     name: str
     extract: Extract | None = None
     reverse: bool = False
-    """Whether `walk` is the return walk. Scenarios and proposals always run along the outbound one."""
+    """Whether `walk` is the return walk. Scenarios and proposals are measured along `walk` either way."""
     levels: Mapping[str, float] | None = None
     target: str | None = None
-    """What scenarios are judged on; by default RMSSD, or else the model's first target."""
+    """What scenarios are judged on; by default the model's first target."""
     scenarios: Sequence[tuple[str, Scenario]] = ()
     unreadable: int = 0
     """How many further scenarios could not be opened."""
@@ -72,7 +72,7 @@ class Dossier:
     @cached_property
     def targets(self) -> list[str]:
         """The model's targets, the one that scenarios are judged on first."""
-        return sorted(self.model.targets, key=lambda name: name != (self.target or "rmssd"))
+        return sorted(self.model.targets, key=lambda name: name != self.target)
 
     @cached_property
     def shape(self) -> RouteShape:
@@ -111,22 +111,19 @@ class Dossier:
         return f"{streets}, {stretch}" if streets else str(stretch)
 
     def _judged(self, given: Iterable[tuple[str, Scenario]]) -> list[Option]:
-        named: dict[str, Scenario] = {}
-        for name, scenario in given:
-            numbered = (f"{name} ({number})" if number > 1 else name for number in count(1))
-            free = next(one for one in numbered if one not in named)
-            named[free] = scenario.flipped(self.shape.length_m) if self.reverse else scenario
-        walk, model, catalogue = self.shape.walk, self.model, self.catalogue
-        table = options_table(
-            walk, named, model, catalogue, self.targets[0], rule=self.rule, today=self.today
-        )
-        return [
-            Option(
-                name,
-                scenario,
-                judge(walk, scenario, model, catalogue, today=self.today),
-                cost_table(walk, scenario, catalogue),
-                table.iloc[row],
+        walk, model, catalogue, today = self.shape.walk, self.model, self.catalogue, self.today
+        options: dict[str, Option] = {}
+        for typed, scenario in given:
+            numbered = (f"{typed} ({number})" if number > 1 else typed for number in count(1))
+            name = next(one for one in numbered if one not in options)
+            try:
+                comparison = judge(walk, scenario, model, catalogue, today=today)
+            except InputError as error:
+                raise InputError(f"{name} does not fit {self.name}. {error}") from error
+            figures = options_table(
+                walk, {name: scenario}, model, catalogue, self.targets[0], rule=self.rule, today=today
             )
-            for row, (name, scenario) in enumerate(named.items())
-        ]
+            options[name] = Option(
+                name, scenario, comparison, cost_table(walk, scenario, catalogue), figures.iloc[0]
+            )
+        return list(options.values())

@@ -6,22 +6,15 @@ import numpy as np
 
 from streetphys_core.places.surroundings import off_map_m
 from streetphys_core.scenarios.compare import TOO_SMALL_PERCENT
-from streetphys_core.scenarios.costs import CATALOGUE, PLACEHOLDER, SLIDERS
 from streetphys_core.scenarios.options import PER
 from streetphys_core.views.palette import format_percent, format_value, title
+from streetphys_core.views.plan_words import cost_words, format_money
 from streetphys_core.views.report.dossier import Dossier, Option
 from streetphys_core.views.words import causes_words, outside_words, zone_words
 from streetphys_core.walk import Source, quantity, source_of
 
 Finding = tuple[str, str]
 """A statement, and what backs it."""
-
-_PRICES = {PLACEHOLDER: " at placeholder prices", SLIDERS: " (guessed from sliders)", CATALOGUE: ""}
-
-
-def money(amount: float, currency: str) -> str:
-    digits = 2 if amount < 100 and amount % 1 else 0
-    return f"{amount:,.{digits}f} {currency}".strip() if np.isfinite(amount) else "no price"
 
 
 def duration(seconds: float) -> str:
@@ -117,25 +110,28 @@ def _today(dossier: Dossier) -> Iterator[Finding]:
             f"{title(target)} stays near {mean}; typical is {typical}.",
         )
     else:
-        high, low = (
-            f"{format_value(target, values[at])} (at {shape.piece_labels[at].replace(' · ', ', ')})"
-            for at in (np.nanargmax(values), np.nanargmin(values))
-        )
+        worst, best = np.nanargmin(values), np.nanargmax(values)
+        worse, better = meaning.when_lower, meaning.when_higher
+        if meaning.better < 0:
+            worst, best, worse, better = best, worst, better, worse
+        here, there = (shape.piece_labels[at].replace(" · ", ", on ") for at in (worst, best))
+        subject = "The walk feels" if meaning.better else f"{meaning.label} is"
         yield (
-            f"{meaning.label} changes along the route.",
-            f"{meaning.technical or meaning.label} is predicted to range from {low} to {high}. Typical is {typical}.",
+            f"{subject} {worse} at {here}{',' * (', on ' in here)} than anywhere else.",
+            f"There {title(target)} is predicted to be {format_value(target, values[worst])}, where {typical} "
+            f"is typical. It reaches {format_value(target, values[best])} ({better}) at {there}.",
         )
 
 
 def _zones(dossier: Dossier) -> Iterator[Finding]:
     target, rule = dossier.targets[0], dossier.rule
     if zones := dossier.zones[target]:
-        length = sum(zone.stretch.end - zone.stretch.start for zone in zones)
-        worst = max(zones, key=lambda zone: zone.worse_percent)
+        share = min(sum(zone.stretch.end - zone.stretch.start for zone in zones) / dossier.shape.length_m, 1)
+        worst, which = max(zones, key=lambda zone: zone.worse_percent), "The worst" if zones[1:] else "It"
         yield (
-            f"{min(length / dossier.shape.length_m, 1):.0%} of the route lies in {counted(len(zones), 'risk zone')}.",
-            f"{'The worst' if len(zones) > 1 else 'It'} is at {dossier.place(worst.stretch)}. {zone_words(worst)}. "
-            f"Likely cause: {causes_words(worst)}. The body lags, so build on {worst.origin}.",
+            f"{max(share, 0.01):.0%} of the route lies in {counted(len(zones), 'risk zone')}.",
+            f"{which} is at {dossier.place(worst.stretch)}. {zone_words(worst)}. "
+            f"Likely cause: {causes_words(worst)}. The place to build is {worst.origin}.",
         )
     elif quantity(target).better and dossier.model.card.targets[target].used and not all_assumed(dossier):
         yield (
@@ -150,43 +146,47 @@ def _options(dossier: Dossier) -> Iterator[Finding]:
     if helping:
         best = max(helping, key=lambda one: one.figures["benefit_percent"])
         rank = f"does best of the {len(options)} scenarios" if len(options) > 1 else "improves the walk"
-        yield f"“{best.name}” {rank}.", _outcome(dossier, best)
+        yield f"“{best.name}” {rank}.", _outcome(best)
         priced = [one for one in helping if np.isfinite(one.figures["benefit_per_100k"])]
         if len(priced) > 1:
             value = max(priced, key=lambda one: one.figures["benefit_per_100k"])
-            rate = f"{format_percent(value.figures['benefit_per_100k'])} per {money(PER, dossier.catalogue.currency)}"
-            backing = f"That is {rate}." if value is best else f"{_outcome(dossier, value)} That is {rate}."
-            yield f"“{value.name}” gives the most for the money.", backing
+            rate = format_percent(value.figures["benefit_per_100k"])
+            worth = f"It gains {rate} per {format_money(PER, dossier.catalogue.currency)}."
+            yield (
+                f"“{value.name}” gives the most for the money.",
+                worth if value is best else f"{worth} {_outcome(value)}",
+            )
     elif options:
         most = max(options, key=lambda one: abs(one.figures["change_percent"]))
-        claim = (
-            "No scenario clearly improves the route as a whole."
-            if quantity(target).better
-            else "Scenarios were tried."
-        )
-        yield claim, f"“{most.name}” changes it most. {_outcome(dossier, most)}"
+        if quantity(target).better:
+            yield (
+                "No scenario clearly improves the route as a whole.",
+                f"“{most.name}” changes it most. {_outcome(most)}",
+            )
+        else:
+            yield f"“{most.name}” makes the largest change.", _outcome(most)
 
 
 def _room(dossier: Dossier) -> Iterator[Finding]:
     if dossier.room is None:
         return
     made, photos = dossier.proposals, dossier.room.scores["photo"].nunique()
-    done = [f"made {counted(len(made), 'proposal')}"] * bool(made) + [
-        f"voted on {counted(photos, 'photo')}"
-    ] * bool(photos)
+    deeds = {
+        f"made {counted(len(made), 'proposal')}": len(made),
+        f"voted on {counted(photos, 'photo')}": photos,
+    }
+    done = [deed for deed, number in deeds.items() if number]
     leads = made and made[0].comparison.change(dossier.targets[0]).verdict > 0
     if done:
         yield (
             f"The room {' and '.join(done)}.",
-            f"“{made[0].name}” does best. {_outcome(dossier, made[0])}" if leads else "",
+            f"“{made[0].name}” does best. {_outcome(made[0])}" if leads else "",
         )
 
 
-def _outcome(dossier: Dossier, option: Option) -> str:
+def _outcome(option: Option) -> str:
     row = option.figures
-    words = f"Over the whole route, {title(row['target'])} changes by {format_percent(row['change_percent'])} ({row['words']})"
-    if row["risk_s_before"] != row["risk_s_after"]:
-        words += f" and time in risk zones goes from {duration(row['risk_s_before'])} to {duration(row['risk_s_after'])}"
-    if np.isnan(row["cost"]):
-        return f"{words}. Part of it has no price."
-    return f"{words}, for {money(row['cost'], dossier.catalogue.currency)}{_PRICES[row['cost_basis']]}."
+    change = f"{title(row['target'])} changes by {format_percent(row['change_percent'])} ({row['words']})"
+    before, after = duration(row["risk_s_before"]), duration(row["risk_s_after"])
+    risk = f" and time in risk zones goes from {before} to {after}" * (before != after)
+    return f"Over the whole route, {change}{risk}. {cost_words(option.costs)}"

@@ -38,6 +38,7 @@ def map_picture(
         _signs(route_map, base, frame),
         _scale_bar(frame),
         _north_arrow(frame),
+        _credit("No map data" if base.extract is None else CREDIT, frame),
         width=frame.width,
         height=frame.height,
     )
@@ -46,18 +47,17 @@ def map_picture(
     x, y = (HALF_PX + 20, top + 14) if frame.width > HALF_PX else (MARGIN_PX, top + 41)
     listed, last = key_rows(keys, x, y, frame.width - MARGIN_PX, stroke_px=7)
     height = max(top + 26, last if keys else 0) + 5
-    credit = "No map data" if base.extract is None else CREDIT
-    return picture(title, frame.width, window + _ramp(ribbon.scale, top) + listed, height, [*notes, credit])
+    return picture(title, frame.width, window + _ramp(ribbon.scale, top) + listed, height, notes)
 
 
 def _route(route_map: RouteMap, base: BaseMap, frame: Frame) -> str:
     size = 1.0 if frame == base.large else 0.8
 
-    def stroke(paths: Sequence[Path], colour: str, width: float, *tip: str, **style: object) -> str:
-        lines = (" ".join(f"{x:.1f} {y:.1f}" for x, y in base.pixels(path, frame).tolist()) for path in paths)
-        d = "".join(f"M{line}" for line in lines)
-        return tag("path", *tip, d=d, stroke=colour, stroke_width=width * size, **style) if d else ""
+    def stroke(paths: Sequence[Path], colour: str, width: float, **style: object) -> str:
+        d = "".join(base.lines(paths, frame)) if paths else ""
+        return tag("path", d=d, stroke=colour, stroke_width=width * size, **style) if d else ""
 
+    pieces = base.lines(route_map.shape.pieces.paths, frame)
     ribbon, marks = route_map.ribbons[0], route_map.marks
     colours = (
         "#{:02x}{:02x}{:02x}".format(*colour) for colour in ribbon.scale.colours(ribbon.values).tolist()
@@ -67,11 +67,16 @@ def _route(route_map: RouteMap, base: BaseMap, frame: Frame) -> str:
         *(stroke(marks.get(key, []), key.colour, width) for key, width in _HALOS_PX),
         stroke(marks.get(RISK_ZONE, []), "#fff", 14),
         stroke(route_map.shape.outline, INK, 10),
-        *(
-            stroke([path], colour, 8, tag("title", as_xml(tip)))
-            for path, colour, tip in zip(route_map.shape.pieces.paths, colours, route_map.tips, strict=True)
+        tag(
+            "g",
+            *(
+                tag("path", tag("title", as_xml(tip)), d=d, stroke=colour)
+                for d, colour, tip in zip(pieces, colours, route_map.tips, strict=True)
+            ),
+            stroke_width=8 * size,
         ),
         stroke(marks.get(OUTSIDE, []), OUTSIDE.colour, 2, stroke_dasharray="3 3", stroke_linecap="butt"),
+        *(stroke(*drawn) for drawn in route_map.drawn),
         fill="none",
         stroke_linecap="round",
         stroke_linejoin="round",
@@ -132,6 +137,20 @@ def _scale_bar(frame: Frame) -> str:
         text(words, bar_px + 15, y + 5, size=9.5, fill=INK),
         aria_label="Scale bar",
     )
+
+
+def _credit(words: str, frame: Frame) -> str:
+    width = text_px(words, 8.5)
+    plate = tag(
+        "rect",
+        x=frame.width - width - 4,
+        y=frame.height - 14,
+        width=width + 4,
+        height=14,
+        fill="#fff",
+        opacity=0.85,
+    )
+    return plate + text(words, frame.width - 5, frame.height - 4, size=8.5, anchor="end")
 
 
 def _north_arrow(frame: Frame) -> str:

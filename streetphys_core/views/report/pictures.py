@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from streetphys_core.scenarios.costs import CATALOGUE
+from streetphys_core.scenarios.costs import CATALOGUE, UNPRICED
 from streetphys_core.scenarios.options import PER
 from streetphys_core.views.curves import route_curves, scenario_curves
 from streetphys_core.views.legend import Key
 from streetphys_core.views.palette import ACCENT, CAUSE, MUTED, RISK, format_percent, rgba, title
+from streetphys_core.views.plan_words import format_money
 from streetphys_core.views.report.base_map import BaseMap, Frame
 from streetphys_core.views.report.charts import bars_picture, curves_picture
 from streetphys_core.views.report.dossier import Dossier, Option
-from streetphys_core.views.report.findings import money
 from streetphys_core.views.report.maps import map_picture
 from streetphys_core.views.report.svg import Picture
 from streetphys_core.views.route_map import (
@@ -27,6 +27,8 @@ from streetphys_core.views.route_map import (
 from streetphys_core.views.words import inputs_words, source_words
 from streetphys_core.walk import quantity
 
+_PALE = "#a9b1b5"
+"""Before and after must differ in a grey print too."""
 _TYPICAL = Key("Typical level", MUTED, dashed=True)
 
 
@@ -72,7 +74,7 @@ class Pictures:
                 ),
                 self.base,
                 self.base.paired,
-                [f"{title(target)}, predicted", *self._notes(target)],
+                [f"Predicted {quantity(target).technical or title(target)}", *self._notes(target)],
             )
             for view in VIEWS[:2]
         ]
@@ -85,10 +87,12 @@ class Pictures:
             if one.stretch.unit == "m"
         ]
         figure = scenario_curves(option.comparison, self.dossier.shape.pieces, target, shaded=shaded)
+        before = next(trace for trace in figure["data"] if trace.get("name") == "Before")
+        before["line"]["color"] = _PALE
         shades = [_TYPICAL, Key(CHANGED.label, "#dfebec")]
         notes = ["Dotted lines are today's inputs", *self._notes(target)]
         return curves_picture(
-            f"{title(target)}, predicted: {option.name}", figure, notes, shades=shades, plot_px=130
+            f"{title(target)}, predicted: {option.name}", figure, notes, shades=shades, plot_px=160
         )
 
     def side_by_side(self, name: str, options: Sequence[Option]) -> Picture:
@@ -99,12 +103,12 @@ class Pictures:
             f"{'Benefit' if quantity(target).better else 'Change'}: {title(target)}": [
                 (row[gain], format_percent(row[gain])) for row in rows
             ],
-            f"Cost in {currency}": [(row["cost"], money(row["cost"], "")) for row in rows],
-            f"Benefit per {money(PER, currency)}": [
+            f"Cost in {currency}": [(row["cost"], format_money(row["cost"], "")) for row in rows],
+            f"Benefit per {format_money(PER, currency)}": [
                 (row["benefit_per_100k"], format_percent(row["benefit_per_100k"])) for row in rows
             ],
         }
-        bases = sorted({row["cost_basis"] for row in rows} - {CATALOGUE})
+        bases = sorted({row["cost_basis"] for row in rows} - {CATALOGUE, UNPRICED})
         notes = ["Predicted mean of the whole route", f"Prices: {', '.join(bases)}" * bool(bases)]
         return bars_picture(
             name, [option.name for option in options], columns, [*notes, *self._notes(target)]

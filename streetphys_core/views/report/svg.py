@@ -34,7 +34,7 @@ def picture(title: str, width: float, body: str, body_px: float, notes: Sequence
     room = width - 2 * MARGIN_PX
     lines = textwrap.wrap(" · ".join(filter(None, notes)), int(room / (_NOTE_SIZE * 0.48)))
     top = _TITLE_PX + body_px + 11
-    height = round(top + 12 * len(lines) - 3)
+    height = round(top + 12 * len(lines) - 4)
     svg = tag(
         "svg",
         tag("rect", width=width, height=height, fill="#fff"),

@@ -42,7 +42,7 @@ def street_table(dossier: Dossier) -> pd.DataFrame:
             )
             for values in columns
         }
-        for name, stretch in [*shown, ("Whole route", Stretch.of_rows(walk, 0, len(walk)))]
+        for name, stretch in [*shown, ("Whole route", Stretch(0, dossier.shape.length_m + 1e-6))]
     )
 
 
