@@ -33,13 +33,37 @@ _LEVELS = (
     Column("high", ("db hi", "db high", "db max", "db to", "max db", "hi", "upper", "max", "to")),
 )
 _TREE_SIZES = (
-    Column("height_m", ("tree height", "height ft", "height class", "h", "höhe", "baumhoehe", "hauteur")),
     Column(
-        "crown_m", ("crown diameter", "diameter crown", "crown width", "crown spread", "spread", "canopy")
+        "height_m",
+        (
+            "tree height",
+            "height ft",
+            "height cm",
+            "height mm",
+            "height class",
+            "h",
+            "höhe",
+            "baumhoehe",
+            "hauteur",
+        ),
+    ),
+    Column(
+        "crown_m",
+        (
+            "crown diameter",
+            "diameter crown",
+            "crown width",
+            "crown spread",
+            "spread",
+            "canopy",
+            "diameter c",
+            "crown diam",
+            "crown dia",
+        ),
     ),
     Column("radius", ("crown radius",)),
 )
-_METRES_PER = {"ft": 0.3048, "feet": 0.3048, "cm": 0.01}
+_METRES_PER = {"ft": 0.3048, "feet": 0.3048, "'": 0.3048, "cm": 0.01, "mm": 0.001}
 _HALF_BAND_DB = 2.5
 _QUIETEST_DB = 10
 
@@ -116,13 +140,21 @@ def _levels(features: gpd.GeoDataFrame, path: Path, column: str | None) -> gpd.G
 
 def _trees(features: gpd.GeoDataFrame, path: Path, column: str | None) -> gpd.GeoDataFrame:
     features = features[~features.geometry.to_wkb().duplicated()].reset_index(drop=True)
-    found = match_columns(path, _headers(features), _TREE_SIZES, {"height_m": column} if column else None)
-    sizes = pd.DataFrame(np.nan, features.index, [size.name for size in _TREE_SIZES])
+    sizes = stated_sizes(path, features[_headers(features)], height_column=column)
+    return sized_trees(features.geometry.rename("geometry"), sizes["height_m"], sizes["crown_m"])
+
+
+def stated_sizes(path: Path, fields: pd.DataFrame, *, height_column: str | None = None) -> pd.DataFrame:
+    """`height_m` and the diameter `crown_m`, under their usual names and in any stated unit; else NaN."""
+    found = match_columns(
+        path, list(fields), _TREE_SIZES, {"height_m": height_column} if height_column else None
+    )
+    sizes = pd.DataFrame(np.nan, fields.index, [size.name for size in _TREE_SIZES])
     for size, header in found.items():
         unit = unit_of(header) or header.lower().rpartition("_")[2]
-        sizes[size] = _middles(path, features[header]) * _METRES_PER.get(unit, 1)
-    points = features.geometry.rename("geometry")
-    return sized_trees(points, sizes["height_m"], sizes["crown_m"].fillna(2 * sizes["radius"]))
+        own_unit = fields[header].astype("str").str.lower().str.extract(r"\d\s*([a-z']+)\W*$", expand=False)
+        sizes[size] = _middles(path, fields[header]) * own_unit.fillna(unit).map(_METRES_PER).fillna(1)
+    return sizes[["height_m"]].assign(crown_m=sizes["crown_m"].fillna(2 * sizes["radius"]))
 
 
 def _middles(path: Path, cells: pd.Series, *, open_ended: float = 0.0) -> pd.Series:

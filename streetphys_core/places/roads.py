@@ -29,19 +29,20 @@ ROAD_CLASSES = {
     "service": RoadClass(0.5, 15, 4, 1),
     "pedestrian": RoadClass(1, 15, 0, 2),
 }
-_LANE_M = 3.2
+LANE_M = 3.2
 _PATH_M = 3.0
 
 
 def open_roads(streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """The ways under the open sky, with `width_m`, `vehicles_h` and `speed_km_h` filled in."""
+    """The ways under the open sky, with `lanes`, `width_m`, `vehicles_h` and `speed_km_h` filled in."""
     ways = streets[~streets["enclosed"]]
     classes = pd.DataFrame(ROAD_CLASSES.values(), index=list(ROAD_CLASSES))
     typical = classes.reindex(ways["highway"].str.removesuffix("_link")).set_axis(ways.index)
     link = ways["highway"].str.endswith("_link")
     lanes = ways["lanes"].fillna(typical["lanes_each_way"].mask(link, 1) * np.where(ways["oneway"], 1, 2))
     return ways.assign(
-        width_m=(lanes * _LANE_M + 2 * typical["verge_m"]).fillna(_PATH_M),
+        lanes=lanes,
+        width_m=(lanes * LANE_M + 2 * typical["verge_m"]).fillna(_PATH_M),
         vehicles_h=(lanes * typical["vehicles_per_lane_h"] * np.where(link, 0.5, 1)).fillna(0),
         speed_km_h=ways["speed_km_h"].fillna(typical["speed_km_h"]),
     )

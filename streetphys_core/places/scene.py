@@ -1,7 +1,8 @@
 """One tile of the map as a solid model: grids of one-metre cells for ground, roofs and crowns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 import geopandas as gpd
 import numpy as np
@@ -54,6 +55,13 @@ class Scene:
     @staticmethod
     def cells(x: Floats, y: Floats) -> Indices:
         return (y + _HALF_M).astype(np.intp) * _SIZE + (x + _HALF_M).astype(np.intp)
+
+    def with_trees(self, trees: gpd.GeoDataFrame) -> Self:
+        """With more trees, given in the tile's metres."""
+        base, top = (grid.ravel() for grid in _crowns(trees))
+        return replace(
+            self, crown_base=np.minimum(self.crown_base, base), crown_top=np.maximum(self.crown_top, top)
+        )
 
     def outdoors(self, xy: Floats) -> Floats:
         """Move each position that GPS put in or against a building to the nearest open air."""

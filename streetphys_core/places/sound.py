@@ -16,13 +16,14 @@ from scipy.special import expit
 from streetphys_core.geo import Floats
 from streetphys_core.places.roads import open_roads
 from streetphys_core.places.scene import Grid
+from streetphys_core.places.screens import Screens
 from streetphys_core.places.surroundings import Tile
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import to_decibels, to_energy
 
 EMITTED = ("traffic", "talk", "construction")
 BACKGROUND_DB = 45.0
-_EARSHOT_M = 300
+EARSHOT_M = 300
 _VOICES_CARRY_M = 80
 _SPACING_M = 10.0
 _NEAREST_M = 6.0
@@ -47,14 +48,19 @@ class Emitters:
     def __add__(self, other: "Emitters") -> "Emitters":
         return Emitters(np.vstack([self.xy, other.xy]), np.append(self.energy, other.energy))
 
-    def heard_at(self, xy: Floats, wall_m: Grid, reach_m: float) -> Floats:
+    def heard_at(self, xy: Floats, wall_m: Grid, reach_m: float, barriers: Screens | None) -> Floats:
         """The energy at each listener, given the distance to the first wall on each bearing."""
         near = ((self.xy > xy.min(axis=0) - reach_m) & (self.xy < xy.max(axis=0) + reach_m)).all(axis=1)
         dx, dy = ((self.xy[near, axis] - xy[:, axis, None]).astype(np.float32) for axis in (0, 1))
         distance = np.sqrt(dx * dx + dy * dy)
         bearing = np.rint(np.arctan2(dy, dx) * (wall_m.shape[1] / (2 * np.pi))).astype(np.intp)
         hidden = distance > np.take_along_axis(wall_m, bearing, axis=1) + _NEAREST_M
-        loss_db = _ABSORPTION_DB_PER_M * distance + np.float32(_SHIELDING_DB) * hidden
+        shielding_db = np.float32(_SHIELDING_DB) * hidden
+        if barriers is not None:
+            # Sound that already comes over a roof is not hindered a second time.
+            screened_db = np.array([barriers.loss_db(at, self.xy[near]) for at in xy], np.float32)
+            shielding_db = np.maximum(shielding_db, screened_db)
+        loss_db = _ABSORPTION_DB_PER_M * distance + shielding_db
         passed = np.exp(loss_db * np.float32(-np.log(10) / 10)) / (distance**2 + _NEAREST_M**2)
         return np.asarray((passed * (distance < reach_m)) @ self.energy[near])
 
@@ -67,19 +73,19 @@ class Soundscape:
     talk: Emitters
     construction: Emitters
 
-    def energies(self, xy: Floats, wall_m: Grid) -> dict[str, Floats]:
+    def energies(self, xy: Floats, wall_m: Grid, barriers: Screens | None = None) -> dict[str, Floats]:
         """The energy of each sound type at each listener."""
         return {
-            "traffic": self.traffic.heard_at(xy, wall_m, _EARSHOT_M),
-            "talk": self.talk.heard_at(xy, wall_m, _VOICES_CARRY_M),
-            "construction": self.construction.heard_at(xy, wall_m, _EARSHOT_M),
+            "traffic": self.traffic.heard_at(xy, wall_m, EARSHOT_M, barriers),
+            "talk": self.talk.heard_at(xy, wall_m, _VOICES_CARRY_M, barriers),
+            "construction": self.construction.heard_at(xy, wall_m, EARSHOT_M, barriers),
         }
 
 
 def build_soundscape(tile: Tile, extract: Extract) -> Soundscape:
-    ways = open_roads(tile.near(extract.streets, _EARSHOT_M))
-    roads, rails = ways[ways["vehicles_h"] > 0], tile.near(extract.rails, _EARSHOT_M)
-    grounds = tile.near(extract.grounds, _EARSHOT_M)
+    ways = open_roads(tile.near(extract.streets, EARSHOT_M))
+    roads, rails = ways[ways["vehicles_h"] > 0], tile.near(extract.rails, EARSHOT_M)
+    grounds = tile.near(extract.grounds, EARSHOT_M)
     venues = shapely.get_coordinates(tile.near(extract.venues, _VOICES_CARRY_M).geometry)
     road_db = road_level_db(roads["vehicles_h"], roads["speed_km_h"]) + 2 * roads["cobbled"].to_numpy()
     return Soundscape(

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from streetphys_core.geo import Floats
 from streetphys_core.places.scene import SIGHT_M, Cover, Grid, Scene
+from streetphys_core.places.screens import Screens
 from streetphys_core.resources import ASSETS
 
 GREENERY_CARD = ASSETS / "exposure" / "greenery.json"
 
 BEARINGS = 36
+_TURNS = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
 EYE_M = 1.8
 _SLOPES = (np.tan(np.radians(30)) * np.linspace(-1, 1, 25)[1::2]).astype(np.float32)
 """Twelve rows of pixels in a frame that is 60 degrees high."""
@@ -35,7 +38,7 @@ PLANTS_UP_TO_M = {
 }
 """How high the plants reach that stand on each cover without being mapped one by one."""
 FOLIAGE = (*(cover.name.lower() for cover in PLANTS_UP_TO_M), "crown")
-_WALL, _SKY = len(Cover), len(Cover) + 1
+_WALL, _LEAF, _SKY = range(len(Cover), len(Cover) + 3)
 _TRODDEN = (Cover.PAVED, Cover.OPEN, Cover.PARK)
 _CLUTTER = 0.1
 """Vehicles, people, poles and signs hide this much of the road and the walls."""
@@ -66,8 +69,35 @@ class Rays:
     """Metres to the first building on each bearing, anticlockwise from east; infinite if none."""
 
 
-def cast_rays(scene: Scene, xy: Floats) -> Rays:
-    turns = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)[:, None]
+@dataclass(frozen=True, eq=False)
+class Obstacles:
+    """What a design adds that no ray passes through: walls, the sides of dense plants, and planted ground."""
+
+    walls: Screens
+    plants: Screens
+    beds: shapely.Geometry
+
+    def met(self, xy: Floats) -> tuple[Floats, NDArray[np.uint8]]:
+        """The metres at which each ray meets the first of them (infinite if none), and what that is."""
+        wall_m, leaf_m = np.full((2, len(xy), BEARINGS, len(_SLOPES)), np.inf)
+        for screens, first_m in ((self.walls, wall_m), (self.plants, leaf_m)):
+            for point, at in enumerate(xy):
+                bearing, away_m, top_m = screens.crossed(at, _TURNS)
+                height_m = EYE_M + away_m[:, None] * _SLOPES
+                hit, row = np.nonzero(
+                    (height_m > 0) & (height_m < top_m[:, None]) & (away_m < SIGHT_M)[:, None]
+                )
+                np.minimum.at(first_m[point], (bearing[hit], row), away_m[hit])
+        down = _SLOPES < 0
+        ground_m = EYE_M / -_SLOPES[down]
+        landing = (xy @ [1, 1j])[:, None, None] + np.exp(1j * _TURNS)[:, None] * ground_m
+        in_bed = shapely.contains_xy(self.beds, landing.real, landing.imag)
+        leaf_m[..., down] = np.minimum(leaf_m[..., down], np.where(in_bed, ground_m, np.inf))
+        return np.minimum(wall_m, leaf_m), np.where(leaf_m < wall_m, _LEAF, _WALL).astype(np.uint8)
+
+
+def cast_rays(scene: Scene, xy: Floats, obstacles: Obstacles | None = None) -> Rays:
+    turns = _TURNS[:, None]
     cells = scene.cells(
         xy[:, 0, None, None] + np.cos(turns) * _RANGES_M, xy[:, 1, None, None] + np.sin(turns) * _RANGES_M
     )
@@ -80,10 +110,18 @@ def cast_rays(scene: Scene, xy: Floats) -> Rays:
     planted = [cover == kind for kind in PLANTS_UP_TO_M]
     end = np.empty((len(xy), BEARINGS, len(_SLOPES)), np.uint8)
     foliage_m = np.empty((*end.shape, len(FOLIAGE)), np.float32)
+    met = None if obstacles is None else obstacles.met(xy)
     for row, (slope, heights) in enumerate(zip(_SLOPES, _HEIGHTS_M, strict=True)):
         last = int((heights > 0).sum())
         clear = skyline[..., :last] < slope
         end[..., row] = np.where(clear[..., -1], cover[..., last] if slope < 0 else _SKY, _WALL)
+        if met is not None:
+            stop_m, stopper = (values[..., row] for values in met)
+            before = _RANGES_M[:last] < stop_m[..., None]
+            end[..., row] = np.where(
+                np.isfinite(stop_m) & (clear | ~before).all(axis=2), stopper, end[..., row]
+            )
+            clear &= before
         for kind, (on, up_to) in enumerate(zip(planted, PLANTS_UP_TO_M.values(), strict=True)):
             foliage_m[..., row, kind] = (clear & on[..., :last]) @ (steps_m * (heights < up_to))[:last]
         in_crown = (base[..., :last] < heights[:last]) & (heights[:last] < top[..., :last])
@@ -100,6 +138,7 @@ def view_shares(rays: Rays, leafiness: Leafiness) -> dict[str, Floats]:
     """Greenery, sky, road and building. Water, soil and clutter are the rest."""
     through = np.exp(-(rays.foliage_m @ np.array([leafiness.stopped_per_m[name] for name in FOLIAGE])))
     green = np.zeros(_SKY + 1)
+    green[_LEAF] = 1
     for name, share in leafiness.green_ground.items():
         green[Cover[name.upper()]] = share
     bare = through * (1 - green[rays.end])

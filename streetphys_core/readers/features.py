@@ -32,15 +32,7 @@ Layer = tuple[pd.DataFrame, CRS | None]
 
 def read_features(path: Path, datum: Datum) -> pd.DataFrame:
     """All layers in one table, numbered from 1. With several layers, `layer` names each row's own."""
-    content, suffix = files.read_bytes(path), files.suffix_of(path)
-    if suffix in (".kml", ".kmz"):
-        layers: dict[str, Layer] = {"": (placemarks(path, content), None)}
-    elif suffix == ".gpkg":
-        layers = _geopackage(path, content)
-    elif suffix == ".zip":
-        layers = _shapefiles(path, content)
-    else:
-        layers = {"": _geojson(path, content)}
+    layers = stored_layers(path)
     tables = [
         in_wgs84(path, table, crs, datum).assign(**({"layer": name} if len(layers) > 1 else {}))
         for name, (table, crs) in layers.items()
@@ -50,6 +42,18 @@ def read_features(path: Path, datum: Datum) -> pd.DataFrame:
         raise InputError(f"{path.name} holds no points, lines or areas. Export it again with its features.")
     features = pd.concat(tables)
     return features.set_axis(pd.RangeIndex(1, len(features) + 1))
+
+
+def stored_layers(path: Path, *, folders: bool = False) -> dict[str, Layer]:
+    """Each layer in its own coordinates. With `folders`, a KML folder's name goes into `layer`."""
+    content, suffix = files.read_bytes(path), files.suffix_of(path)
+    if suffix in (".kml", ".kmz"):
+        return {"": (placemarks(path, content, folders=folders), None)}
+    if suffix == ".gpkg":
+        return _geopackage(path, content)
+    if suffix == ".zip":
+        return _shapefiles(path, content)
+    return {"": _geojson(path, content)}
 
 
 def in_wgs84(path: Path, table: pd.DataFrame, crs: CRS | None, datum: Datum) -> pd.DataFrame:

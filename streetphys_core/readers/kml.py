@@ -15,7 +15,7 @@ from streetphys_core.geo import Floats
 from streetphys_core.readers import files
 
 
-def placemarks(path: Path, content: bytes) -> pd.DataFrame:
+def placemarks(path: Path, content: bytes, *, folders: bool = False) -> pd.DataFrame:
     """A row per shape: `name`, its extended data and `geometry`; a recorded line also has `coordTimes`."""
     with files.parsing(path, "KML"):
         documents = [content]
@@ -23,7 +23,12 @@ def placemarks(path: Path, content: bytes) -> pd.DataFrame:
             with files.open_zip(path, content) as archive:
                 documents = [archive.read(name) for name in files.members(archive, ".kml")]
         roots = [files.parse_xml(path, document, "KML", "kml") for document in documents]
-        rows = [row for root in roots for mark in root.iter("{*}Placemark") for row in _shapes(mark)]
+        rows = [
+            row | ({"layer": mark.getparent().findtext("{*}name")} if folders else {})
+            for root in roots
+            for mark in root.iter("{*}Placemark")
+            for row in _shapes(mark)
+        ]
     if not rows and any(root.find(".//{*}NetworkLink") is not None for root in roots):
         raise InputError(
             f"{path.name} has no geometry, only a network link (NetworkLink) to a server, which we never "

@@ -21,6 +21,19 @@ class Item:
     amount: float
     unit: Unit
 
+    def __str__(self) -> str:
+        if self.unit == "each":
+            return f"{self.amount:,.0f} tree{'s' * (self.amount != 1)}"
+        return f"{self.amount:,.0f} {self.unit} of {self.kind}"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A feature as maps draw it: one (lon, lat) for a tree, and a line of them for anything else."""
+
+    kind: DrawnAs
+    points: tuple[tuple[float, float], ...]
+
 
 @dataclass(frozen=True)
 class Drawing:
@@ -29,6 +42,7 @@ class Drawing:
     items: tuple[Item, ...]
     greenery: tuple[float, ...] = ()
     spl: tuple[float, ...] = ()
+    outlines: tuple[Outline, ...] = ()
 
     @property
     def changes(self) -> dict[str, tuple[float, ...]]:

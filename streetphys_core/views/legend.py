@@ -17,6 +17,8 @@ class Key:
     label: str
     colour: str
     dashed: bool = False
+    width_px: float = 0
+    """For a thing beside the route, which is drawn on top; 0 for a marked stretch of the route itself."""
 
 
 def legend_html(scales: Sequence[Scale], keys: Sequence[Key] = (), *, title: str = "") -> str:

@@ -9,10 +9,11 @@ import pydeck as pdk
 
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
+from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.zones import RiskZone
 from streetphys_core.views import route_layers
 from streetphys_core.views.legend import Key, legend_html
-from streetphys_core.views.palette import ACCENT, INK, RISK, Scale, format_percent, format_value, title
+from streetphys_core.views.palette import ACCENT, INK, RISK, SOUND, Scale, format_percent, format_value, title
 from streetphys_core.views.pieces import Path, paths_of
 from streetphys_core.views.route_layers import Ribbon
 from streetphys_core.views.shape import RouteShape
@@ -26,6 +27,13 @@ RISK_ZONE = Key("Risk zone", RISK)
 ORIGIN = Key("Its cause: build here", "#f3d08e")
 CHANGED = Key("Changed stretch", "#93cdcb")
 OUTSIDE = Key("Beyond the model's data", INK, dashed=True)
+
+_DRAWN = {
+    "planting": Key("New planting", "#8fb82e", width_px=3),
+    "hedge": Key("New hedge", "#16502a", width_px=3),
+    "barrier": Key("New barrier", SOUND, width_px=3),
+    "trees": Key("New trees", "#2f9e55", width_px=6),
+}
 
 _STROKES = (
     (ORIGIN, ORIGIN.colour, 30),
@@ -50,6 +58,12 @@ class RouteMap:
         return [key for key, paths in self.marks.items() if paths]
 
     @property
+    def drawn(self) -> list[route_layers.Stroke]:
+        """The features of imported designs, each on a white rim so that it shows against any ribbon."""
+        things = [(paths, key.colour, key.width_px) for key, paths in self.marks.items() if key.width_px]
+        return [*((paths, "#ffffff", px + 2) for paths, _, px in things), *things]
+
+    @property
     def labels(self) -> list[tuple[str, list[float], str]]:
         start, end = self.shape.place_at(0), self.shape.place_at(self.shape.length_m)
         return [("End", end, INK), ("Start", start, INK), *self.badges]
@@ -69,6 +83,7 @@ class RouteMap:
                 self.shape.pieces, self.shape.outline, self.ribbons, self.tips, click_id=click_id
             ),
             route_layers.line_layer("outside", [(marks.get(OUTSIDE, []), INK, 2.5)], dashed=True),
+            route_layers.line_layer("drawn", self.drawn),
             route_layers.direction_layer(self.shape.arrows),
             route_layers.badge_layer(self.labels),
         ]
@@ -131,8 +146,20 @@ def scenario_map(
         OUTSIDE: paths_of(
             shape.walk, _outside(comparison.today if view == "Before" else comparison.proposed)
         ),
+        **(drawn_marks(comparison.scenario) if view != "Before" else {}),
     }
     return RouteMap(shape, [ribbon], _tips(shape, [line]), marks, _numbered(shape, stretches, ACCENT))
+
+
+def drawn_marks(scenario: Scenario) -> dict[Key, list[Path]]:
+    """The features of a scenario's drawings. A tree is a line so short that its round ends make a dot."""
+    marks: dict[Key, list[Path]] = {key: [] for key in _DRAWN.values()}
+    for one in scenario.interventions:
+        for outline in one.drawing.outlines if one.drawing else ():
+            path = [list(point) for point in outline.points]
+            stub = [[round(path[0][0] + 1e-6, 6), path[0][1]]] * (len(path) == 1)
+            marks[_DRAWN[outline.kind]].append(path + stub)
+    return {key: paths for key, paths in marks.items() if paths}
 
 
 def _outside(prediction: Prediction) -> Mask:

@@ -38,7 +38,7 @@ def scenario_web_map(
     if extract is not None:
         _add_context(web_map, extract, shape)
     for key, paths in views["After"].marks.items():
-        if paths:
+        if paths and not key.width_px:
             style = {"weight": 18, "dash_array": "2 8", "line_cap": "butt"} if key.dashed else {"weight": 32}
             lines = [[point[::-1] for point in path] for path in paths]
             folium.PolyLine(
@@ -72,6 +72,9 @@ def _add_context(web_map: folium.Map, extract: Extract, shape: RouteShape) -> No
 
 
 def _add_marks(web_map: folium.Map, route_map: RouteMap) -> None:
+    for paths, colour, width_px in route_map.drawn:
+        lines = [[point[::-1] for point in path] for path in paths]
+        folium.PolyLine(lines, color=colour, weight=width_px, interactive=False).add_to(web_map)
     for at, bearing in route_map.shape.arrows:
         _add_text(web_map, "▲", at, f"color:{INK};text-shadow:0 0 2px white", turn=bearing)
     for text, at, colour in route_map.labels:

@@ -1,0 +1,37 @@
+"""An imported design beside its route, and its bill of quantities."""
+
+from html import escape
+
+import numpy as np
+import pandas as pd
+import pydeck as pdk
+
+from streetphys_core.places.surroundings import bounds_around
+from streetphys_core.readers.osm import Bounds
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.views.legend import Key, legend_html
+from streetphys_core.views.palette import INK
+from streetphys_core.views.plan_words import tidy_costs
+from streetphys_core.views.route_layers import line_layer
+from streetphys_core.views.route_map import drawn_marks
+from streetphys_core.views.shape import RouteShape
+
+_ROUTE = Key("Route", INK)
+
+
+def preview(shape: RouteShape, scenario: Scenario) -> tuple[list[pdk.Layer], Bounds, str]:
+    """The layers, the box around the design, and the legend."""
+    marks = drawn_marks(scenario)
+    strokes = [(paths, key.colour, key.width_px) for key, paths in marks.items()]
+    points = pd.DataFrame(
+        np.vstack([path for paths in marks.values() for path in paths]), columns=["lon", "lat"]
+    )
+    layer = line_layer("design", [(shape.outline, _ROUTE.colour, 1.5), *strokes])
+    return [layer], bounds_around(points, 20), legend_html([], [_ROUTE, *marks])
+
+
+def quantities_html(costs: pd.DataFrame) -> str:
+    shown = tidy_costs(costs).drop(columns="Where")
+    rows = ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in shown.itertuples(index=False)]
+    head = "".join(f"<th>{name}</th>" for name in shown)
+    return f'<table class="summary">{"".join(f"<tr>{row}</tr>" for row in (head, *rows))}</table>'
