@@ -24,7 +24,7 @@ _HEIGHT_PX = 205
 def plan_tiles(plan: Plan, costs: pd.DataFrame) -> str:
     before, after = plan.seconds_at_risk
     weak = [one.measure for one in plan.halvings if not one.survives]
-    verdict = f"{len(plan.halvings) - len(weak)} of {len(plan.halvings)}" if plan.halvings else "–"
+    verdict = "It would change" if weak else "It holds" if plan.halvings else "–"
     tiles = (
         (
             goal_words(plan),
@@ -39,10 +39,10 @@ def plan_tiles(plan: Plan, costs: pd.DataFrame) -> str:
             f"of {plan.brief.budget:,.0f}" + f", {basis_words(costs)}" * bool(plan.cost),
         ),
         (
-            "Halved effects that it survives",
+            "If one effect were half as strong",
             verdict,
             "worse" * bool(weak),
-            f"It hangs on {', '.join(weak)}" if weak else "It hangs on no single effect",
+            f"It hangs on {', '.join(weak)}" if weak else "No other plan does clearly better",
         ),
     )
     cells = "".join(
@@ -104,7 +104,7 @@ def layout_figure(scenario: Scenario, whole: Stretch, keep: Sequence[Stretch] = 
         "marker": {"color": [colour for _, _, colour in bars]},
         "hovertext": [as_text(f"{name}, {stretch}") for name, stretch, _ in bars],
         "hoverinfo": "text",
-        "width": 0.55,
+        "width": min(0.6, 0.15 * len({name for name, _, _ in bars})),
     }
     layout = {
         "height": _HEIGHT_PX,

@@ -107,8 +107,8 @@ def plan_budget(
 
 
 def usual_budget(walk: pd.DataFrame, catalogue: Catalogue) -> float:
-    """A round sum to start from: about what a middling measure costs along the whole route."""
-    return float(f"{np.median([one.cost_per_m for one in catalogue.measures]) * metres(walk)[-1]:.1g}")
+    """A round sum to start from: about what two middling measures cost along the whole route."""
+    return float(f"{2 * np.median([one.cost_per_m for one in catalogue.measures]) * metres(walk)[-1]:.1g}")
 
 
 def _halved(sketch: Sketch, layout: Mask, measures: Sequence[Measure], index: int) -> Halving:
