@@ -20,7 +20,7 @@ async function asPng(markup) {
   const canvas = document.createElement("canvas");
   canvas.width = image.width * PNG_SCALE;
   canvas.height = image.height * PNG_SCALE;
-  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  canvas.getContext("2d", { willReadFrequently: true }).drawImage(image, 0, 0, canvas.width, canvas.height);
   return new Promise((done) => canvas.toBlob(done));
 }
 

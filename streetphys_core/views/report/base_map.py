@@ -54,10 +54,10 @@ class BaseMap:
 
     @cached_property
     def paired(self) -> Frame:
-        """Two maps stand side by side, or one above the other where that shows the route larger."""
+        """Two maps stand side by side, or one above the other where that shows the route much larger."""
         size_m = np.ptp(self._corners, axis=0)
-        frames = Frame.fitting(size_m, HALF_PX, 290), Frame.fitting(size_m, PAGE_PX, 190)
-        return min(frames, key=lambda frame: frame.pixel_m)
+        half, wide = Frame.fitting(size_m, HALF_PX, 290), Frame.fitting(size_m, PAGE_PX, 190)
+        return wide if wide.pixel_m < half.pixel_m / 1.5 else half
 
     def pixels(self, lonlat: Any, frame: Frame) -> Floats:
         """(n, 2) pixels right and down, for (n, 2) longitudes and latitudes."""

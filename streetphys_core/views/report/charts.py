@@ -92,7 +92,8 @@ def _panel(traces: Sequence[Figure], axis: Figure, across: ToPixels, span_px: Fl
     if not len(values):
         return ""
     from_zero = axis.get("rangemode") == "tozero"
-    spare = 0.06 * np.ptp(values) or 0.05 * abs(values[0]) or 1
+    # An axis spans a tenth of its level at least, so that a flat curve looks flat.
+    spare = max(0.06 * np.ptp(values), (0.1 * np.abs(values).max() - np.ptp(values)) / 2) or 1
     low, high = 0 if from_zero else values.min() - spare, values.max() + spare
     down: ToPixels = partial(np.interp, xp=[low, high], fp=span_px)
     drawn, ticks, right = [], _ticks(low, high, max(np.ptp(span_px) // 28, 2)), axis.get("side") == "right"

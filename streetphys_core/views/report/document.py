@@ -31,6 +31,7 @@ def report_html(dossier: Dossier) -> bytes:
     html = _template().render(
         dossier=dossier,
         card=dossier.model.card,
+        caveats={name: target.caveat for name, target in dossier.model.card.targets.items()},
         target=dossier.targets[0],
         pictures=Pictures(dossier),
         date=f"{today.day} {today:%B %Y}",

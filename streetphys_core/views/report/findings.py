@@ -96,8 +96,8 @@ def _today(dossier: Dossier) -> Iterator[Finding]:
     if all_assumed(dossier):
         yield (
             "Today's street is assumed, not known.",
-            "The route has no map and no measurements, so what follows rests on assumed values. "
-            "Add a map to learn where it needs work.",
+            "Nothing that the model responds to was measured or estimated from a map, so what follows rests "
+            "on assumed values. A map or measurements would show where the route needs work.",
         )
     elif not dossier.model.card.targets[target].used:
         yield "The model found no effect of the street.", f"No input moves {title(target)} in its data."
@@ -106,7 +106,7 @@ def _today(dossier: Dossier) -> Iterator[Finding]:
     elif np.nanmax(values) - np.nanmin(values) < TOO_SMALL_PERCENT / 100 * abs(np.nanmean(values)):
         mean = format_value(target, np.nanmean(values))
         yield (
-            "The walk feels much the same all along.",
+            "The walk is predicted to feel much the same all along.",
             f"{title(target)} stays near {mean}; typical is {typical}.",
         )
     else:
@@ -115,11 +115,11 @@ def _today(dossier: Dossier) -> Iterator[Finding]:
         if meaning.better < 0:
             worst, best, worse, better = best, worst, better, worse
         here, there = (shape.piece_labels[at].replace(" · ", ", on ") for at in (worst, best))
-        subject = "The walk feels" if meaning.better else f"{meaning.label} is"
+        subject = "The walk is predicted to feel" if meaning.better else f"{meaning.label} is predicted to be"
         yield (
             f"{subject} {worse} at {here}{',' * (', on ' in here)} than anywhere else.",
-            f"There {title(target)} is predicted to be {format_value(target, values[worst])}, where {typical} "
-            f"is typical. It reaches {format_value(target, values[best])} ({better}) at {there}.",
+            f"{title(target)} is {format_value(target, values[worst])} there, against a typical {typical}, "
+            f"and {format_value(target, values[best])} ({better}) at {there}.",
         )
 
 
@@ -145,7 +145,9 @@ def _options(dossier: Dossier) -> Iterator[Finding]:
     helping = [one for one in options if one.comparison.change(target).verdict > 0]
     if helping:
         best = max(helping, key=lambda one: one.figures["benefit_percent"])
-        rank = f"does best of the {len(options)} scenarios" if len(options) > 1 else "improves the walk"
+        rank = (
+            f"would help most, of {len(options)} scenarios" if len(options) > 1 else "would improve the walk"
+        )
         yield f"“{best.name}” {rank}.", _outcome(best)
         priced = [one for one in helping if np.isfinite(one.figures["benefit_per_100k"])]
         if len(priced) > 1:
@@ -180,7 +182,7 @@ def _room(dossier: Dossier) -> Iterator[Finding]:
     if done:
         yield (
             f"The room {' and '.join(done)}.",
-            f"“{made[0].name}” does best. {_outcome(made[0])}" if leads else "",
+            f"“{made[0].name}” would help most. {_outcome(made[0])}" if leads else "",
         )
 
 

@@ -106,6 +106,7 @@ def _signs(route_map: RouteMap, base: BaseMap, frame: Frame) -> str:
             [[0, -1], [1, 0], [-1, 0], [0, 1], [0.8, -0.8], [-0.8, -0.8], [0.8, 0.8], [-0.8, 0.8]]
         )
         places = base.pixels(at, frame) + around * [half + 13, 21]
+        places = places.clip([half + 2, 10], [frame.width - half - 2, frame.height - 32])
         clearance = (np.abs(places[:, None] - taken) - [half, 8]).max(axis=2).min(axis=1)
         x, y = places[clearance.clip(max=8).argmax()].tolist()
         taken = np.vstack([taken, [[x - half, y], [x + half, y], [x, y - 4], [x, y + 4]]])

@@ -42,8 +42,8 @@ class Pictures:
 
     def input_map(self, column: str) -> Picture:
         shape = self.dossier.shape
-        name = f"{title(column)}, {source_words(shape.walk, column)}"
-        return map_picture(name, column_map(shape, column), self.base, self.base.paired, [])
+        name = f"{quantity(column).label}, {source_words(shape.walk, column)}"
+        return map_picture(name, column_map(shape, column), self.base, self.base.paired, [title(column)])
 
     def main_response(self) -> Picture:
         return self._response(self.dossier.targets[0], self.base.large)

@@ -1,11 +1,11 @@
 """The rows of the tables that only a report has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from streetphys_core.cards import ModelCard
 from streetphys_core.places.names import street_stretches
 from streetphys_core.scenarios.interventions import Intervention
 from streetphys_core.scenarios.measures import Measure
@@ -71,12 +71,12 @@ def effect_words(measure: Measure) -> str:
     return sliders.description if measure.effects else "none"
 
 
-def evidence(card: ModelCard) -> dict[str, list[str]]:
-    """Each statement of what an effect rests on, with the inputs that it is about."""
-    inputs: dict[str, list[str]] = {}
-    for column, statement in card.evidence.items():
-        inputs.setdefault(statement, []).append(quantity(column).label)
-    return inputs
+def by_statement(statements: Mapping[str, str]) -> dict[str, str]:
+    """Each statement once, with the names of the columns that it is about."""
+    return {
+        said: ", ".join(quantity(column).label for column in statements if statements[column] == said)
+        for said in filter(None, statements.values())
+    }
 
 
 def _extent(walk: pd.DataFrame, rows: pd.Series) -> str:

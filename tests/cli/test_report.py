@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from streetphys_core.cli import app
+from streetphys_core.errors import InputError, WorkspaceError
+from streetphys_core.readers.osm import sample_extract_path
+from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.scenarios.risk_rule import RiskRule
+from streetphys_core.walk import Stretch
+from streetphys_core.workspace.routes import add_route, route_folder
+from streetphys_core.workspace.scenarios import save_scenario
+from streetphys_core.workspace.settings import remember
+from streetphys_core.workspace.workshops import route_room
+from tests.reports import loud_street
+from tests.streets import gpx
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, workspace, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STREETPHYS_WORKSPACE", str(workspace.root))
+    Path("route.gpx").write_text(gpx())
+
+
+def report(*words):
+    result = CliRunner().invoke(app, ["report", "-o", "out.html", *map(str, words)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return Path("out.html").read_text("utf-8")
+
+
+def test_a_track_with_a_map_a_catalogue_and_two_plans():
+    Path("prices.csv").write_text("measure;cost_per_m;currency;greenery_points\nLimes;12,5;CHF;20\n")
+    Path("short.csv").write_text("measure,from_m,to_m\nLimes,0,100\n")
+    Path("long.csv").write_text("measure,from_m,to_m\nLimes,100,500\n")
+    plans = "--scenario", "short.csv", "--scenario", "long.csv"
+    html = report("route.gpx", "--osm", sample_extract_path(), "--catalogue", "prices.csv", *plans)
+    for expected in ("1,250 CHF", "5,000 CHF", "12.50", "“long” would help most", "Pohjoisesplanadi"):
+        assert expected in html
+    assert html.count('id="ground"') == 1
+    assert str(sample_extract_path().parent) not in html
+
+
+def test_a_saved_route_brings_its_rule_and_turns_its_scenarios_and_proposals_round(workspace):
+    route = add_route(workspace, "High Street", loud_street())
+    save_scenario(workspace, route, "Trees", Scenario((Intervention(Stretch(0, 100), 10),)))
+    route_room(workspace, route).propose("guest", "Hedges", Scenario((Intervention(Stretch(50, 250), 5),)))
+    (route_folder(workspace, route) / "scenarios" / "0.json").write_text("{")
+    remember(workspace, risk=RiskRule(7, 60))
+    out, back = report("--route", "High Street"), report("--route", "high", "--reverse")
+    for stretch, turned in (("Stretch, 0–100 m", "Stretch, 500–600 m"), ("50–250 m: ", "350–550 m: ")):
+        assert (stretch in out, turned in out, stretch in back, turned in back) == (True, False, False, True)
+    assert "at least 60 m where the prediction is 7%" in out
+    assert "1 saved scenario could not be opened" in out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "either a walk"),
+        (["route.gpx", "--route", "High Street"], "either a walk"),
+        (["--route", "High Street", "--osm", "city.osm.pbf"], "has its own map"),
+        (["--route", "Broadway"], "No route is called Broadway. Choose from High Street, Low Street"),
+        (["--route", "street"], "Several routes"),
+        (["route.gpx", "-o", "report.pdf"], "should end in .html"),
+        (["route.gpx", "-o", "route.gpx/report.html"], "could not be saved"),
+    ],
+)
+def test_bad_requests_are_explained_and_write_nothing(workspace, words, message):
+    for name in ("High Street", "Low Street"):
+        add_route(workspace, name, loud_street())
+    with pytest.raises((InputError, WorkspaceError), match=message):
+        report(*words)
+    assert not list(Path().glob("*.html"))
