@@ -14,7 +14,8 @@ function paint(row) {
   const [from, to] = [at(0), at(input.valueAsNumber)].sort((a, b) => a - b);
   input.style.setProperty("--from", `${from}%`);
   input.style.setProperty("--to", `${to}%`);
-  row.output.textContent = words(slider, input.valueAsNumber);
+  const untouched = !input.valueAsNumber && input.closest(".large");
+  row.output.textContent = untouched ? "as today" : words(slider, input.valueAsNumber);
   input.setAttribute("aria-valuetext", row.output.textContent);
 }
 

@@ -32,15 +32,16 @@ class Slider:
     disabled: bool = False
 
 
-def served(content: bytes | str, mimetype: str, *, slot: str) -> str:
+def served(content: bytes | str, mimetype: str, *, slot: str, steady: bool = True) -> str:
     """A URL for bytes or a file, which the browser fetches once.
 
     Unlike a static file's, it cannot be guessed, and it ends with the session. `slot` names what it replaces.
+    A file is `steady` if every full run serves it; one that a fragment may be first to serve again is not.
     """
     # Streamlit keeps a file until the next full run, so a fragment's re-run need not hash it again.
     known, url = st.session_state.get(f"served-{slot}", (None, ""))
     context = get_script_run_ctx()
-    if known != content or not (context and context.fragment_ids_this_run):
+    if known != content or not (steady and context and context.fragment_ids_this_run):
         url = runtime.get_instance().media_file_mgr.add(content, mimetype, slot)
         st.session_state[f"served-{slot}"] = content, url
     return str(url)

@@ -20,6 +20,7 @@ PAGES = {
     "Scenarios": "pages/Scenarios.py",
     "Plan": "pages/Plan.py",
     "City": "pages/City.py",
+    "Workshop": "pages/Workshop.py",
     "Recordings": "pages/Recordings.py",
     "Research": "pages/Research.py",
 }

@@ -1,9 +1,27 @@
 """A route's workshop: its room, the photos that it votes on, and what the day needs offline."""
 
-from streetphys_core.workshop.results import RoomResults
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from streetphys_core.errors import InputError, StreetPhysError
+from streetphys_core.readers.photos import PHOTO_SUFFIXES, find_photos
+from streetphys_core.vision.backbone import load_backbone
+from streetphys_core.workshop.photos import SIDE_PX, bare_jpeg
+from streetphys_core.workshop.results import Proposal, RoomResults
 from streetphys_core.workshop.room import Room
-from streetphys_core.workspace.routes import SavedRoute, route_folder
+from streetphys_core.workspace.albums import Album, album_image, album_scores
+from streetphys_core.workspace.maps import download_map, map_covering, map_path, read_covering
+from streetphys_core.workspace.models import load_saved, model_in_use
+from streetphys_core.workspace.routes import SavedRoute, route_folder, save_route, stored_walk
+from streetphys_core.workspace.scenarios import SavedScenario, list_scenarios, save_scenario
+from streetphys_core.workspace.settings import remember
 from streetphys_core.workspace.store import Workspace
+
+Progress = Callable[[int, int | None], None]
 
 
 def route_room(workspace: Workspace, route: SavedRoute) -> Room:
@@ -15,3 +33,86 @@ def room_results(workspace: Workspace, route: SavedRoute) -> RoomResults | None:
     room = route_room(workspace, route)
     results = room.results() if room.path.exists() else None
     return results if results and (results.proposals or len(results.scores)) else None
+
+
+def add_photos(room: Room, source: Path) -> None:
+    """Give the room a photo, or those in a folder or a zip."""
+    for photo in find_photos(source):
+        room.add_photo(photo.name, bare_jpeg(photo.open(side_px=SIDE_PX)))
+
+
+def add_album_photos(workspace: Workspace, room: Room, album: Album, count: int) -> None:
+    """Give the room up to `count` images, spread evenly through an album."""
+    if (scores := album_scores(workspace, album)) is None:
+        raise InputError(f"{album.name} has not been scored to the end. Finish that on the City page.")
+    chosen = np.linspace(0, len(scores) - 1, min(count, len(scores))).round().astype(int)
+    for _, row in scores.iloc[chosen].iterrows():
+        room.add_photo(_image_name(row), bare_jpeg(album_image(workspace, album, row)))
+
+
+def _image_name(row: pd.Series) -> str:
+    """A photo keeps its name, so that votes on it can be trained on with its album."""
+    file = PurePosixPath(row["file"])
+    frame = "" if file.suffix.lower() in PHOTO_SUFFIXES else f" at {row['t']:.1f} s"
+    view = f" facing {row['view']:.0f}" if pd.notna(row.get("view")) else ""
+    return str(file.with_name(f"{file.stem}{frame}{view}.jpg") if frame or view else file)
+
+
+def keep_proposal(workspace: Workspace, route: SavedRoute, proposal: Proposal) -> SavedScenario:
+    """The proposal as a saved scenario, numbered if another design has its name."""
+    with workspace.writing():
+        saved = {one.name: one for one in list_scenarios(workspace, route)[0]}
+        names = [proposal.name, *(f"{proposal.name} ({count + 2})" for count in range(len(saved)))]
+        name = next(one for one in names if one not in saved or saved[one].scenario == proposal.scenario)
+        return saved.get(name) or save_scenario(workspace, route, name, proposal.scenario)
+
+
+@dataclass(frozen=True)
+class Check:
+    need: str
+    ready: bool
+    detail: str
+
+
+def prepare_offline(workspace: Workspace, route: SavedRoute, *, progress: Progress) -> Iterator[Check]:
+    """Fetch what is missing, and open each thing to see that it works. One failure does not stop the rest."""
+    steps: dict[str, Callable[[], str]] = {
+        "The route's map": lambda: _own_map(workspace, route, progress),
+        "The model": lambda: load_saved(workspace, model_in_use(workspace)).card.label,
+        "Scoring new photos": _own_backbone,
+        "Maps on other pages": lambda: _basemap_off(workspace),
+        "Photos to vote on": lambda: _enough_photos(route_room(workspace, route)),
+    }
+    for need, step in steps.items():
+        try:
+            yield Check(need, True, step())
+        except StreetPhysError as error:
+            yield Check(need, False, str(error))
+
+
+def _own_map(workspace: Workspace, route: SavedRoute, progress: Progress) -> str:
+    walk = stored_walk(workspace, route)
+    if route.map is not None and map_path(workspace, route.map).exists():
+        read_covering(map_path(workspace, route.map), walk)
+        return "Already on this machine"
+    saved = map_covering(workspace, walk)
+    if saved is None or not map_path(workspace, saved.id).exists():
+        saved = download_map(workspace, walk, f"Around {route.name}", progress=progress)
+    save_route(workspace, route.changed(map=saved.id))
+    return f"The route now uses {saved.name}"
+
+
+def _own_backbone() -> str:
+    load_backbone()
+    return "The image backbone is on this machine"
+
+
+def _basemap_off(workspace: Workspace) -> str:
+    remember(workspace, online_basemap=False)
+    return "The online basemap is off"
+
+
+def _enough_photos(room: Room) -> str:
+    if (count := len(room.photo_names())) < 2:
+        raise InputError("If the room is to vote, add at least two under Photos.")
+    return f"{count} photos"

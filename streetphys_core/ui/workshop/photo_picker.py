@@ -1,0 +1,80 @@
+"""Choosing the photos that the room votes on, and taking its votes away."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from streetphys_core.readers.photos import PHOTO_SUFFIXES
+from streetphys_core.ui.components import offer_file
+from streetphys_core.ui.page import explained, quiet
+from streetphys_core.ui.uploads import on_disk
+from streetphys_core.ui.workshop.hosting import Workshop
+from streetphys_core.workshop.photos import photos_zip
+from streetphys_core.workshop.room import MAX_PHOTOS, Room
+from streetphys_core.workspace.albums import list_albums, scores_path
+from streetphys_core.workspace.workshops import add_album_photos, add_photos
+from streetphys_core.writers import table_bytes
+
+
+@st.dialog("The room's photos", width="large", on_dismiss="rerun")
+def photos_dialog(workshop: Workshop) -> None:
+    room = workshop.room
+    quiet("Guests see these as soon as they are here: small copies, with no file name, position or time.")
+    files, albums = st.columns(2, gap="medium")
+    with files:
+        _from_files(room)
+    with albums:
+        _from_album(workshop)
+    with st.container(horizontal=True), explained():
+        for photo in room.photo_names():
+            with st.container(width=132, gap=None):
+                st.image(room.jpeg(photo), width=132)
+                with st.popover("Remove", type="tertiary", key=f"remove-{photo}"):
+                    _confirmed("Remove it and its votes", partial(room.remove_photo, photo), f"{photo}")
+    if st.button("Done", type="primary"):
+        st.rerun()
+
+
+def _from_files(room: Room) -> None:
+    uploads = st.file_uploader("Photos, or a zip of them", [*PHOTO_SUFFIXES, ".zip"], True)
+    added = st.session_state.setdefault("room-uploaded", set())
+    for upload in uploads:
+        if upload.file_id not in added:
+            with explained(), st.spinner("Reading…"), on_disk(upload) as path:
+                add_photos(room, path)
+                added.add(upload.file_id)
+
+
+def _from_album(workshop: Workshop) -> None:
+    workspace = workshop.workspace
+    albums = {one.id: one for one in list_albums(workspace)[0] if scores_path(workspace, one).exists()}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.selectbox(
+            "Or from an album",
+            list(albums),
+            format_func=lambda id: albums[id].name,
+            placeholder="None yet: make one on the City page",
+            disabled=not albums,
+        )
+        count = st.number_input("How many", 1, MAX_PHOTOS, 10, width=120)
+        pressed = st.button("Add", disabled=not albums)
+    if pressed and chosen:
+        with explained(), st.spinner("Reading…"):
+            add_album_photos(workspace, workshop.room, albums[chosen], count)
+
+
+def offer_answers(room: Room) -> None:
+    """The votes and their photos as training reads them, and a fresh start."""
+    offer_file("Votes (CSV)", "votes.csv", lambda: table_bytes(room.votes(), ".csv"))
+    offer_file("Their photos (zip)", "photos.zip", lambda: photos_zip(room.results().photos))
+    with st.expander("Start again", type="compact"):
+        _confirmed("Delete all votes and proposals", room.clear, "answers")
+
+
+def _confirmed(label: str, act: Callable[[], None], key: str) -> None:
+    def pressed() -> None:
+        with explained():
+            act()
+
+    st.button(label, key=f"confirm-{key}", on_click=pressed)
