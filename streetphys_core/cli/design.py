@@ -27,6 +27,7 @@ def design(
     height: Annotated[
         list[str] | None, typer.Option(metavar="NAME=METRES", help="For a layer's features that state none.")
     ] = None,
+    drawing_datum: options.Datum = "wgs84",
     response: Annotated[Path | None, typer.Option(help="Also write each second, before and after.")] = None,
     line: options.Line = None,
     pace: options.Pace = None,
@@ -62,7 +63,9 @@ def design(
     table = open_walk(walk, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
     extract = None if osm is None else read_extract(osm, bounds=bounds_around(table))
     table = with_exposure(table, extract)
-    loaded = load_design(drawing, table, extract, kinds=kinds, heights_m=heights_m, crs=crs, datum=datum)
+    loaded = load_design(
+        drawing, table, extract, kinds=kinds, heights_m=heights_m, crs=crs, datum=drawing_datum
+    )
 
     # These import torch, which a refused file should not have to wait for.
     from streetphys_core.response.model import load_model

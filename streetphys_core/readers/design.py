@@ -19,7 +19,6 @@ from streetphys_core.readers import files
 from streetphys_core.readers.features import FEATURE_SUFFIXES, Layer, in_wgs84, stored_layers
 
 DESIGN_SUFFIXES = (".dxf", *FEATURE_SUFFIXES)
-OWN_FORMATS = (".dwg", ".dgn")
 MAX_DESIGN_MB = 30
 MAX_FEATURES = 100_000
 NEAR_M = 300
@@ -34,9 +33,9 @@ _SAMPLE = 400
 def read_design(path: Path, *, datum: Datum = "wgs84") -> pd.DataFrame:
     """A row per shape, with its fields, `layer` and `geometry`. Where `placed`, that is in WGS 84.
 
-    The other rows, as all those of a DXF, name no coordinate system and need a `Placement`.
+    The other rows, as those of a DXF, name no coordinate system and need a `Placement`.
     """
-    if files.suffix_of(path) in OWN_FORMATS:
+    if files.suffix_of(path) in (".dwg", ".dgn"):
         raise InputError(f"{path.name} is in a CAD program's own format. Export it from there as DXF.")
     cad = files.format_of(path, DESIGN_SUFFIXES) == ".dxf"
     files.read_head(path, 1, limit=MAX_DESIGN_MB * files.MB)
@@ -52,11 +51,12 @@ def read_design(path: Path, *, datum: Datum = "wgs84") -> pd.DataFrame:
     for name, (table, crs) in layers.items():
         if not len(table):
             continue
-        table = table.rename(columns=lambda field: str(field).lower())
-        table = table.loc[:, ~table.columns.duplicated()]
+        table = _in_lower_case(table)
         shapes = shapely.force_2d(table["geometry"].to_numpy(object))
         stated = crs is not None and (crs.is_geographic or crs.is_projected)
-        placed = stated or (not cad and bool((np.abs(shapely.get_coordinates(shapes)) <= 180).all()))
+        xy = shapely.get_coordinates(shapes)
+        # A drawing near a site's origin also has small numbers, but is more than one unit across.
+        placed = stated or bool((np.abs(xy) <= 180).all() and (not cad or (np.abs(xy - xy[:1]) < 1).all()))
         table = table.assign(geometry=shapes, placed=placed)[shapely.get_num_coordinates(shapes) > 0]
         own = table.get("layer", pd.Series(index=table.index, dtype="str")).astype("str")
         table = table.assign(layer=own.fillna(Path(name).name or files.stem_of(path)))
@@ -68,6 +68,15 @@ def read_design(path: Path, *, datum: Datum = "wgs84") -> pd.DataFrame:
         )
     features = pd.concat(tables)
     return features.set_axis(pd.RangeIndex(1, len(features) + 1))
+
+
+def _in_lower_case(table: pd.DataFrame) -> pd.DataFrame:
+    """Fields that differ only in case, as those of merged exports do, become one."""
+    fields: dict[str, pd.Series] = {}
+    for name, cells in table.items():
+        key = str(name).lower()
+        fields[key] = fields[key].astype(object).fillna(cells) if key in fields else cells
+    return pd.DataFrame(fields)
 
 
 @dataclass(frozen=True)

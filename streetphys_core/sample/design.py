@@ -46,9 +46,9 @@ def example_dxf() -> bytes:
     for at in corners(row.interpolate(np.arange(0, row.length, 10))):
         sheet.add_blockref("Lime", at, dxfattribs={"layer": "Proposed trees"}).add_attrib("HEIGHT", "11")
     for layer, shape in (
-        ("Noise barrier", beside(290, 400, -1.3)),
+        ("Noise barrier", beside(312, 402, -1.3)),
         ("Hedge", beside(750, 820, -2)),
-        ("Kerb", beside(280, 590, -1.8)),
+        ("Kerb", beside(312, 590, -1.8)),
     ):
         sheet.add_lwpolyline(corners(shape), dxfattribs={"layer": layer})
     bed = beside(620, 680, -4).buffer(1.5, cap_style="flat")

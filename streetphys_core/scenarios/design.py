@@ -110,12 +110,7 @@ def load_design(
                 likely.crs,
             )
         design = design.at(likely)
-    kinds = design.suggested | dict(kinds or {})
-    assessed = assess(design, walk, extract, kinds, heights_m or {})
-    taken = [f"{label} as {kind}" for label, kind in kinds.items() if kind]
-    left = [label for label, kind in kinds.items() if not kind]
-    summary = f"Taken: {'; '.join(taken)}." + f" Left out: {listing(left)}." * bool(left)
-    return replace(assessed, notes=[summary, *assessed.notes])
+    return assess(design, walk, extract, design.suggested | dict(kinds or {}), heights_m or {})
 
 
 def assess(
@@ -136,8 +131,9 @@ def assess(
     changes = exposure_changes(walk, extract, near.to_crs(WGS84))
     noticed = (changes[list(_NOTICED)].abs() >= pd.Series(_NOTICED)).any(axis=1).to_numpy()
     # A design that changes nothing still has a price, so it needs a place.
-    closest = shapely.distance(shapely.points(plane.to_metres(*positions(walk))), near.geometry.iloc[0])
-    rows = np.flatnonzero(noticed) if noticed.any() else np.array([np.nanargmin(closest)])
+    beside = shapely.get_coordinates(shapely.shortest_line(route, near.geometry.iloc[0]))[0]
+    closest = np.nanargmin(np.hypot(*(plane.to_metres(*positions(walk)) - beside).T))
+    rows = np.flatnonzero(noticed) if noticed.any() else np.array([closest])
     stretch = Stretch.of_rows(walk, rows[0], rows[-1] + 1)
     steps = np.arange(stretch.start, stretch.end + 1)
     greenery, spl = (
@@ -151,16 +147,14 @@ def assess(
             f"{', '.join(map(str, unseen))}."
         )
     notes += _remarks(walk, changes[stretch.rows(walk)], barriers="barrier" in set(near["kind"]))
-    place = files.stem_of(design.path)
-    return Assessed(
-        Scenario((Intervention(stretch, place=place, drawing=drawing),)), _summary(drawing), notes
-    )
+    drawn = Intervention(stretch, place=files.stem_of(design.path), drawing=drawing)
+    return Assessed(Scenario((drawn,), note=" ".join(notes)), _summary(drawing), notes)
 
 
 def _summary(drawing: Drawing) -> str:
     largest = {column: max(profile, key=abs) for column, profile in drawing.changes.items()}
     words = [
-        wording.format(largest[column] * scale)
+        wording.format(largest[column] * scale).replace("-", "−")
         for column, wording, scale in (
             ("greenery", "greenery by up to {:+.1f} points", 100),
             ("spl", "sound by up to {:+.1f} dB", 1),
@@ -188,6 +182,8 @@ def _built(
             f"No layer of {name} is marked as trees, hedge, planting or barrier. "
             f"Say what they are: {listing(design.suggested)}."
         )
+    if left := [label for label in design.suggested if label not in chosen]:
+        notes.append(f"Layers left out: {listing(left, 6)}.")
     rows = design.features[design.features["layer"].isin(list(chosen))]
     files.check_limit(design.path, len(rows), MAX_BUILT, "features to build")
     for label, kind in chosen.items():
@@ -201,7 +197,7 @@ def _built(
         if layer.unsized:
             taken = f"{height_m or USUAL_HEIGHT_M[kind]:g} m is assumed"
             if kind == "trees" and height_m is None:
-                taken = f"1.5 times the crown's width is assumed, or else {USUAL_HEIGHT_M[kind]:g} m"
+                taken = f"it is taken as 1.5 crown widths, or {USUAL_HEIGHT_M[kind]:g} m with no crown"
             some = f" on {layer.unsized:,} of {len(layer.features):,}" * (layer.unsized < len(layer.features))
             notes.append(f"{label}: no usable height{some}, so {taken}.")
         if layer.unused:

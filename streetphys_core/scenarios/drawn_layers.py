@@ -57,15 +57,18 @@ def _says(words: str, text: str) -> bool:
     return bool(re.search(rf"(?<![a-z])(?:{words})(?![a-z])", spaced))
 
 
+def _named(text: str) -> list[DrawnAs]:
+    return [kind for kind, words in _WORDS.items() if _says(words, text)]
+
+
 def suggested_kind(label: str) -> DrawnAs | None:
-    """What a layer's name says that it holds, its type counting first. Shapes are never taken as proof."""
-    if not label.endswith(_SYMBOLS) and not any(_says(_NOT_PROPOSED, part) for part in label.split(": ")):
-        for part in label.split(": ")[::-1]:
-            named = [kind for kind, words in _WORDS.items() if _says(words, part)]
-            # "Planting" also heads the layers of trees and hedges, but "trees and hedges" could be either.
-            if named:
-                return named[0] if len(set(named) - {"planting"}) < 2 else None
-    return None
+    """What a layer's type, or else its name, says that it holds. Shapes are never taken as proof."""
+    parts = label.split(": ")
+    if label.endswith(_SYMBOLS) or any(_says(_NOT_PROPOSED, part) for part in parts):
+        return None
+    named = _named(parts[-1])
+    # "Planting" also heads the layers of trees and hedges, but "trees and hedges" could be either.
+    return named[0] if named and len(set(named) - {"planting"}) < 2 else None
 
 
 def layer_labels(features: pd.DataFrame) -> pd.Series:
@@ -75,9 +78,13 @@ def layer_labels(features: pd.DataFrame) -> pd.Series:
         name=lambda rows: rows["name"].str.replace(r"[\W\d_]+$", "", regex=True)
     )
     labels = pd.Series("", features.index)
-    for (layer, status, *values), rows in fields.groupby(list(fields), sort=False).groups.items():
-        telling = [v for v in values if v and any(_says(words, v) for words in _WORDS.values())]
-        telling += [] if suggested_kind(layer) else [v for v in values[: len(_TYPE_FIELDS)] if v]
+    groups = fields.groupby(list(fields), sort=False).groups
+    # A type that never names a kind, such as the species of a tree, tells nothing new of a named layer.
+    typed = {layer for layer, _, *values in groups if _named(" / ".join(values[: len(_TYPE_FIELDS)]))}
+    for (layer, status, *values), rows in groups.items():
+        telling = [value for value in values if value and _named(value)]
+        if layer in typed or not suggested_kind(layer):
+            telling += filter(None, values[: len(_TYPE_FIELDS)])
         parts = [layer, *telling[:1], *[status] * _says(_NOT_PROPOSED, status)]
         labels[rows] = ": ".join(dict.fromkeys(parts))
     symbol = (fields["block"] != "") | (shapely.get_dimensions(features["geometry"].to_numpy()) == 0)
@@ -112,7 +119,7 @@ def as_built(
     elif kind == "planting":
         found, unused = _beds(drawn, dimensions)
     else:
-        found, unused = drawn[dimensions > 0], int((dimensions == 0).sum())
+        found, unused = drawn[drawn.length > 0], int((drawn.length == 0).sum())
         ring = (found.area > 0) & (2 * found.area > _STRIP_M * found.length)
         found = found.set_geometry(found.geometry.mask(ring, found.boundary))
     unsized = int(found["height_m"].isna().sum())

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from streetphys_core.readers.design import DESIGN_SUFFIXES, MAX_DESIGN_MB, OWN_FORMATS
+from streetphys_core.readers.design import MAX_DESIGN_MB
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.recordings.track import reverse_walk
 from streetphys_core.sample.design import EXAMPLE_NAME, example_dxf, is_example_route
@@ -29,7 +29,7 @@ from streetphys_core.workspace.scenarios import SavedScenario, save_as_new
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
 
-_MAP_PX = 290
+_MAP_PX = 310
 _KINDS: dict[str, DrawnAs | None] = {**{kind.capitalize(): kind for kind in DRAWN_AS}, "Leave out": None}
 
 
@@ -66,6 +66,8 @@ def load_design_dialog(
             assessed = _kept(
                 "assessed", inputs, assess, design, walk, street.backdrop.extract, kinds, heights_m
             )
+            with asking:
+                quiet(" ".join(assessed.notes))
             if _show(workspace, street, walk, assessed):
                 on_saved(save_as_new(workspace, street.route, Path(upload.name).stem[:60], assessed.scenario))
                 st.rerun()
@@ -81,12 +83,8 @@ def _kept(name: str, inputs: object, work: Callable[..., Any], *arguments: Any) 
 
 
 def _upload(street: Street) -> Upload | None:
-    upload = st.file_uploader(
-        "A drawing",
-        type=[*DESIGN_SUFFIXES, *OWN_FORMATS, ".shp"],  # The last ones are let in to be explained.
-        max_upload_size=MAX_DESIGN_MB,
-        label_visibility="collapsed",
-    )
+    # Any type is let in, so that a DWG or a lone .shp gets its remedy.
+    upload = st.file_uploader("A drawing", max_upload_size=MAX_DESIGN_MB, label_visibility="collapsed")
     if upload is None and is_example_route(street.walk) and st.toggle("Try an example (made up)"):
         return _Example()
     return upload
@@ -177,7 +175,7 @@ def _show(workspace: Workspace, street: Street, walk: pd.DataFrame, assessed: As
         )
     costs = cost_table(walk, assessed.scenario, load_catalogue(workspace).catalogue)
     st.html(quantities_html(costs))
-    quiet(" ".join([cost_words(costs), assessed.summary, *assessed.notes]))
+    quiet(f"{cost_words(costs)} {assessed.summary}")
     with st.container(horizontal=True):
         opened = st.button("Open as a scenario", type="primary", width="stretch")
         offer_file("Quantities and costs (CSV)", "quantities.csv", lambda: table_bytes(costs, ".csv"))

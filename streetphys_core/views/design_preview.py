@@ -22,12 +22,14 @@ _ROUTE = Key("Route", INK)
 def preview(shape: RouteShape, scenario: Scenario) -> tuple[list[pdk.Layer], Bounds, str]:
     """The layers, the box around the design, and the legend."""
     marks = drawn_marks(scenario)
-    strokes = [(paths, key.colour, key.width_px) for key, paths in marks.items()]
+    strokes = [(paths, key.colour, 1.6 * key.width_px) for key, paths in marks.items()]
     points = pd.DataFrame(
         np.vstack([path for paths in marks.values() for path in paths]), columns=["lon", "lat"]
     )
     layer = line_layer("design", [(shape.outline, _ROUTE.colour, 1.5), *strokes])
-    return [layer], bounds_around(points, 20), legend_html([], [_ROUTE, *marks])
+    west, south, east, north = bounds_around(points, 20)
+    clear_of_legend = west - 0.7 * (east - west), south, east, north
+    return [layer], clear_of_legend, legend_html([], [_ROUTE, *marks])
 
 
 def quantities_html(costs: pd.DataFrame) -> str:

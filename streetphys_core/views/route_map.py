@@ -29,10 +29,10 @@ CHANGED = Key("Changed stretch", "#93cdcb")
 OUTSIDE = Key("Beyond the model's data", INK, dashed=True)
 
 _DRAWN = {
-    "planting": Key("New planting", "#8fb82e", width_px=3),
-    "hedge": Key("New hedge", "#16502a", width_px=3),
-    "barrier": Key("New barrier", SOUND, width_px=3),
-    "trees": Key("New trees", "#2f9e55", width_px=6),
+    "planting": Key("New planting", "#8fb82e", width_px=2),
+    "hedge": Key("New hedge", "#16502a", width_px=2),
+    "barrier": Key("New barrier", SOUND, width_px=2),
+    "trees": Key("New trees", "#2f9e55", width_px=4.5),
 }
 
 _STROKES = (
@@ -61,7 +61,7 @@ class RouteMap:
     def drawn(self) -> list[route_layers.Stroke]:
         """The features of imported designs, each on a white rim so that it shows against any ribbon."""
         things = [(paths, key.colour, key.width_px) for key, paths in self.marks.items() if key.width_px]
-        return [*((paths, "#ffffff", px + 2) for paths, _, px in things), *things]
+        return [*((paths, "#ffffff", px + 1) for paths, _, px in things), *things]
 
     @property
     def labels(self) -> list[tuple[str, list[float], str]]:

@@ -22,11 +22,11 @@ def test_the_example_is_priced_and_calms_its_route(tmp_path, monkeypatch):
 
     command += ["--crs", EXAMPLE_CRS, "--osm", str(sample_extract_path()), "--layer", "Hedge=none"]
     result = CliRunner().invoke(app, [*command, "--height", "Noise barrier=2"], catch_exceptions=False)
-    assert "Left out: Hedge, Kerb" in result.stderr
+    assert "left out: Hedge, Kerb" in result.stderr
     assert "2 m is assumed" in result.stderr
     amounts = pd.read_csv("costs.csv").set_index("measure")["amount"].to_dict()
-    assert amounts == pytest.approx({"Street trees": 17, "Planting bed": 180, "Noise barrier": 110}, rel=0.03)
+    assert amounts == pytest.approx({"Street trees": 17, "Planting bed": 180, "Noise barrier": 90}, rel=0.03)
     after = pd.read_csv("after.csv")
-    behind_barrier = after[after["distance"].between(320, 370)]
+    behind_barrier = after[after["distance"].between(335, 380)]
     assert (behind_barrier["spl_after"] < behind_barrier["spl"] - 5).all()
     assert after["rmssd_after"].mean() > after["rmssd_before"].mean()

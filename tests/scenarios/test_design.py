@@ -170,7 +170,7 @@ def test_a_state_plane_in_feet_is_found(tmp_path, unit, per_foot):
         ("Planting: hedge", "hedge"),
         ("Lärmschutzwand", "barrier"),
         *((name, None) for name in ("Street", "Wall", "Trees and hedges", "L-PLNT-TREE-E", "Tree text")),
-        *((name, None) for name in ("Root barrier", "Existing: tree", "0")),
+        *((name, None) for name in ("Root barrier", "Existing: tree", "Trees: bench", "0")),
     ],
 )
 def test_a_kind_is_suggested_only_where_the_name_is_clear(label, kind):
@@ -190,6 +190,22 @@ def test_unnamed_shapes_are_never_guessed_but_can_be_named(tmp_path):
 def test_points_among_planting_are_asked_about(tmp_path):
     path = saved(tmp_path, typed({"planting": LAYERS["Planting"] + LAYERS["Trees"]}))
     assert Design.read(path).suggested == {"design: planting": "planting", "design: planting (symbols)": None}
+
+
+def test_a_type_splits_a_named_layer_unless_it_only_holds_species(tmp_path):
+    for types, layers in (
+        (["tree", "bench"], {"Trees: tree": "trees", "Trees: bench": None}),
+        (["Tilia", "Acer"], {"Trees": "trees"}),
+    ):
+        features(LAYERS["Trees"][:2], layer="Trees", type=types).to_file(tmp_path / "a.geojson")
+        assert Design.read(tmp_path / "a.geojson").suggested == layers
+
+
+def test_a_gps_gap_stays_a_gap(tmp_path):
+    walk = WALK.copy()
+    walk.loc[5:8, ["lat", "lon", "distance", "greenery", "spl"]] = np.nan
+    after = apply_scenario(walk, load_design(saved(tmp_path, typed()), walk, None).scenario)
+    assert after["greenery"].isna().equals(walk["greenery"].isna())
 
 
 def test_rows_and_groves_are_spread_but_a_line_through_trees_is_not(tmp_path):
@@ -231,7 +247,7 @@ def test_a_drawing_off_the_route_is_refused_with_the_cause(tmp_path):
     with pytest.raises(InputError, match="swapped"):
         load_design(saved(tmp_path, typed().assign(geometry=typed().transform(np.fliplr))), WALK, None)
     with pytest.raises(InputError, match="site origin"):
-        load_design(dxf(tmp_path, 1e-5), WALK, None)
+        load_design(dxf(tmp_path, 0.02), WALK, None)
     with pytest.raises(InputError, match="not on this route in EPSG:32718"):
         load_design(dxf(tmp_path), WALK, None, crs="EPSG:32718")
 

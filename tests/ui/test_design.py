@@ -1,0 +1,34 @@
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from streetphys_core.workspace.routes import list_routes
+from streetphys_core.workspace.scenarios import list_scenarios
+
+
+def dialog_on_the_return_walk(workspace):
+    import streamlit as st
+
+    from streetphys_core.ui.design import load_design_dialog
+    from streetphys_core.ui.street import open_street, routes_or_sample
+
+    route = next(one for one in routes_or_sample(workspace)[0] if "Kaisaniemi" in one.name)
+    st.session_state["online"] = False
+    street = open_street(workspace, route, reverse=True, levels={})
+    load_design_dialog(workspace, street, lambda saved: st.session_state.update(saved=saved))
+
+
+def test_the_confirmed_layers_are_saved_along_the_outbound_walk(workspace):
+    app = AppTest.from_function(dialog_on_the_return_walk, args=(workspace,), default_timeout=120).run()
+    app.toggle[0].set_value(True).run()
+    for box in app.selectbox:
+        if box.value in ("Hedge", "Planting", "Trees"):
+            box.select("Leave out")
+    app.run().button[0].click().run()
+    assert not app.exception
+    saved = app.session_state["saved"]
+    assert [one for route in list_routes(workspace)[0] for one in list_scenarios(workspace, route)[0]] == [
+        saved
+    ]
+    (drawn,) = saved.scenario.interventions
+    assert [item.kind for item in drawn.drawing.items] == ["barrier"]
+    assert (drawn.stretch.start, drawn.stretch.end) == pytest.approx((312, 402), abs=80)
