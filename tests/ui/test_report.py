@@ -39,7 +39,7 @@ def report(model, tmp_path_factory):
 
 def saved(page, control):
     with page.expect_download() as download:
-        control.click()
+        control.dispatch_event("click")  # A real click waits for frames, which software draws slowly.
     return download.value
 
 
@@ -57,6 +57,10 @@ def test_it_opens_with_no_request_and_nothing_sticks_out_of_a_printed_page(page,
     assert page.locator("h1").inner_text() == TYPED
     assert report.stat().st_size < 2_000_000
     page.emulate_media(media="print")
+    shown = page.get_by_role("img", name="road.jpg").evaluate(
+        "photo => getComputedStyle(photo).backgroundImage"
+    )
+    assert shown.startswith('url("data:image/jpeg')
     page.set_viewport_size({"width": 680, "height": 1000})  # A4 less its margins.
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
     assert page.locator("#findings").bounding_box()["height"] < 1005

@@ -68,7 +68,9 @@ def test_costs_are_metres_times_prices_and_each_says_its_basis(full):
     costs = words(full, "costs")
     assert "Limes 200 m 200 40,000 your price" in costs
     assert "Wall 200 m 2,000 400,000 placeholder" in costs
-    assert full.xpath("//h2[.='Avenue']/following-sibling::p")[0].text == "It survives halving."
+    assert (
+        full.xpath("//h2[.='Avenue']/following-sibling::p")[0].text_content().endswith("It survives halving.")
+    )
 
 
 def test_before_and_after_share_a_scale_and_differ_only_from_the_change_on(full):

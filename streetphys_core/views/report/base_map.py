@@ -20,6 +20,7 @@ from streetphys_core.views.shape import RouteShape
 
 _PADDING_PX = 36
 _CLOSEST_M_PER_PX = 0.25
+_UNSEEN_PX = 0.4
 _STEPS_PER_PX = 4
 """Coordinates are whole steps, which keeps the file small."""
 
@@ -66,10 +67,12 @@ class BaseMap:
         return np.asarray(east_north * [1, -1] + [frame.width / 2, frame.height / 2])
 
     def lines(self, paths: Sequence[Path], frame: Frame) -> list[str]:
-        """The SVG path data of each line."""
-        xy = self.pixels([point for path in paths for point in path], frame).tolist()
-        points = (f"{x:.1f} {y:.1f}" for x, y in xy)
-        return ["M" + " ".join(islice(points, len(path))) for path in paths]
+        """The SVG path data of each line, without the bends that are too small to see."""
+        xy = self.pixels([point for path in paths for point in path], frame)
+        lines = shapely.linestrings(xy, indices=np.repeat(np.arange(len(paths)), list(map(len, paths))))
+        simple = shapely.simplify(lines, _UNSEEN_PX, preserve_topology=False)
+        points = (f"{x:.1f} {y:.1f}" for x, y in shapely.get_coordinates(simple).tolist())
+        return ["M" + " ".join(islice(points, size)) for size in shapely.get_num_points(simple).tolist()]
 
     def under(self, frame: Frame) -> str:
         """The ground and the street names in a frame. What the extract does not cover stays pale."""

@@ -1,7 +1,6 @@
 """Charts as pictures. Plotly's own renderer would add 5 MB of script to a report."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from html import unescape
 
 import numpy as np
@@ -41,7 +40,7 @@ def curves_picture(
     legend, top = key_rows(keys, _LEFT, 7, _RIGHT, stroke_px=2)
     top, bottom = top + 10, top + 10 + plot_px
     start, end = layout["xaxis"]["range"]
-    across: ToPixels = partial(np.interp, xp=[start, end], fp=[_LEFT, _RIGHT])
+    across = _scale([start, end], [_LEFT, _RIGHT])
     drawn = [legend]
     for shape in layout["shapes"]:
         left, right = across(np.array([shape["x0"], shape["x1"]]))
@@ -95,7 +94,7 @@ def _panel(traces: Sequence[Figure], axis: Figure, across: ToPixels, span_px: Fl
     # An axis spans a tenth of its level at least, so that a flat curve looks flat.
     spare = max(0.06 * np.ptp(values), (0.1 * np.abs(values).max() - np.ptp(values)) / 2) or 1
     low, high = 0 if from_zero else values.min() - spare, values.max() + spare
-    down: ToPixels = partial(np.interp, xp=[low, high], fp=span_px)
+    down = _scale([low, high], span_px.tolist())
     drawn, ticks, right = [], _ticks(low, high, max(np.ptp(span_px) // 28, 2)), axis.get("side") == "right"
     x, anchor = (_RIGHT + 5, "start") if right else (_LEFT - 5, "end")
     for tick, y in zip(ticks, down(ticks), strict=True):
@@ -130,6 +129,10 @@ def _trace(trace: Figure, across: ToPixels, down: ToPixels) -> str:
         stroke_dasharray=dashes,
         stroke_linejoin="round",
     )
+
+
+def _scale(ends: Sequence[float], ends_px: Sequence[float]) -> ToPixels:
+    return lambda values: np.asarray(np.interp(values, ends, ends_px))
 
 
 def _ticks(low: float, high: float, at_least: float) -> Floats:

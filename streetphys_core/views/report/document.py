@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import re
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -59,6 +60,7 @@ def _template() -> jinja2.Template:
         thumbnail=_thumbnail,
         percent=palette.format_percent,
         quantity=quantity,
+        unbroken=_unbroken,
         titled=palette.title,
     )
     environment.globals.update(
@@ -79,6 +81,11 @@ def _template() -> jinja2.Template:
 def _price(amount: float) -> str:
     """A unit price keeps its cents, so that a reader's multiplication gives the cost."""
     return f"{amount:,.2f}".removesuffix(".00") if amount == amount else "–"
+
+
+def _unbroken(words: str) -> str:
+    """No line ends between a number and its unit."""
+    return re.sub(r"(?<=\d) (?=(?:m|ms|s|min|dB)\b)", "\N{NO-BREAK SPACE}", words)
 
 
 def _thumbnail(jpeg: bytes) -> bytes:

@@ -104,7 +104,7 @@ def _today(dossier: Dossier) -> Iterator[Finding]:
     elif np.isnan(values).all():
         yield "Nothing can be predicted on the map.", "No second has both a position and all the inputs."
     elif np.nanmax(values) - np.nanmin(values) < TOO_SMALL_PERCENT / 100 * abs(np.nanmean(values)):
-        mean = format_value(target, np.nanmean(values))
+        mean = format_value(target, float(np.nanmean(values)))
         yield (
             "The walk is predicted to feel much the same all along.",
             f"{title(target)} stays near {mean}; typical is {typical}.",
@@ -153,9 +153,10 @@ def _options(dossier: Dossier) -> Iterator[Finding]:
         if len(priced) > 1:
             value = max(priced, key=lambda one: one.figures["benefit_per_100k"])
             rate = format_percent(value.figures["benefit_per_100k"])
+            among = ", of those with a price" * (len(priced) < len(helping))
             worth = f"It gains {rate} per {format_money(PER, dossier.catalogue.currency)}."
             yield (
-                f"“{value.name}” gives the most for the money.",
+                f"“{value.name}” gives the most for the money{among}.",
                 worth if value is best else f"{worth} {_outcome(value)}",
             )
     elif options:

@@ -11,6 +11,7 @@ from streetphys_core.scenarios.interventions import Intervention
 from streetphys_core.scenarios.measures import Measure
 from streetphys_core.views.palette import format_value, title
 from streetphys_core.views.report.dossier import Dossier
+from streetphys_core.views.words import source_words
 from streetphys_core.walk import Source, Stretch, mean_of, quantity, runs, sources
 
 _MAX_STREETS = 10
@@ -33,14 +34,15 @@ def street_table(dossier: Dossier) -> pd.DataFrame:
     visits = [] if names is None else street_stretches(walk, names)
     longest = sorted(visits, key=lambda visit: visit[1].start - visit[1].end)[:_MAX_STREETS]
     shown = [v for v in visits if v in longest and v[1].end - v[1].start >= _SHORTEST_STREET_M]
-    columns = walk["greenery"], walk["spl"], dossier.today.mean[target]
+    columns = {
+        f"{quantity(name).label}, {source_words(walk, name)}": walk[name] for name in ("greenery", "spl")
+    }
+    columns[f"{title(target)}, predicted"] = dossier.today.mean[target]
     return pd.DataFrame(
         {"Street": name, "Stretch": str(stretch)}
         | {
-            title(values.name) if values.name == target else quantity(values.name).label: format_value(
-                values.name, mean_of(values[stretch.rows(walk)])
-            )
-            for values in columns
+            heading: format_value(values.name, mean_of(values[stretch.rows(walk)]))
+            for heading, values in columns.items()
         }
         for name, stretch in [*shown, ("Whole route", Stretch(0, dossier.shape.length_m + 1e-6))]
     )
