@@ -63,7 +63,10 @@ def test_it_opens_with_no_request_and_nothing_sticks_out_of_a_printed_page(page,
     assert shown.startswith('url("data:image/jpeg')
     page.set_viewport_size({"width": 680, "height": 1000})  # A4 less its margins.
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
-    assert page.locator("#findings").bounding_box()["height"] < 1005
+    page.locator("h1").evaluate("title => { title.textContent = 'A name of many lines '.repeat(10) }")
+    for last in ("#findings figure > svg", "#findings .limits"):
+        box = page.locator(last).bounding_box()
+        assert box["y"] + box["height"] < 1005
     assert page.get_by_role("button").count() == 0
 
 
