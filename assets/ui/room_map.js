@@ -98,7 +98,7 @@ function addWalker(frame, map, steps, state) {
     const [from, to] = [steps[Math.floor(along)], steps[Math.ceil(along)]];
     const { x, y } = pixel(from).add(pixel(to).subtract(pixel(from)).multiplyBy(along % 1)).subtract(pixel(steps[0]));
     Object.assign(dot.style, { translate: `${x}px ${y}px`, background: state.data.colours[from[2]] });
-    write(caption, state.data.captions[from[2]]);
+    write(caption, state.data.captions[from[2]].replace(": ", ":\n"));
   }
 
   function step(now) {

@@ -34,7 +34,7 @@ def numbers_html(comparison: Comparison, rows: Mask | None = None) -> str:
     for target in comparison.model.targets[:_NUMBERS]:
         change, meaning = comparison.change(target, rows), quantity(target)
         caveat = comparison.model.card.targets[target].caveat
-        notes = filter(None, (meaning.technical, caveat.partition(":")[0]))
+        notes = filter(None, (meaning.technical, *(part.partition(":")[0] for part in caveat.split(". "))))
         tiles.append(
             f'<div class="number {_TONES[change.verdict]}"><span>{escape(meaning.label)}</span>'
             f"<b>{format_percent(change.percent) if change.percent else '0%'}</b><em>{change.words}</em>"

@@ -50,7 +50,9 @@ def _invite_dialog(workshop: Workshop) -> None:
 @st.dialog("Scan this with your phone's camera", width="medium")
 def _link_dialog(workshop: Workshop) -> None:
     host = the_host(workshop.workspace)
-    st.html(link_html(host.link or ""))
+    if (link := host.link) is None:
+        st.rerun()
+    st.html(link_html(link))
     with st.container(horizontal=True, vertical_alignment="center"):
         quiet(
             "Phones must be on the same Wi-Fi as this machine. Stopping ends the link and keeps the answers."

@@ -1,0 +1,115 @@
+import io
+
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+
+from streetphys_core.errors import DownloadError
+from streetphys_core.perception.training import scores_from_votes
+from streetphys_core.readers.osm import sample_extract_path
+from streetphys_core.readers.photos import find_photos
+from streetphys_core.readers.tracks import Track
+from streetphys_core.readers.votes import read_votes
+from streetphys_core.recordings.track import walk_from_track
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.workshop.photos import photos_zip
+from streetphys_core.workshop.results import Proposal
+from streetphys_core.workshop.room import HANDS, Pair
+from streetphys_core.workspace import maps, workshops
+from streetphys_core.workspace.albums import Album, scores_path
+from streetphys_core.workspace.routes import add_route, list_routes
+from streetphys_core.workspace.settings import load_settings, remember
+from streetphys_core.workspace.workshops import (
+    add_album_photos,
+    add_photos,
+    keep_proposal,
+    prepare_offline,
+    room_results,
+    route_room,
+)
+from streetphys_core.writers import write_table
+from tests.pictures import save_photo, save_video
+from tests.streets import HELSINKI_LINE
+
+
+@pytest.fixture
+def route(workspace):
+    line = shapely.LineString([(lon, lat) for lat, lon in HELSINKI_LINE])
+    return add_route(workspace, "Centre", walk_from_track(Track.from_line("Centre", line)))
+
+
+@pytest.fixture
+def room(workspace, route):
+    return route_room(workspace, route)
+
+
+def test_a_photo_loses_its_position_time_and_comment(room, tmp_path):
+    tags = {"gps": {1: "N", 2: (60, 10, 0)}, "exif": {36867: "2026:05:04 09:00:00"}, "comment": b"Maija"}
+    add_photos(room, save_photo(tmp_path / "home.jpg", size=(2000, 1000), xmp=b"<x>Maija</x>", **tags))
+    with Image.open(io.BytesIO(room.jpeg(1))) as kept:
+        assert (kept.size, [marker for marker, _ in kept.applist]) == ((640, 320), ["APP0"])
+
+
+def test_votes_and_photos_export_as_training_reads_them(workspace, route, room, tmp_path):
+    names = ["007.png", "=1+1.jpg", "Töölö, east.jpg"]
+    for number, name in enumerate(names):
+        add_photos(room, save_photo(tmp_path / name, (80 * number, 0, 0)))
+    assert room_results(workspace, route) is None
+    room.vote(HANDS, Pair("safe", 1, 2), {"left": 3, "equal": 1})
+    room.vote("ann", Pair("safe", 3, 2), {"right": 1})
+    room.vote("ann", Pair("boring", 3, 1), {"left": 1})
+    write_table(room.votes(), tmp_path / "votes.csv")
+    results = room_results(workspace, route)
+    (tmp_path / "photos.zip").write_bytes(photos_zip(results.photos))
+
+    votes = read_votes(tmp_path / "votes.csv")
+    assert votes["winner"].value_counts().to_dict() == {"left": 4, "right": 1, "equal": 1}
+    shown = results.scores.set_index(["photo", "criterion"])["q_score"].to_dict()
+    assert scores_from_votes(votes).stack().dropna().to_dict() == shown
+    reds = {photo.name: photo.open().getpixel((0, 0))[0] for photo in find_photos(tmp_path / "photos.zip")}
+    assert reds == pytest.approx(dict(zip(names, (0, 80, 160), strict=True)), abs=2)
+
+
+def test_an_albums_images_are_spread_through_it(workspace, room, tmp_path):
+    album = Album(name="Walk", source=str(save_video(tmp_path / "walk.mp4", 5)))
+    scores_path(workspace, album).parent.mkdir(parents=True)
+    pd.DataFrame({"file": "walk.mp4", "t": [0.0, 1, 2, 3, 4]}).to_parquet(scores_path(workspace, album))
+    add_album_photos(workspace, room, album, 3)
+    assert list(room.photo_names().values()) == [f"walk at {t}.0 s.jpg" for t in (0, 2, 4)]
+    greys = [Image.open(io.BytesIO(room.jpeg(photo))).getpixel((5, 5))[0] for photo in (1, 2, 3)]
+    assert greys == pytest.approx([0, 20, 40], abs=4)
+
+
+def test_keeping_a_proposal_overwrites_nothing_and_makes_no_double(workspace, route):
+    quiet, green = (
+        Proposal("Ours", Scenario.single(**one)) for one in ({"spl_db": -3}, {"greenery_points": 5})
+    )
+    kept = [keep_proposal(workspace, route, one) for one in (quiet, green, green, quiet)]
+    assert [one.name for one in kept] == ["Ours", "Ours (2)", "Ours (2)", "Ours"]
+    assert len({one.id for one in kept}) == 2
+
+
+def test_preparing_fetches_what_is_missing_once_and_goes_on_after_a_failure(workspace, route, monkeypatch):
+    fetched = []
+
+    def no_hub():
+        raise DownloadError("The hub is out of reach.")
+
+    def prepare():
+        (saved,), _ = list_routes(workspace)
+        return {check.need: check for check in prepare_offline(workspace, saved, progress=print)}
+
+    monkeypatch.setattr(
+        maps, "download_extract", lambda *_, **__: fetched.append("map") or sample_extract_path()
+    )
+    monkeypatch.setattr(workshops, "load_backbone", no_hub)
+    remember(workspace, online_basemap=True)
+    missing = [need for need, check in prepare().items() if not check.ready]
+    assert missing == ["Scoring new photos", "Photos to vote on"]
+    assert maps.map_path(workspace, list_routes(workspace)[0][0].map).exists()
+    assert not load_settings(workspace).online_basemap
+
+    monkeypatch.setattr(workshops, "load_backbone", lambda: fetched.append("backbone"))
+    assert prepare()["Scoring new photos"].ready
+    assert fetched == ["map", "backbone"]
