@@ -24,14 +24,13 @@ with panel:
     street = pick_street(workspace)
     target = pick_target(street)
     inputs = st.container()
-    with st.container(horizontal=True, gap="xsmall"):
-        actions = st.container(horizontal=True, gap="xsmall", width="content")
-        offer_report(workspace, street)
     offer_model_card(workspace, street.model)
 
 if compared.open:
     with compared:
         show_side_by_side(workspace, street, catalogue, target)
+    with inputs:
+        offer_report(workspace, street, target=target)
 elif measures.open:
     with measures:
         edit_catalogue(workspace)
@@ -41,5 +40,5 @@ else:
     with planner:
         plan = make_plan(street, brief, catalogue)
         show_plan(workspace, street, plan, catalogue)
-    with actions:
+    with inputs:
         offer_plan(workspace, street, plan)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from streetphys_core.errors import WorkspaceError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -20,6 +22,18 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[Path]:
+    """`replacing` for a file that the user named, with a full or read-only disk put into words."""
+    try:
+        with replacing(path) as scratch:
+            yield scratch
+    except OSError as error:
+        raise WorkspaceError(
+            f"{path.name} could not be saved ({error.strerror or error}). Free some space or save elsewhere."
+        ) from error
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from streetphys_core.atomic import replacing
-from streetphys_core.errors import InputError, WorkspaceError
+from streetphys_core.atomic import saving
+from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84
 
 GIS_SUFFIXES = (".geojson", ".gpkg")
@@ -30,13 +30,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             f"{path.name} asks for a format that we do not write. End it in .csv, {', '.join(_WRITERS)}."
         )
     write = _WRITERS.get(path.suffix.lower(), _csv)
-    try:
-        with replacing(path) as scratch:
-            write(table.reset_index(drop=True), scratch)
-    except OSError as error:
-        raise WorkspaceError(
-            f"{path.name} could not be saved ({error.strerror or error}). Free some space or save elsewhere."
-        ) from error
+    with saving(path) as scratch:
+        write(table.reset_index(drop=True), scratch)
 
 
 def table_bytes(table: pd.DataFrame, suffix: str) -> bytes:

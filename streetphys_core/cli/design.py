@@ -45,7 +45,7 @@ def design(
     from streetphys_core.readers.osm import read_extract
     from streetphys_core.recordings.track import reverse_walk
     from streetphys_core.scenarios.design import load_design
-    from streetphys_core.scenarios.files import read_catalogue
+    from streetphys_core.scenarios.files import read_catalogue, write_scenario
 
     for written in filter(None, (output, response)):
         keep_inputs(written, walk, drawing, osm, catalogue)
@@ -70,19 +70,19 @@ def design(
     # These import torch, which a refused file should not have to wait for.
     from streetphys_core.response.model import load_model
     from streetphys_core.scenarios.compare import comparison_table
-    from streetphys_core.scenarios.costs import cost_table, with_lines
+    from streetphys_core.scenarios.costs import cost_table
     from streetphys_core.scenarios.inputs import with_model_inputs
     from streetphys_core.scenarios.options import judge
     from streetphys_core.views.plan_words import cost_words
     from streetphys_core.views.words import comparison_words
-    from streetphys_core.writers import GIS_SUFFIXES, write_table
+    from streetphys_core.writers import write_table
 
     network, scenario = load_model(model), loaded.scenario
     if reverse:
         table, scenario = reverse_walk(table, keep=network.inputs), scenario.flipped(table["distance"].max())
     comparison = judge(with_model_inputs(table, network.card), scenario, network, measures)
     costs = cost_table(table, scenario, measures)
-    write_table(with_lines(costs, table) if output.suffix.lower() in GIS_SUFFIXES else costs, output)
+    write_scenario(output, scenario, costs, table)
     if response is not None:
         write_table(comparison_table(comparison), response)
     note("\n".join([*loaded.notes, loaded.summary, cost_words(costs), comparison_words(comparison)]))

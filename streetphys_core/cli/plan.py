@@ -1,5 +1,6 @@
 """`streetphys plan` and `streetphys measures`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,7 +42,7 @@ def plan(
     sheet: options.Sheet = None,
 ) -> None:
     """Choose what to build where for a budget."""
-    from streetphys_core.scenarios.files import read_catalogue
+    from streetphys_core.scenarios.files import read_catalogue, write_scenario
     from streetphys_core.walk import Stretch
 
     for written in filter(None, (output, curve)):
@@ -56,19 +57,19 @@ def plan(
     reading |= {"line": line, "pace": pace, "datum": datum, "columns": pairs(column, "--column")}
     table, loaded = streets.open_street(walk, osm, model, reverse=reverse, **reading)
 
-    from streetphys_core.scenarios.costs import cost_table, with_lines
+    from streetphys_core.scenarios.costs import cost_table
     from streetphys_core.scenarios.planning.brief import Brief
     from streetphys_core.scenarios.planning.plan import plan_budget
     from streetphys_core.views.plan_words import cost_words, plan_words
     from streetphys_core.views.words import inputs_words
-    from streetphys_core.writers import GIS_SUFFIXES, write_table
+    from streetphys_core.writers import write_table
 
     brief = Brief(
         budget, target or loaded.targets[0], goal, kept, both_ways, with_assumed, better, step_m=step
     )
     made = plan_budget(table, loaded, brief, measures)
     costs = cost_table(table, made.scenario, measures).assign(model_label=made.model_label)
-    write_table(with_lines(costs, table) if output.suffix.lower() in GIS_SUFFIXES else costs, output)
+    write_scenario(output, replace(made.scenario, note=plan_words(made)), costs, table)
     if curve is not None:
         write_table(made.curve.assign(model_label=made.model_label), curve)
     note(f"{plan_words(made)}\n{cost_words(costs)} {inputs_words(table, loaded.inputs)}. {made.model_label}.")

@@ -7,7 +7,7 @@ import typer
 
 from streetphys_core.cli import options, streets
 from streetphys_core.cli.options import keep_inputs, note, pairs
-from streetphys_core.errors import InputError, WorkspaceError
+from streetphys_core.errors import InputError
 
 if TYPE_CHECKING:
     from streetphys_core.views.report.dossier import Dossier
@@ -25,7 +25,7 @@ def report(
     model: streets.Model = None,
     catalogue: streets.CatalogueFile = None,
     scenario: Annotated[
-        list[Path] | None, typer.Option(help="A table as `streetphys plan` writes it. Repeat it to compare.")
+        list[Path] | None, typer.Option(help="What `plan` writes, or the .json of `design`. Repeat it.")
     ] = None,
     target: Annotated[str | None, typer.Option(help="What to judge on [default: the model's first].")] = None,
     title: Annotated[str | None, typer.Option(help="[default: the file's or the route's name]")] = None,
@@ -66,18 +66,13 @@ def report(
 
     from dataclasses import replace
 
-    from streetphys_core.atomic import write_bytes
+    from streetphys_core.atomic import saving
     from streetphys_core.views.report.document import report_html
     from streetphys_core.views.report.findings import findings
 
     dossier = replace(dossier, target=target, name=title or dossier.name)
-    html = report_html(dossier)
-    try:
-        write_bytes(output, html)
-    except OSError as error:
-        raise WorkspaceError(
-            f"{output.name} could not be saved ({error.strerror or error}). Save it elsewhere."
-        ) from error
+    with saving(output) as scratch:
+        scratch.write_bytes(report_html(dossier))
     note("\n".join([*(statement for statement, _ in findings(dossier)), f"{dossier.model.card.label}."]))
 
 

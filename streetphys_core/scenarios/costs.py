@@ -1,6 +1,6 @@
 """What a scenario costs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 import geopandas as gpd
@@ -9,10 +9,10 @@ import pandas as pd
 import shapely
 
 from streetphys_core.errors import InputError
-from streetphys_core.geo import WGS84
+from streetphys_core.geo import WGS84, Floats
 from streetphys_core.scenarios.drawings import Item
-from streetphys_core.scenarios.interventions import Intervention, Scenario
-from streetphys_core.scenarios.measures import Catalogue, Measure
+from streetphys_core.scenarios.interventions import Intervention, Scenario, street_values
+from streetphys_core.scenarios.measures import Catalogue, Measure, stacked, with_effect
 from streetphys_core.walk import Stretch, has_values, metres, quantity
 
 TREE_SPACING_M = 10.0
@@ -37,7 +37,7 @@ def cost_table(walk: pd.DataFrame, scenario: Scenario, catalogue: Catalogue) -> 
     A slider's change names no measure, so it is priced by the cheapest measures that add up to it.
     What the catalogue cannot price has a cost of NaN.
     """
-    rows = []
+    rows, today = [], street_values(walk)
     covered: dict[str, list[Stretch]] = {}
     for number, one in enumerate(scenario.interventions, 1):
         ground = in_metres(walk, one.stretch)
@@ -49,7 +49,8 @@ def cost_table(walk: pd.DataFrame, scenario: Scenario, catalogue: Catalogue) -> 
             fresh = _length([*earlier, ground]) - _length(earlier)
             lines.append(_priced(measure, fresh, "m", catalogue))
             earlier.append(ground)
-        lines += _for_sliders(one, ground.end - ground.start, catalogue)
+        street = {name: values[one.stretch.rows(walk)] for name, values in today.items()}
+        lines += _for_sliders(one, street, ground.end - ground.start, catalogue)
         where = {"stretch": number, "place": one.place, "from_m": ground.start, "to_m": ground.end}
         rows += [where | asdict(line) for line in lines]
     table = pd.DataFrame(
@@ -126,18 +127,24 @@ def _drawn(item: Item, catalogue: Catalogue) -> _Line:
     return _Line(item.kind.capitalize(), item.amount, item.unit, np.nan, UNPRICED)
 
 
-def _for_sliders(one: Intervention, length_m: float, catalogue: Catalogue) -> Iterator[_Line]:
-    """Best value first, and the last measure in part. Past what the catalogue offers there is no price."""
-    taken = {measure.name for measure in one.measures}
+def _for_sliders(
+    one: Intervention, street: Mapping[str, Floats], length_m: float, catalogue: Catalogue
+) -> Iterator[_Line]:
+    """Best value first, and the last measure in part, by what each would really add on this street."""
+    built = list(map(catalogue.current, one.measures))
     for column, step in one.changes.items():
-        left = abs(step)
-        offers = [
-            m for m in catalogue.measures if m.effects.get(column, 0) * step > 0 and m.name not in taken
-        ]
-        for measure in sorted(offers, key=lambda offer: offer.cost_per_m / abs(offer.effects[column])):
-            if left > 1e-9:
-                part = min(left / abs(measure.effects[column]), 1)
-                left -= part * abs(measure.effects[column])
-                yield _Line(measure.name, part * length_m, "m", measure.cost_per_m, SLIDERS)
+        offers = [m for m in catalogue.measures if m.effects.get(column, 0) * step > 0 and m not in built]
+        offers.sort(key=lambda offer: offer.cost_per_m / abs(offer.effects[column]))
+        if column not in street or not (known := np.isfinite(street[column])).any():
+            continue
+        stands = np.tri(len(offers) + 1, len(built) + len(offers), len(built) - 1)
+        effects = stacked([*built, *offers], stands).get(column, np.zeros(len(stands)))
+        levels = with_effect(column, effects[:, None], street)[:, known]
+        wanted = (levels[0] + step).clip(quantity(column).low, quantity(column).high)
+        left, gains = abs(wanted - levels[0]).mean(), abs(np.diff(levels.mean(axis=1)))
+        for measure, gain in zip(offers, gains.tolist(), strict=True):
+            if left > 1e-9 and gain > 0:
+                yield _Line(measure.name, min(left / gain, 1) * length_m, "m", measure.cost_per_m, SLIDERS)
+                left -= gain
         if left > 1e-9:
             yield _Line(f"{quantity(column).label} beyond the catalogue", length_m, "m", np.nan, UNPRICED)

@@ -3,16 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from streetphys_core.atomic import saving
 from streetphys_core.errors import InputError
+from streetphys_core.readers import files
 from streetphys_core.readers.columns import Column, listing, unit_of
 from streetphys_core.readers.table import header_of, read_table
+from streetphys_core.scenarios.costs import with_lines
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, DRAWN_AS, Catalogue, Measure
 from streetphys_core.walk import Stretch
+from streetphys_core.writers import GIS_SUFFIXES, write_table
 
 _MEASURE = Column("measure", ("name",), "text", required=True)
 _CATALOGUE = (
@@ -30,6 +35,8 @@ _PLAN = (
     Column("from_m", ("start",), "number", required=True, not_in=("s", "km")),
     Column("to_m", ("end",), "number", required=True, not_in=("s", "km")),
     Column("place", kind="text"),
+    Column("amount", kind="number"),
+    Column("unit", kind="text"),
 )
 _MAX_PLAN_ROWS = 1000
 _PLACEHOLDERS = {(measure.name, measure.cost_per_m) for measure in DEFAULT_CATALOGUE.measures}
@@ -84,8 +91,35 @@ def read_catalogue(path: Path | None, **reading: Any) -> Catalogue:
         raise InputError(f"{path.name}: {error}") from error
 
 
+class _ScenarioFile(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    format: Literal[1] = 1
+    scenario: Scenario
+
+
+def write_scenario(path: Path, scenario: Scenario, costs: pd.DataFrame, walk: pd.DataFrame) -> None:
+    """The whole scenario for a .json name; otherwise its costs, with their lines in a GIS format."""
+    if path.suffix.lower() == ".json":
+        with saving(path) as scratch:
+            scratch.write_text(_ScenarioFile(scenario=scenario).model_dump_json(indent=1), "utf-8")
+    else:
+        write_table(with_lines(costs, walk) if path.suffix.lower() in GIS_SUFFIXES else costs, path)
+
+
+def _read_json(path: Path) -> Scenario:
+    try:
+        return _ScenarioFile.model_validate_json(files.to_text(path, files.read_bytes(path))).scenario
+    except ValidationError as error:
+        raise InputError(
+            f"{path.name} is no scenario that this StreetPhys reads. Write it with `plan` or `design`."
+        ) from error
+
+
 def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
-    """The scenario in a table of `measure`, `from_m` and `to_m`, such as `streetphys plan` writes."""
+    """The scenario in a .json of `write_scenario`, or in a table of `measure`, `from_m` and `to_m`."""
+    if path.suffix.lower() == ".json":
+        return _read_json(path)
     table = read_table(path, wanted=_PLAN, row_numbers=True, **reading)
     if len(table) > _MAX_PLAN_ROWS:
         raise InputError(
@@ -99,6 +133,11 @@ def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
             raise InputError(
                 f"Row {number} of {path.name} names '{row['measure']}', which is not in the catalogue. "
                 f"Give its own catalogue, or use {listing(one.name for one in catalogue.measures)}."
+            )
+        if row["unit"] in ("each", "m²") or abs(row["to_m"] - row["from_m"] - row["amount"]) > 1:
+            raise InputError(
+                f"Row {number} of {path.name} has an amount other than its stretch's length, as a drawing's "
+                "or a slider's costs do. Correct or empty the amount, or give the scenario's .json file."
             )
         place = row["place"] if pd.notna(row["place"]) else ""
         built.setdefault((Stretch(float(row["from_m"]), float(row["to_m"])), place), []).append(measure)

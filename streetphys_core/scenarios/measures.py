@@ -110,7 +110,7 @@ DEFAULT_CATALOGUE = Catalogue(
             "Noise barrier", 800, "Published: US$600 to 1,000 a metre for 3 to 20 dB.", "barrier", spl_db=-8
         ),
         _placeholder("Traffic calming", 120, "Published: about 3 dB. The price is a guess.", spl_db=-3),
-        _placeholder("Bird habitat", 30, "Nest boxes and shrubs. All guessed.", birdsong_share=0.2),
+        _placeholder("Bird habitat", 30, "Nest boxes and shrubs. All guessed.", birdsong_share=0.4),
     )
 )
 

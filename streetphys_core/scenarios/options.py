@@ -43,26 +43,36 @@ def options_table(
 ) -> pd.DataFrame:
     """One row for each named scenario. `benefit_percent` is the route's mean change, positive if better."""
     today = predict(walk, model) if today is None else today
-    rows = []
-    for name, scenario in scenarios.items():
-        comparison = judge(walk, scenario, model, catalogue, today=today)
-        change, costs = comparison.change(target), cost_table(walk, scenario, catalogue)
-        benefit, cost = change.percent * (quantity(target).better or np.nan), total_cost(costs)
-        at_risk = seconds_at_risk(walk, today, comparison.proposed, target, rule)
-        rows.append(
-            {
-                "scenario": name,
-                "target": target,
-                "change_percent": change.percent,
-                "words": change.words,
-                "benefit_percent": benefit,
-                "risk_s_before": at_risk[0],
-                "risk_s_after": at_risk[1],
-                "cost": cost,
-                "currency": catalogue.currency,
-                "cost_basis": cost_basis(costs),
-                "benefit_per_100k": benefit / cost * PER if cost > 0 else np.nan,
-                "model_label": model.card.label,
-            }
+    return pd.DataFrame(
+        option_row(
+            name,
+            judge(walk, scenario, model, catalogue, today=today),
+            cost_table(walk, scenario, catalogue),
+            target,
+            catalogue.currency,
+            rule,
         )
-    return pd.DataFrame(rows)
+        for name, scenario in scenarios.items()
+    )
+
+
+def option_row(
+    name: str, comparison: Comparison, costs: pd.DataFrame, target: str, currency: str, rule: RiskRule
+) -> dict[str, object]:
+    change, cost = comparison.change(target), total_cost(costs)
+    benefit = change.percent * (quantity(target).better or np.nan)
+    before, after = seconds_at_risk(comparison.walk, comparison.today, comparison.proposed, target, rule)
+    return {
+        "scenario": name,
+        "target": target,
+        "change_percent": change.percent,
+        "words": change.words,
+        "benefit_percent": benefit,
+        "risk_s_before": before,
+        "risk_s_after": after,
+        "cost": cost,
+        "currency": currency,
+        "cost_basis": cost_basis(costs),
+        "benefit_per_100k": benefit / cost * PER if cost > 0 else np.nan,
+        "model_label": comparison.model.card.label,
+    }

@@ -31,7 +31,9 @@ def manage_scenarios(workspace: Workspace, draft: Draft, target: str) -> None:
             _save_dialog(workspace, draft)
         with st.popover("Download"):
             _downloads(draft, target)
-            offer_report(workspace, draft.street)
+            offer_report(
+                workspace, draft.street, target=target, shown=lambda: ("Unsaved draft", draft.scenario)
+            )
     if draft.opened is None:
         st.query_params.pop("scenario", None)
     else:

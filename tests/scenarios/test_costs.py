@@ -40,7 +40,9 @@ def test_a_saved_scenario_follows_the_catalogue(model):
 
 
 def test_sliders_are_priced_by_the_best_value_first():
-    costs = cost_table(WALK, Scenario.single(start_s=0, end_s=100, greenery_points=15), OURS)
+    # On a street that is half green, the trees add 5 points and the wall 4.5 more.
+    scenario = Scenario.single(start_s=0, end_s=100, greenery_points=7.25)
+    costs = cost_table(straight_street(greenery=0.5), scenario, OURS)
     assert total_cost(costs) == pytest.approx(100 * 100 + 50 * 900)
     assert cost_basis(costs) == "guessed from sliders"
 

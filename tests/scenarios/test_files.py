@@ -1,9 +1,12 @@
 import pytest
 
 from streetphys_core.errors import InputError
-from streetphys_core.scenarios.files import catalogue_table, read_catalogue
+from streetphys_core.scenarios.costs import cost_table
+from streetphys_core.scenarios.files import catalogue_table, read_catalogue, read_scenario, write_scenario
+from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Measure
 from streetphys_core.writers import write_table
+from tests.streets import straight_street
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
@@ -34,3 +37,12 @@ def test_a_doubtful_figure_is_refused(tmp_path, row, cause):
     (path := tmp_path / "costs.csv").write_text(f"measure,cost_per_m,currency,greenery,spl_db\n{row}\n")
     with pytest.raises(InputError, match=cause):
         read_catalogue(path)
+
+
+def test_sliders_come_back_from_json_and_are_not_mistaken_for_measures(tmp_path):
+    walk, scenario = straight_street(), Scenario.single(greenery_points=5)
+    for name in ("one.json", "one.csv"):
+        write_scenario(tmp_path / name, scenario, cost_table(walk, scenario, DEFAULT_CATALOGUE), walk)
+    assert read_scenario(tmp_path / "one.json", DEFAULT_CATALOGUE) == scenario
+    with pytest.raises(InputError, match="other than its stretch"):
+        read_scenario(tmp_path / "one.csv", DEFAULT_CATALOGUE)

@@ -13,6 +13,7 @@ from streetphys_core.ui.components import show_chart, show_table
 from streetphys_core.ui.draft import open_saved, place_of
 from streetphys_core.ui.maps import model_notes, show_route_map
 from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet, stopping
+from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.street import Street
 from streetphys_core.views.plan_figures import budget_figure, layout_figure, plan_tiles
 from streetphys_core.views.plan_words import (
@@ -147,9 +148,12 @@ def show_plan(workspace: Workspace, street: Street, plan: Plan, catalogue: Catal
 
 
 def offer_plan(workspace: Workspace, street: Street, plan: Plan) -> None:
-    """Save the plan as an ordinary scenario and go to it."""
-    if st.button("Open as a scenario", type="primary", disabled=not plan.scenario.interventions):
+    """Save the plan as an ordinary scenario and go to it, or report on it as it is."""
+    name = f"Plan for {format_money(plan.brief.budget, plan.currency)}"
+    with st.container(horizontal=True, gap="xsmall"):
+        opening = st.button("Open as a scenario", type="primary", disabled=not plan.scenario.interventions)
+        offer_report(workspace, street, target=plan.brief.target, shown=lambda: (name, plan.scenario))
+    if opening:
         with explained():
-            name = f"Plan for {format_money(plan.brief.budget, plan.currency)}"
             open_saved(street, save_as_new(workspace, street.route, name, street.turned(plan.scenario)))
             st.switch_page(PAGES["Scenarios"], query_params={"route": street.route.id})

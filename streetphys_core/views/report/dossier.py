@@ -16,7 +16,7 @@ from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.costs import cost_table
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
-from streetphys_core.scenarios.options import judge, options_table
+from streetphys_core.scenarios.options import judge, option_row
 from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
 from streetphys_core.views.shape import RouteShape
@@ -120,10 +120,7 @@ class Dossier:
                 comparison = judge(walk, scenario, model, catalogue, today=today)
             except InputError as error:
                 raise InputError(f"{name} does not fit {self.name}. {error}") from error
-            figures = options_table(
-                walk, {name: scenario}, model, catalogue, self.targets[0], rule=self.rule, today=today
-            )
-            options[name] = Option(
-                name, scenario, comparison, cost_table(walk, scenario, catalogue), figures.iloc[0]
-            )
+            costs = cost_table(walk, scenario, catalogue)
+            figures = option_row(name, comparison, costs, self.targets[0], catalogue.currency, self.rule)
+            options[name] = Option(name, scenario, comparison, costs, pd.Series(figures))
         return list(options.values())

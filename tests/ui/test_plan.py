@@ -1,0 +1,41 @@
+"""From the sample route to a plan to a report."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.chromium import button, curve, open_page, settle, wait_for_route
+
+
+def test_from_the_sample_route_to_a_plan_to_a_report(page, url, tmp_path):
+    open_page(page, f"{url}/Plan")
+    page.get_by_role("combobox", name="Do not touch").fill("300-400")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    settle(page)
+    page.get_by_role("spinbutton", name="Budget").fill("60000")
+    page.keyboard.press("Enter")
+    tiles = page.locator(".tile")
+    expect(tiles.nth(1)).to_contain_text("of 60,000, at placeholder prices")
+    gain, cost = (tiles.nth(number).locator("b").inner_text() for number in (0, 1))
+    assert 55_000 < int(re.sub(r"\D", "", cost)) <= 60_000
+
+    button(page, "Open as a scenario").click()
+    expect(page.get_by_text(f"About {cost}")).to_be_visible()
+    expect(tiles.first).to_contain_text(f"whole route {gain}")
+    wait_for_route(page)
+    assert curve(page, "After").mean() > curve(page, "Before").mean()
+
+    page.get_by_role("link", name="Plan").click()
+    page.get_by_role("tab", name="Measures and costs").click()
+    page.get_by_role("textbox", name="Currency").fill("eur")
+    button(page, "Save measures").click()
+    settle(page)
+    page.get_by_role("tab", name="Scenarios side by side").click()
+    expect(page.locator(".chart")).to_contain_text("Cost, EUR")
+    with page.expect_download() as download:
+        button(page, "Report").click()
+    download.value.save_as(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    for words in ("Plan for 60,000 USD", gain, cost.replace("USD", "EUR"), "Not touched: 300–400 m"):
+        expect(page.locator("body")).to_contain_text(words)
