@@ -123,5 +123,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const frame = parentElement.querySelector(".frame");
   const state = Object.assign((frame.state ??= {}), { data, report: setTriggerValue });
   frame.classList.toggle("small", data.small);
-  (state.built ??= build(frame, state)).then((paint) => paint());
+  (state.built ??= build(frame, state)).then(
+    (paint) => paint(),
+    (error) => {
+      // A file can get lost on a room's Wi-Fi. The next re-run asks again.
+      state.built = window.leafletLoading = null;
+      throw error;
+    },
+  );
 }

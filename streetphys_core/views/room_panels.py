@@ -38,7 +38,7 @@ def numbers_html(comparison: Comparison, rows: Mask | None = None) -> str:
         tiles.append(
             f'<div class="number {_TONES[change.verdict]}"><span>{escape(meaning.label)}</span>'
             f"<b>{format_percent(change.percent) if change.percent else '0%'}</b><em>{change.words}</em>"
-            f'<small title="{escape(caveat)}">{escape(" · ".join(notes))}</small></div>'
+            f'<small title="{escape(caveat)}">{"<br>".join(map(escape, notes))}</small></div>'
         )
     where = "over the whole route" if rows is None else "on this stretch"
     return (
