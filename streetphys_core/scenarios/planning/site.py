@@ -22,7 +22,7 @@ from streetphys_core.scenarios.interventions import street_values
 from streetphys_core.scenarios.measures import Measure, stacked, with_effect
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.risk_rule import worse_percent
-from streetphys_core.walk import SHARES, Mask, Stretch, metres, room_left
+from streetphys_core.walk import SHARES, Mask, Stretch, has_values, metres, room_left
 
 _USUAL_LOTS = 26
 _MAX_LOTS = 200
@@ -32,6 +32,10 @@ _SECONDS_PER_BATCH = 40_000
 
 def cut_lots(walk: pd.DataFrame, brief: Brief) -> list[Stretch]:
     """The ground that may be built on, in nearly equal lengths of whole metres."""
+    if not has_values(walk, "distance"):
+        raise InputError(
+            "Measures are priced by the metre, and this walk has none. Add lat and lon, or distance."
+        )
     whole = Stretch.of_rows(walk, 0, len(walk))
     step = brief.step_m or max(whole.end / _USUAL_LOTS, _SHORTEST_STEP_M)
     if whole.end / step > _MAX_LOTS:
