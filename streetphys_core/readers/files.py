@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
-import charset_normalizer
+import chardet
 from lxml import etree
 
 from streetphys_core.errors import InputError
@@ -24,8 +24,8 @@ MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000
 
 # What Windows and spreadsheets save in. With every codec allowed, one accent among numbers is a lottery.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
-_ENCODINGS += ["gb18030", "cp932", "cp949", "cp950"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949", "big5hkscs"]
 
 
 def suffix_of(path: Path) -> str:
@@ -106,8 +106,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def to_text(path: Path, content: bytes) -> str:
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
-    if match is None or "\0" in (text := str(match)):
+    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None or "\0" in (text := content.decode(encoding, "replace")):
         raise InputError(f"{path.name} is not a text file that we can read. Save it again as UTF-8 text.")
     return text
 
