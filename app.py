@@ -5,6 +5,7 @@ import streamlit as st
 from streetphys_core.ui.add_route import add_route_dialog
 from streetphys_core.ui.home_page import offer_job, show_current_route
 from streetphys_core.ui.page import quiet, start_page
+from streetphys_core.ui.workspace_dialog import offer_workspace
 
 workspace = start_page("Home")
 words, picture = st.columns([2, 3], gap="large")
@@ -27,8 +28,10 @@ with words:
         "Associations, lags, transitions and a model of your own.",
         icon="science",
     )
-    if st.button("Add your own route", icon=":material/add:", type="primary"):
-        add_route_dialog(workspace)
+    with st.container(horizontal=True):
+        if st.button("Add your own route", icon=":material/add:", type="primary"):
+            add_route_dialog(workspace)
+        offer_workspace(workspace)
     quiet(
         "The shipped model is trained on simulated walks, so its figures illustrate and do not prove. "
         "Your routes and recordings stay on this machine."

@@ -1,5 +1,6 @@
 """Saves that happen whole or not at all."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streetphys_core.errors import WorkspaceError
+
+SCRATCH_PREFIX = ".saving-"
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @contextmanager
@@ -16,7 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
     The scratch file has the same name as `path`, since some writers go by the suffix or store the stem.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=SCRATCH_PREFIX) as folder:
         scratch = Path(folder) / path.name
         yield scratch
         with scratch.open("rb+") as written:
@@ -33,6 +38,20 @@ def saving(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise WorkspaceError(
             f"{path.name} could not be saved ({error.strerror or error}). Free some space or save elsewhere."
+        ) from error
+
+
+@contextmanager
+def room_to_write() -> Iterator[None]:
+    """Put a full or read-only disk into words, around code that may write temporary files or caches."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise WorkspaceError(
+            f"A working file could not be written ({error.strerror}). Nothing saved before is harmed. "
+            "Free some disk space, then try again."
         ) from error
 
 

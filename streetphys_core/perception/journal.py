@@ -14,12 +14,15 @@ from streetphys_core.errors import WorkspaceError
 
 Rows = list[dict[str, Any]]
 
-_TABLES = """
+FORMAT = 1
+
+_TABLES = f"""
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS models (id INTEGER PRIMARY KEY, label TEXT, probe TEXT);
     CREATE TABLE IF NOT EXISTS results (model INTEGER, key INTEGER, rows TEXT, PRIMARY KEY (model, key));
+    PRAGMA user_version = {FORMAT};
 """
 _ROUNDING = 1e-4
 
@@ -58,6 +61,8 @@ def open_journal(path: Path | None, label: str, probe: Mapping[str, float]) -> I
     empty = False
     try:
         with closing(sqlite3.connect(path or ":memory:", timeout=0, isolation_level=None)) as database:
+            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+                raise WorkspaceError(f"{path} was saved by a newer StreetPhys. Update, or delete that file.")
             database.executescript(_TABLES)
             known = database.execute("SELECT id, probe FROM models WHERE label = ?", (label,)).fetchall()
             same = [model for model, values in known if _alike(json.loads(values), probe)]

@@ -3,14 +3,16 @@
 import base64
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import escape
 
 import streamlit as st
 from streamlit import net_util
 
+from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import StreetPhysError
 from streetphys_core.resources import ASSETS
+from streetphys_core.workspace.leftovers import tidy
 from streetphys_core.workspace.settings import load_settings, remember
 from streetphys_core.workspace.store import Workspace
 
@@ -47,6 +49,7 @@ def start_page(name: str) -> Workspace:
     styles = [(ASSETS / "ui" / sheet).read_text(encoding="utf-8") for sheet in ("page.css", "legend.css")]
     st.html(f"<style>{''.join(styles)}</style>")
     workspace = Workspace.default()
+    _tidy_once(workspace)
     with stopping():
         settings = load_settings(workspace)
     with st.container(key="bar", horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -60,6 +63,12 @@ def start_page(name: str) -> Workspace:
             "Online basemap", key="online", help=_BASEMAP_HELP, on_change=_switch_basemap, args=(workspace,)
         )
     return workspace
+
+
+@st.cache_resource(show_spinner=False)
+def _tidy_once(workspace: Workspace) -> None:
+    with suppress(StreetPhysError):  # A workspace on a read-only disk can still be looked at.
+        tidy(workspace)
 
 
 def _switch_basemap(workspace: Workspace) -> None:
@@ -86,7 +95,8 @@ def heading(text: str) -> None:
 def explained() -> Iterator[None]:
     """Show an error that the user can act on as a message, and go on after the block."""
     try:
-        yield
+        with room_to_write():
+            yield
     except StreetPhysError as error:
         st.error(plain(error))
 

@@ -221,6 +221,12 @@ class Room:
         photos = {name: self.jpeg(photo) for photo, name in self.photo_names().items()}
         return RoomResults(tuple(self.proposals().values()), scores, photos)
 
+    def file_content(self) -> bytes:
+        """The whole file as of one moment, even while guests are voting."""
+        with self._open() as db:
+            db.execute("SELECT 1 FROM question").fetchone()  # The first read takes the transaction's lock.
+            return db.serialize()
+
     @contextmanager
     def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         try:

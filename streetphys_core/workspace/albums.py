@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 from PIL import Image
+from pydantic import AfterValidator
 
 from streetphys_core.atomic import write_bytes
 from streetphys_core.errors import InputError
@@ -15,20 +16,32 @@ from streetphys_core.readers.photos import PHOTO_SUFFIXES, Photo, find_photos
 from streetphys_core.readers.video import VIDEO_SUFFIXES, frame_at
 from streetphys_core.vision.panorama import VIEWS_DEG, cut_views
 from streetphys_core.workspace.jobs import Job, delete_job, list_jobs, start_job
-from streetphys_core.workspace.store import Named, Workspace, clean_name
+from streetphys_core.workspace.store import Id, Named, Workspace, clean_name
 
 SOURCE_SUFFIXES = (*PHOTO_SUFFIXES, *VIDEO_SUFFIXES, ".zip")
 
 _SHOWN_PX = 640
 
 
+def _downward(name: str) -> str:
+    if ".." in Path(name).parts:
+        raise ValueError("the path leads out of its folder")
+    return name
+
+
+def _within(name: str) -> str:
+    if Path(name).anchor:
+        raise ValueError("the path is absolute")
+    return _downward(name)
+
+
 class Album(Named):
-    source: str
+    source: Annotated[str, AfterValidator(_downward)]
     """A path within the album's folder, or the absolute path of images that stay where they are."""
-    places: str | None = None
+    places: Annotated[str, AfterValidator(_within)] | None = None
     """A table of positions for photos, or a track for a video, within the album's folder."""
     datum: Datum = "wgs84"
-    scorer: str | None = None
+    scorer: Id | None = None
     segmenter: str | None = None
 
 
@@ -66,7 +79,7 @@ def add_album(
         name=clean_name(name), source=source, places=f"places/{places[0]}" if places else None, **options
     )
     home = album_folder(workspace, album)
-    with workspace.writing():
+    with workspace.adding(home):
         for file, content in named.items():
             write_bytes(home / ("files" if file in images else "places") / file, content)
         album = workspace.save_listed(home / "album.json", album)
@@ -107,15 +120,22 @@ def unreadable_files(workspace: Workspace, album: Album) -> list[str]:
 def album_image(workspace: Workspace, album: Album, row: pd.Series) -> Image.Image:
     """The photo, frame or panorama view behind a row of scores."""
     source = album_folder(workspace, album) / album.source
+    if not source.exists():
+        raise InputError(
+            f"The images of {album.name} have been moved, or are on another machine. Their scores still "
+            "work; to see the images, add them again."
+        )
+    with workspace.opening(scores_path(workspace, album)):
+        name = _within(row["file"])
     panoramic = pd.notna(row.get("view"))
     if source.is_dir():
-        image = Photo(row["file"], source).open(side_px=_SHOWN_PX * (2 if panoramic else 1))
+        image = Photo(name, source).open(side_px=_SHOWN_PX * (2 if panoramic else 1))
     elif source.suffix.lower() in VIDEO_SUFFIXES:
         image = frame_at(source, row["t"])
     else:
-        photo = next((photo for photo in find_photos(source) if photo.name == row["file"]), None)
+        photo = next((photo for photo in find_photos(source) if photo.name == name), None)
         if photo is None:
-            raise InputError(f"{source.name} no longer holds {row['file']}. Put it back, or score it again.")
+            raise InputError(f"{source.name} no longer holds {name}. Put it back, or score it again.")
         image = photo.open(side_px=_SHOWN_PX)
     image = cut_views(image)[VIEWS_DEG.index(int(row["view"]))] if panoramic else image
     image.thumbnail((_SHOWN_PX, _SHOWN_PX))

@@ -10,8 +10,7 @@ class SavedCatalogue(Document):
 
 def load_catalogue(workspace: Workspace) -> SavedCatalogue:
     """The placeholders, until the user has saved measures of their own."""
-    path = workspace.root / "catalogue.json"
-    return workspace.load(path, SavedCatalogue) if path.exists() else SavedCatalogue()
+    return workspace.load_or_new(workspace.root / "catalogue.json", SavedCatalogue)
 
 
 def save_catalogue(workspace: Workspace, opened: SavedCatalogue, catalogue: Catalogue) -> SavedCatalogue:

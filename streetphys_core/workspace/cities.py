@@ -17,19 +17,19 @@ from streetphys_core.perception.from_shares import load_share_scorer
 from streetphys_core.readers.city_layers import read_pois, streets_of
 from streetphys_core.readers.osm import read_extract
 from streetphys_core.workspace.maps import list_maps, map_path
-from streetphys_core.workspace.store import Named, Workspace, new_id
+from streetphys_core.workspace.store import Id, Named, Workspace, new_id
 
 _WITH_GEOMETRY = ("streets", "districts")
 
 
 class SavedCity(Named):
-    parts: dict[str, str] = Field(default_factory=dict)
+    parts: dict[str, Id] = Field(default_factory=dict)
     """The id of the table for each field of `City`. A table is never rewritten, so a change is atomic."""
     label: str = ""
     rescaling: str = ""
     from_map: bool = False
-    album: str | None = None
-    map: str | None = None
+    album: Id | None = None
+    map: Id | None = None
     mapped: tuple[str, ...] = ()
     """The parts that came from the map."""
     within_m: float = JOIN_WITHIN_M
@@ -45,7 +45,7 @@ def save_city(workspace: Workspace, saved: SavedCity, parts: Mapping[str, pd.Dat
     if missing := {"points", "streets"} - {*saved.parts, *parts}:
         raise InputError(f"A city needs {' and '.join(sorted(missing))}. Add them first.")
     folder, fresh = _folder(workspace, saved), {name: new_id() for name in parts}
-    with workspace.writing():
+    with workspace.adding(folder):
         for name, table in parts.items():
             with replacing(folder / f"{fresh[name]}.parquet") as scratch:
                 table.to_parquet(scratch)

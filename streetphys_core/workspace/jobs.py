@@ -1,6 +1,7 @@
 """Long jobs. Each runs in a process of its own, so pages stay quick and a closed tab loses nothing."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -13,12 +14,14 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import StreetPhysError
 from streetphys_core.workspace.store import Named, Workspace
 
 Report = Callable[[dict[str, Any]], None]
 
 _STARTING_S = 60
+_FULL_BYTES = 2**20
 
 
 class Job(Named):
@@ -52,15 +55,18 @@ def run_job(task: Callable[[Workspace, Job, Report], None]) -> None:
     workspace = Workspace(Path(sys.argv[1]))
     folder = workspace.root / "jobs" / sys.argv[2]
     job = workspace.load(folder / "job.json", Job)
-    with FileLock(folder / "running"), (folder / "progress.jsonl").open("a", encoding="utf-8") as log:
 
-        def report(step: dict[str, Any]) -> None:
-            if (folder / "cancel").exists():
-                raise _Cancelled
-            print(json.dumps(step), file=log, flush=True)
+    def report(step: dict[str, Any]) -> None:
+        if (folder / "cancel").exists():
+            raise _Cancelled
+        with (folder / "progress.jsonl").open("a", encoding="utf-8") as log:
+            print(json.dumps(step), file=log)
 
+    with FileLock(folder / "running"):
         try:
-            task(workspace, job, report)
+            with room_to_write():
+                (folder / "progress.jsonl").touch()
+                task(workspace, job, report)
             job = job.changed(state="done")
         except _Cancelled:
             job = job.changed(state="cancelled")
@@ -69,9 +75,9 @@ def run_job(task: Callable[[Workspace, Job, Report], None]) -> None:
         workspace.save(folder / "job.json", job)
 
 
-def list_jobs(workspace: Workspace, kind: str) -> list[Job]:
-    """The jobs of a kind, newest first. One whose process has gone without a word counts as failed."""
-    jobs = [job for job in workspace.load_all("jobs/*/job.json", Job)[0] if job.kind == kind]
+def list_jobs(workspace: Workspace, kind: str | None = None) -> list[Job]:
+    """The jobs, or those of a kind, newest first. One whose process has vanished counts as failed."""
+    jobs = [job for job in workspace.load_all("jobs/*/job.json", Job)[0] if kind in (None, job.kind)]
     return sorted((_checked(workspace, job) for job in jobs), key=lambda job: -job.started)
 
 
@@ -97,5 +103,12 @@ def _checked(workspace: Workspace, job: Job) -> Job:
         with suppress(Timeout), FileLock(folder / "running", timeout=0):
             job = workspace.load(folder / "job.json", Job)
             if job.state == "running":
-                return job.changed(state="failed", message="It was interrupted. Start it again.")
+                return job.changed(state="failed", message=_cause_of_silence(folder))
     return job
+
+
+def _cause_of_silence(folder: Path) -> str:
+    """On a full disk, a job cannot even save why it stopped."""
+    if shutil.disk_usage(folder).free < _FULL_BYTES:
+        return "The disk is full. Free some space, then start it again."
+    return "It was interrupted. Start it again."

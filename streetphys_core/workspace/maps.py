@@ -49,7 +49,7 @@ def add_map(workspace: Workspace, path: Path, name: str, *, walk: pd.DataFrame |
 def store_map(workspace: Workspace, path: Path, saved: SavedMap) -> SavedMap:
     """Copy an extract that has been checked. It is listed only once the copy is whole."""
     target = map_path(workspace, saved.id)
-    with workspace.writing():
+    with workspace.adding(target.parent):
         with replacing(target) as scratch:
             shutil.copyfile(path, scratch)
         return workspace.save_listed(target.with_name("map.json"), saved)

@@ -33,9 +33,9 @@ def model_folder(workspace: Workspace, saved: SavedModel) -> Path:
 
 def add_model(workspace: Workspace, model: ResponseModel) -> SavedModel:
     saved = SavedModel(name=clean_name(model.card.name), for_maps=model.card.mode == "response")
-    with workspace.writing():
-        save_model(model, model_folder(workspace, saved))
-        return workspace.save_listed(model_folder(workspace, saved) / "model.json", saved)
+    with workspace.adding(folder := model_folder(workspace, saved)):
+        save_model(model, folder)
+        return workspace.save_listed(folder / "model.json", saved)
 
 
 def import_model(workspace: Workspace, files: Mapping[str, bytes]) -> SavedModel:

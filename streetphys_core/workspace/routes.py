@@ -27,7 +27,7 @@ from streetphys_core.workspace.maps import (
     store_map,
 )
 from streetphys_core.workspace.settings import remember
-from streetphys_core.workspace.store import Named, Workspace, clean_name
+from streetphys_core.workspace.store import Id, Named, Workspace, clean_name
 
 MIN_ROUTE_M = 10
 
@@ -41,8 +41,8 @@ class SavedRoute(Named):
 
     pace_m_s: float | None = None
     """None for a recorded walk, which has its own times."""
-    map: str | None = None
-    album: str | None = None
+    map: Id | None = None
+    album: Id | None = None
     album_start_s: float = 0.0
     """For a video with no positions, the second of the walk at which it starts."""
     overrides: tuple[Override, ...] = ()
@@ -74,8 +74,19 @@ def add_route(
             pace_m_s=pace_m_s,
             map=covering.id if covering else None,
         )
-        write_bytes(route_folder(workspace, route) / "walk.parquet", walk.to_parquet())
-        return save_route(workspace, route)
+        with workspace.adding(folder := route_folder(workspace, route)):
+            write_bytes(folder / "walk.parquet", walk.to_parquet())
+            return save_route(workspace, route)
+
+
+def route_holding(workspace: Workspace, walk: pd.DataFrame) -> SavedRoute | None:
+    """The route that was made from this very walk, if there is one."""
+    content = walk.to_parquet()
+    for route in list_routes(workspace)[0]:
+        path = route_folder(workspace, route) / "walk.parquet"
+        if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+            return route
+    return None
 
 
 def save_route(workspace: Workspace, route: SavedRoute) -> SavedRoute:
@@ -115,7 +126,7 @@ def delete_route(workspace: Workspace, route: SavedRoute) -> None:
 def add_layer(workspace: Workspace, route: SavedRoute, layer: Layer) -> SavedRoute:
     check_reach(layer, stored_walk(workspace, route))
     saved = SavedLayer(name=clean_name(layer.name), kind=layer.kind)
-    with workspace.writing():
+    with workspace.adding(route_folder(workspace, route)):  # Another tab may have deleted the route.
         with replacing(_layer_path(workspace, route, saved)) as scratch:
             layer.features.to_parquet(scratch)
         return save_route(workspace, route.changed(layers=(*route.layers, saved)))

@@ -20,6 +20,7 @@ def scorer_folder(workspace: Workspace, scorer_id: str) -> Path:
 
 def add_scorer(workspace: Workspace, name: str, scorer: Scorer) -> SavedScorer:
     saved = SavedScorer(name=clean_name(name))
-    with workspace.writing():
-        save_scorer(scorer, scorer_folder(workspace, saved.id))
-        return workspace.save_listed(scorer_folder(workspace, saved.id).with_name("scorer.json"), saved)
+    folder = scorer_folder(workspace, saved.id)
+    with workspace.adding(folder.parent):
+        save_scorer(scorer, folder)
+        return workspace.save_listed(folder.with_name("scorer.json"), saved)

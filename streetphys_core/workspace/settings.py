@@ -12,8 +12,7 @@ class Settings(Document):
 
 
 def load_settings(workspace: Workspace) -> Settings:
-    path = workspace.root / "settings.json"
-    return workspace.load(path, Settings) if path.exists() else Settings()
+    return workspace.load_or_new(workspace.root / "settings.json", Settings)
 
 
 def remember(workspace: Workspace, **choices: object) -> Settings:

@@ -5,10 +5,10 @@ import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Annotated, Self, TypeVar
 
 from filelock import FileLock
 from platformdirs import user_data_path
@@ -19,6 +19,12 @@ from streetphys_core.errors import InputError, WorkspaceError
 
 FORMAT = 1
 MAX_NAME_LENGTH = 120
+ID = "[0-9a-f]+"
+
+Id = Annotated[str, Field(pattern=f"^{ID}$")]
+"""Every reference to a stored thing has this type, so that no document can lead out of the workspace."""
+
+_ADDING, _DELETING = ".adding-", ".deleting-"
 
 
 def new_id() -> str:
@@ -50,11 +56,14 @@ class Document(BaseModel):
     def changed(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
+    def as_json(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
 
 class Named(Document):
     """A document that the user picks from a list."""
 
-    id: str = Field(default_factory=new_id, pattern=r"^[0-9a-f]+$")
+    id: Id = Field(default_factory=new_id)
     name: str
 
 
@@ -79,7 +88,9 @@ class Workspace:
         """Hold the lock that tabs and processes share, and put a full or read-only disk into words."""
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(self.root / ".lock", is_singleton=True):
+            with FileLock(self.root / ".lock", is_singleton=True) as lock:
+                if lock.lock_counter == 1:
+                    self._recover()
                 yield
         except OSError as error:
             raise WorkspaceError(
@@ -88,11 +99,28 @@ class Workspace:
             ) from error
 
     @contextmanager
+    def adding(self, *paths: Path) -> Iterator[None]:
+        """`writing`, after which those of `paths` that are new exist whole or not at all.
+
+        A note lists them meanwhile, so that the next writer can undo what a killed one began.
+        """
+        with self.writing():
+            note = self.root / f"{_ADDING}{new_id()}"
+            new = [path.relative_to(self.root).as_posix() for path in paths if not path.exists()]
+            write_bytes(note, "\n".join(new).encode())
+            try:
+                yield
+            except BaseException:
+                self._undo(note)
+                raise
+            note.unlink()
+
+    @contextmanager
     def opening(self, path: Path) -> Iterator[None]:
         """Put a stored file that cannot be read into words."""
         try:
             yield
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise WorkspaceError(f"{path} is damaged. Restore it from a backup, or remove it.") from error
 
     def load(self, path: Path, kind: type[D]) -> D:
@@ -101,6 +129,9 @@ class Workspace:
             if content["format"] > FORMAT:
                 raise WorkspaceError(f"{path} was saved by a newer StreetPhys. Update StreetPhys to open it.")
             return kind.model_validate(content)
+
+    def load_or_new(self, path: Path, kind: type[D]) -> D:
+        return self.load(path, kind) if path.exists() else kind()
 
     def load_all(self, pattern: str, kind: type[N]) -> tuple[list[N], list[str]]:
         """The documents that match a glob, by name, and a message for each one that cannot be opened."""
@@ -122,7 +153,7 @@ class Workspace:
                     "Save yours under a new name, or reload the page to see the other version."
                 )
             saved = document.changed(revision=stored + 1)
-            write_bytes(path, saved.model_dump_json(indent=1).encode())
+            write_bytes(path, saved.as_json())
         return saved
 
     def save_listed(self, path: Path, document: N) -> N:
@@ -136,7 +167,24 @@ class Workspace:
         """Remove a file or folder. It is moved aside first, so that a kill cannot leave half of it."""
         with self.writing():
             if path.exists():
-                trash = self.root / ".trash"
-                trash.mkdir(exist_ok=True)
-                path.rename(trash / new_id())
-                shutil.rmtree(trash)
+                _remove(path.rename(self.root / f"{_DELETING}{new_id()}"))
+
+    def _recover(self) -> None:
+        for note in self.root.glob(f"{_ADDING}*"):
+            self._undo(note)
+        for aside in self.root.glob(f"{_DELETING}*"):
+            with suppress(OSError):  # A file that cannot be removed must not stop every later save.
+                _remove(aside)
+
+    def _undo(self, note: Path) -> None:
+        for name in note.read_text(encoding="utf-8").splitlines():
+            if all(part not in ("", "..") for part in name.split("/")):
+                self.delete(self.root / name)
+        note.unlink()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

@@ -10,12 +10,13 @@ from streetphys_core.errors import InputError
 from streetphys_core.recordings.align import Placed
 from streetphys_core.recordings.measures import ViewStream
 from streetphys_core.walk import has_values
-from streetphys_core.workspace.routes import SavedRoute, add_route, save_route
-from streetphys_core.workspace.store import Named, Workspace, clean_name, new_id
+from streetphys_core.workspace.routes import SavedRoute, add_route, route_holding, save_route
+from streetphys_core.workspace.store import Id, Named, Workspace, clean_name, new_id
+from streetphys_core.workspace.transitions import edits_path
 
 
 class SavedStudy(Named):
-    walks: tuple[str, ...] = ()
+    walks: tuple[Id, ...] = ()
     """The ids of its walk tables. One that is not listed here was never wholly added."""
 
 
@@ -31,11 +32,24 @@ def add_walks(workspace: Workspace, name: str, walks: Sequence[pd.DataFrame]) ->
         study = next((s for s in list_studies(workspace)[0] if s.name == name), None) or SavedStudy(name=name)
         folder, ids = _folder(workspace, study), list(study.walks)
         stored = {(folder / f"{id}.parquet").read_bytes() for id in ids}
-        for content in dict.fromkeys(walk.to_parquet() for walk in walks):
-            if content not in stored:
-                ids.append(new_id())
-                write_bytes(folder / f"{ids[-1]}.parquet", content)
-        return workspace.save(folder / "study.json", study.changed(walks=tuple(ids)))
+        with workspace.adding(folder):
+            for content in dict.fromkeys(walk.to_parquet() for walk in walks):
+                if content not in stored:
+                    ids.append(new_id())
+                    write_bytes(folder / f"{ids[-1]}.parquet", content)
+            return workspace.save(folder / "study.json", study.changed(walks=tuple(ids)))
+
+
+def remove_walks(workspace: Workspace, study: SavedStudy, walk_ids: Sequence[str]) -> SavedStudy:
+    """Take walks out of a study, with the transitions that were edited on them."""
+    folder, leaving = _folder(workspace, study), set(walk_ids) & set(study.walks)
+    with workspace.writing():
+        kept = tuple(id for id in study.walks if id not in leaving)
+        study = workspace.save(folder / "study.json", study.changed(walks=kept))
+        for id in leaving:
+            workspace.delete(folder / f"{id}.parquet")
+            workspace.delete(edits_path(workspace, study.id, id))
+    return study
 
 
 def save_recorded_walk(
@@ -54,7 +68,7 @@ def save_recorded_walk(
     add_walks(workspace, study, [labelled])
     if not has_values(walk, "lat"):
         return None
-    saved = add_route(workspace, f"{route}, {walker}", labelled)
+    saved = route_holding(workspace, labelled) or add_route(workspace, f"{route}, {walker}", labelled)
     for one in placed:
         if isinstance(one.stream, ViewStream):
             return save_route(workspace, saved.changed(album=one.stream.album, album_start_s=one.start_s))

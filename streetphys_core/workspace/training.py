@@ -34,7 +34,7 @@ def start_training(
         "options": options.model_dump(exclude_defaults=True),
     }
     job = Job(name=clean_name(name), kind=kind, arguments=arguments)
-    with workspace.writing():
+    with workspace.adding(job_folder(workspace, job)):
         for old in list_jobs(workspace, kind):
             if old.state != "running" and (kind == "training" or old.state != "done"):
                 delete_job(workspace, old)

@@ -16,8 +16,7 @@ class TransitionEdits(Document):
 
 
 def load_edits(workspace: Workspace, study_id: str, walk_id: str) -> TransitionEdits:
-    path = _path(workspace, study_id, walk_id)
-    return workspace.load(path, TransitionEdits) if path.exists() else TransitionEdits()
+    return workspace.load_or_new(edits_path(workspace, study_id, walk_id), TransitionEdits)
 
 
 def save_edits(
@@ -28,7 +27,7 @@ def save_edits(
     marks: Mapping[int, str] | None,
 ) -> TransitionEdits:
     """Replace the edits that were `opened`. With no `marks`, the detected transitions return."""
-    path = _path(workspace, study_id, walk_id)
+    path = edits_path(workspace, study_id, walk_id)
     tidy = (
         None if marks is None else {t: " ".join(name.split())[:MAX_NAME_LENGTH] for t, name in marks.items()}
     )
@@ -38,5 +37,5 @@ def save_edits(
         return workspace.save(path, opened.changed(marks=tidy))
 
 
-def _path(workspace: Workspace, study_id: str, walk_id: str) -> Path:
+def edits_path(workspace: Workspace, study_id: str, walk_id: str) -> Path:
     return workspace.root / "studies" / study_id / "transitions" / f"{walk_id}.json"

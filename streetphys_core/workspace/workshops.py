@@ -19,7 +19,7 @@ from streetphys_core.workspace.models import load_saved, model_in_use
 from streetphys_core.workspace.routes import SavedRoute, route_folder, save_route, stored_walk
 from streetphys_core.workspace.scenarios import SavedScenario, list_scenarios, save_scenario
 from streetphys_core.workspace.settings import remember
-from streetphys_core.workspace.store import Workspace
+from streetphys_core.workspace.store import Workspace, free_name
 
 Progress = Callable[[int, int | None], None]
 
@@ -62,8 +62,8 @@ def keep_proposal(workspace: Workspace, route: SavedRoute, proposal: Proposal) -
     """The proposal as a saved scenario, numbered if another design has its name."""
     with workspace.writing():
         saved = {one.name: one for one in list_scenarios(workspace, route)[0]}
-        names = [proposal.name, *(f"{proposal.name} ({count + 2})" for count in range(len(saved)))]
-        name = next(one for one in names if one not in saved or saved[one].scenario == proposal.scenario)
+        others = {name for name, one in saved.items() if one.scenario != proposal.scenario}
+        name = free_name(proposal.name, others)
         return saved.get(name) or save_scenario(workspace, route, name, proposal.scenario)
 
 

@@ -1,0 +1,28 @@
+"""`streetphys export` and `streetphys import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streetphys_core.cli.options import note
+
+
+def export(
+    output: Annotated[Path, typer.Option("-o", "--output", help="Such as backup.streetphys.")],
+) -> None:
+    """Write all that the dashboard has saved to one file."""
+    from streetphys_core.workspace.archive import PERSONAL, export_workspace
+    from streetphys_core.workspace.store import Workspace
+
+    done = export_workspace(Workspace.default(), output)
+    note("\n".join([f"Exported to {output}: {done.contents}.", *done.notes, PERSONAL]))
+
+
+def import_(file: Annotated[Path, typer.Argument(help="A file that `streetphys export` wrote.")]) -> None:
+    """Add an exported workspace to this one. Nothing is overwritten."""
+    from streetphys_core.workspace.archive import import_workspace
+    from streetphys_core.workspace.store import Workspace
+
+    done = import_workspace(workspace := Workspace.default(), file)
+    note("\n".join([f"Added to {workspace.root}: {done.contents}.", *done.notes]))
