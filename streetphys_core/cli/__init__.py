@@ -1,14 +1,18 @@
 """The `streetphys` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
 
+from streetphys_core.atomic import room_to_write
 from streetphys_core.cli import (
     city,
     dashboard,
     design,
     models,
+    options,
     perception,
     plan,
     report,
@@ -17,6 +21,7 @@ from streetphys_core.cli import (
     signals,
     studies,
     walks,
+    workspace,
 )
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError
 
@@ -49,13 +54,19 @@ for command in (
     perception.rate,
     city.city,
     city.city_points,
+    workspace.export,
 ):
-    app.command()(command)
+    app.command()(options.with_groups(command))
+app.command("import")(workspace.import_)
 
 
 def main() -> None:
+    # The collector would search the libraries' lasting objects over and over as they load, and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
-        app()
+        with room_to_write():
+            app()
     except OptionNeeded as error:
         sys.exit(f"{error} (--{' '.join([error.option.replace('_', '-'), *error.likely.split()])})")
     except ColumnsNeeded as error:

@@ -1,13 +1,12 @@
 """`streetphys predict`."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from streetphys_core.cli import options, streets
-from streetphys_core.cli.options import keep_inputs, note, pairs
-from streetphys_core.errors import InputError
+from streetphys_core.cli.options import keep_inputs, note, numbers
 
 
 def predict(
@@ -23,34 +22,18 @@ def predict(
     level: Annotated[
         list[str] | None, typer.Option(metavar="TARGET=VALUE", help="A walker's own level.")
     ] = None,
-    line: options.Line = None,
-    pace: options.Pace = None,
-    reverse: options.Reverse = False,
-    datum: options.Datum = "wgs84",
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: streets.RouteReading,
 ) -> None:
     """Predict the response along a walk, before and after a change."""
     from streetphys_core.scenarios.interventions import Scenario
+    from streetphys_core.street import ready_to_predict
 
     keep_inputs(output, walk, osm)
     changes = {"greenery_points": greenery, "spl_db": spl, "birdsong_share": birdsong}
     scenario = Scenario.single(start_s=start, end_s=end, **changes)
-    try:
-        levels = {name: float(value) for name, value in pairs(level, "--level").items()}
-    except ValueError as error:
-        raise InputError("--level takes a target and a number, such as --level rmssd=35.") from error
-    reading: dict[str, Any] = {
-        "timezone": timezone,
-        "day_first": day_first,
-        "decimal": decimal,
-        "sheet": sheet,
-    }
-    reading |= {"line": line, "pace": pace, "datum": datum, "columns": pairs(column, "--column")}
-    table, loaded = streets.open_street(walk, osm, model, reverse=reverse, **reading)
+    levels = numbers(level, "--level", "a target and a number, such as --level rmssd=35")
+    table, loaded = ready_to_predict(reading.outbound(walk), osm, model, reverse=reading.reverse)
 
     from streetphys_core.scenarios.compare import compare, comparison_table
     from streetphys_core.views.words import comparison_words

@@ -1,5 +1,9 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,11 +16,6 @@ Output = Annotated[
 ]
 Walks = Annotated[list[Path], typer.Argument(help="Walk tables, or folders of them.")]
 Osm = Annotated[Path | None, typer.Option(help="An .osm.pbf extract to estimate unmeasured inputs from.")]
-Line = Annotated[int | None, typer.Option(min=1, help="Which of a file's lines to use; 1 is the longest.")]
-Pace = Annotated[
-    float | None, typer.Option(help="Metres a second for a route with no times [default: 1.35].")
-]
-Reverse = Annotated[bool, typer.Option("--reverse", help="The return walk.")]
 Datum = Annotated[
     Literal["wgs84", "gcj02", "bd09"], typer.Option(help="For files from Chinese map services.")
 ]
@@ -32,6 +31,39 @@ Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mar
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table."""
+
+    column: Columns = None
+    day_first: DayFirst = None
+    decimal: Decimal = None
+    sheet: Sheet = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """As the readers take them."""
+        columns = pairs(self.column, "--column")
+        return {"columns": columns, "day_first": self.day_first, "decimal": self.decimal, "sheet": self.sheet}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: a parameter that is a dataclass becomes one option for each field."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {one.name: one.annotation for one in own if is_dataclass(one.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        grouped = {name: groups[name](**{key: given.pop(key) for key in fields[name]}) for name in groups}
+        command(**given, **grouped)
+
+    spread = [field for one in own for field in fields.get(one.name, {one.name: one}).values()]
+    run.__annotations__ = {one.name: one.annotation for one in spread}
+    run.__dict__["__signature__"] = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in spread])
+    return run
+
+
 def per_stream(value: str, help: str) -> Any:
     return typer.Option(metavar=f"STREAM={value}", help=help)
 
@@ -42,6 +74,15 @@ def pairs(given: list[str] | None, option: str) -> dict[str, str]:
         if "=" not in pair:
             raise InputError(f"{option} {pair} has no equals sign. Write it as {option} NAME=VALUE.")
     return {name.strip(): value.strip() for name, value in (pair.split("=", 1) for pair in given or [])}
+
+
+def numbers(given: list[str] | None, option: str, wanted: str) -> dict[str, float]:
+    """Options of the form NAME=NUMBER. `wanted` says what the option takes."""
+    typed = pairs(given, option)
+    try:
+        return {name: float(value) for name, value in typed.items()}
+    except ValueError as error:
+        raise InputError(f"{option} takes {wanted}.") from error
 
 
 def keep_inputs(output: Path, *inputs: Path | None) -> None:

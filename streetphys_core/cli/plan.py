@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from streetphys_core.cli import options, streets
-from streetphys_core.cli.options import keep_inputs, note, pairs
+from streetphys_core.cli.options import keep_inputs, note
 
 
 def plan(
@@ -31,31 +31,18 @@ def plan(
     better: Annotated[Literal["higher", "lower"] | None, typer.Option(help="For your own target.")] = None,
     step: Annotated[float | None, typer.Option(help="The shortest length to build, in metres.")] = None,
     curve: Annotated[Path | None, typer.Option(help="Also write benefit against budget here.")] = None,
-    line: options.Line = None,
-    pace: options.Pace = None,
-    reverse: options.Reverse = False,
-    datum: options.Datum = "wgs84",
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: streets.RouteReading,
 ) -> None:
     """Choose what to build where for a budget."""
     from streetphys_core.scenarios.files import read_catalogue, write_scenario
+    from streetphys_core.street import ready_to_predict
     from streetphys_core.walk import Stretch
 
     for written in filter(None, (output, curve)):
         keep_inputs(written, walk, osm, catalogue)
-    measures, kept = read_catalogue(catalogue, decimal=decimal), tuple(map(Stretch.parse, keep or ()))
-    reading: dict[str, Any] = {
-        "timezone": timezone,
-        "day_first": day_first,
-        "decimal": decimal,
-        "sheet": sheet,
-    }
-    reading |= {"line": line, "pace": pace, "datum": datum, "columns": pairs(column, "--column")}
-    table, loaded = streets.open_street(walk, osm, model, reverse=reverse, **reading)
+    measures, kept = read_catalogue(catalogue, decimal=reading.decimal), tuple(map(Stretch.parse, keep or ()))
+    table, loaded = ready_to_predict(reading.outbound(walk), osm, model, reverse=reading.reverse)
 
     from streetphys_core.scenarios.costs import cost_table
     from streetphys_core.scenarios.planning.brief import Brief

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,7 +15,7 @@ from streetphys_core.cli.options import note, pairs
 if TYPE_CHECKING:
     import pandas as pd
 
-    from streetphys_core.response.options import Progress
+    from streetphys_core.response.options import Progress, TrainingOptions
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")]
 Targets = Annotated[list[str], typer.Option(help="A numeric column to predict. Repeat it for several.")]
@@ -22,13 +23,29 @@ Inputs = Annotated[
     list[str] | None, typer.Option("--input", help="An input column [default: the standard ones].")
 ]
 Effort = Annotated[bool, typer.Option("--effort", help="Add walking speed and slope as inputs.")]
-Mode = Annotated[Literal["response", "forecast"], typer.Option(help="Only response models drive maps.")]
-Split = Annotated[
-    Literal["auto", "walker", "route", "paper"], typer.Option(help="auto is the strictest possible.")
-]
-Set = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A hyperparameter, or the gate.")
-]
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """How to train."""
+
+    mode: Annotated[
+        Literal["response", "forecast"], typer.Option(help="Only response models drive maps.")
+    ] = "response"
+    split: Annotated[
+        Literal["auto", "walker", "route", "paper"], typer.Option(help="auto is the strictest possible.")
+    ] = "auto"
+    seed: int = 42
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A hyperparameter, or the gate.")
+    ] = None
+
+    def checked(self) -> "TrainingOptions":
+        from streetphys_core.response.options import make_options
+
+        return make_options(
+            **{"mode": self.mode, "split": self.split, "seed": self.seed} | pairs(self.settings, "--set")
+        )
 
 
 def analyse(
@@ -39,17 +56,13 @@ def analyse(
     ] = None,
     inputs: Inputs = None,
     effort: Effort = False,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Associations, sound-type groups, lags and transitions, as tables."""
     from streetphys_core.analysis.report import analyse_walks
 
-    tables, targets, factors = _study(
-        walks, target, inputs, effort, column, day_first=day_first, decimal=decimal, sheet=sheet
-    )
+    tables, targets, factors = _study(walks, target, inputs, effort, reading)
     results = analyse_walks(tables, factors=factors, targets=targets)
     _write_all(results, output)
     found = results["lags"].dropna(subset="lag_s")
@@ -65,22 +78,13 @@ def train(
     output: Folder,
     inputs: Inputs = None,
     effort: Effort = False,
-    mode: Mode = "response",
-    split: Split = "auto",
-    seed: int = 42,
-    settings: Set = None,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    fitting: Fitting,
+    reading: options.Reading,
 ) -> None:
     """Fit an MI-LSTM to recorded walks."""
-    from streetphys_core.response.options import make_options
-
-    chosen = make_options(**{"mode": mode, "split": split, "seed": seed} | pairs(settings, "--set"))
-    tables, targets, factors = _study(
-        walks, target, inputs, effort, column, day_first=day_first, decimal=decimal, sheet=sheet
-    )
+    chosen = fitting.checked()
+    tables, targets, factors = _study(walks, target, inputs, effort, reading)
 
     from streetphys_core.response.model import save_model
     from streetphys_core.response.train import train_model
@@ -116,23 +120,14 @@ def compare(
     ] = None,
     inputs: Inputs = None,
     effort: Effort = False,
-    mode: Mode = "response",
-    split: Split = "auto",
-    seed: int = 42,
-    settings: Set = None,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    fitting: Fitting,
+    reading: options.Reading,
 ) -> None:
     """Score every gate, or several values of one hyperparameter, on one split."""
-    from streetphys_core.response.options import make_options
-
-    chosen = make_options(**{"mode": mode, "split": split, "seed": seed} | pairs(settings, "--set"))
+    chosen = fitting.checked()
     varied = pairs([vary] if vary else None, "--vary")
-    tables, targets, factors = _study(
-        walks, target, inputs, effort, column, day_first=day_first, decimal=decimal, sheet=sheet
-    )
+    tables, targets, factors = _study(walks, target, inputs, effort, reading)
 
     from streetphys_core.response import experiments
     from streetphys_core.views.card_tables import tidy_scores
@@ -158,8 +153,7 @@ def _study(
     targets: list[str] | None,
     inputs: list[str] | None,
     effort: bool,
-    column: list[str] | None,
-    **reading: Any,
+    reading: options.Reading,
 ) -> tuple[list["pd.DataFrame"], list[str], list[str]]:
     """The walks, and the targets and inputs as the reader calls them."""
     from streetphys_core.recordings.study import (
@@ -171,7 +165,7 @@ def _study(
     from streetphys_core.walk import label_of
 
     targets, inputs = list(map(column_called, targets or [])), list(map(column_called, inputs or []))
-    found = walks_by_file(paths, columns=pairs(column, "--column"), **reading)
+    found = walks_by_file(paths, **reading.keywords)
     walks = spelled_alike([walk for _, walk in found], targets + inputs)
     if unlabelled := [
         f"{n}: {file.name}" for n, (file, walk) in enumerate(found, 1) if not label_of(walk, "walker")

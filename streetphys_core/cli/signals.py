@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from streetphys_core.cli import options
-from streetphys_core.cli.options import keep_inputs, note, pairs
+from streetphys_core.cli.options import keep_inputs, note
 
 if TYPE_CHECKING:
     from streetphys_core.recordings.measures import Kind
@@ -23,14 +23,12 @@ def hrv(
     channels: Channels = "",
     rate_hz: Rate = None,
     detector: Annotated[Literal["default", "paper"], typer.Option(help="The beat detector.")] = "default",
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """RMSSD, SDNN and heart rate over the 60 s that end at each second."""
     settings = {"channels": channels, "rate_hz": rate_hz, "detector": detector}
-    _write(file, output, "ecg", settings, column, day_first=day_first, decimal=decimal, sheet=sheet)
+    _write(file, output, "ecg", settings, reading)
 
 
 def eeg(
@@ -39,14 +37,12 @@ def eeg(
     channels: Channels = "",
     rate_hz: Rate = None,
     unit: Annotated[str | None, typer.Option(help="The samples' unit, such as uV or mV.")] = None,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Beta/alpha and theta/beta over the 2 s that end at each second."""
     settings = {"channels": channels, "rate_hz": rate_hz, "unit": unit}
-    _write(file, output, "eeg", settings, column, day_first=day_first, decimal=decimal, sheet=sheet)
+    _write(file, output, "eeg", settings, reading)
 
 
 def sound(
@@ -55,19 +51,15 @@ def sound(
     full_scale_db: Annotated[
         str | None, typer.Option(metavar="DB", help="For audio: the level of a full-scale 1 kHz sine.")
     ] = None,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """The A-weighted level of each second."""
     settings = {"full_scale_db": full_scale_db}
-    _write(file, output, "sound", settings, column, day_first=day_first, decimal=decimal, sheet=sheet)
+    _write(file, output, "sound", settings, reading)
 
 
-def _write(
-    file: Path, output: Path, kind: "Kind", typed: dict[str, Any], column: list[str] | None, **reading: Any
-) -> None:
+def _write(file: Path, output: Path, kind: "Kind", typed: dict[str, Any], reading: options.Reading) -> None:
     from streetphys_core.recordings.field_walk import stream_files
     from streetphys_core.recordings.process import read_heart, read_stream, usable_values
     from streetphys_core.views.recording_words import stream_words
@@ -75,10 +67,9 @@ def _write(
 
     keep_inputs(output, file)
     (given,) = stream_files({kind: file}, {name: {kind: value} for name, value in typed.items() if value})
-    reading["columns"] = pairs(column, "--column")
     if kind == "ecg":
-        stream = read_heart(file, given.settings, **reading)
+        stream = read_heart(file, given.settings, **reading.keywords)
     else:
-        stream = read_stream(file, kind, given.settings, **reading)
+        stream = read_stream(file, kind, given.settings, **reading.keywords)
     write_table(usable_values(stream), output)
     note("\n".join([stream_words(stream), *stream.device.notes]))

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from streetphys_core.cli import options
-from streetphys_core.cli.options import keep_inputs, note, pairs
+from streetphys_core.cli.options import keep_inputs, note
 
 
 def study(
@@ -47,9 +47,8 @@ def combine(
     value: Annotated[str, typer.Option(help="The column to average.")],
     output: options.Output,
     stretch: Annotated[float, typer.Option(help="The length of a stretch in metres.")] = 25,
-    column: options.Columns = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Average many walks of one route: mean, spread and count for each stretch."""
     from streetphys_core.recordings.combine import combine_walks
@@ -57,10 +56,5 @@ def combine(
     from streetphys_core.writers import write_table
 
     keep_inputs(output, *walks)
-    reading: dict[str, Any] = {
-        "columns": pairs(column, "--column"),
-        "day_first": day_first,
-        "decimal": decimal,
-    }
-    tables = read_walks(walks, names=[column_called(value)], **reading)
+    tables = read_walks(walks, names=[column_called(value)], **reading.keywords)
     write_table(combine_walks(tables, column_called(value), stretch_m=stretch).as_layer(), output)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streetphys_core.cli import options
+from streetphys_core.cli import options, streets
 from streetphys_core.cli.options import keep_inputs, note, pairs, per_stream
 from streetphys_core.errors import OptionNeeded
 
@@ -41,15 +41,8 @@ def walk(
     spot_db: Annotated[Path | None, typer.Option(help="Spot dB readings that correct the estimate.")] = None,
     noise_map: Annotated[Path | None, typer.Option(help="A noise map.")] = None,
     trees: Annotated[Path | None, typer.Option(help="A tree inventory.")] = None,
-    line: options.Line = None,
-    pace: options.Pace = None,
-    reverse: options.Reverse = False,
-    datum: options.Datum = "wgs84",
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: streets.RouteReading,
 ) -> None:
     """Turn a route, and what was recorded along it, into a walk table.
 
@@ -60,8 +53,7 @@ def walk(
     from streetphys_core.writers import write_table
 
     keep_inputs(output, track, osm, ecg, rr, eeg, sound, sound_types, video, log, spot_db, noise_map, trees)
-    reading = {"timezone": timezone, "day_first": day_first, "decimal": decimal, "sheet": sheet}
-    table = open_walk(track, line, pace, datum=datum, columns=pairs(column, "--column"), **reading)
+    table = reading.outbound(track)
     given: dict[Any, Path | None] = {
         "ecg": ecg,
         "rr": rr,
@@ -73,8 +65,9 @@ def walk(
     typed = {"start": start, "anchor": anchor, "offset_s": offset_s, "channels": channels, "rate_hz": rate_hz}
     typed |= {"unit": unit, "detector": detector, "full_scale_db": full_scale_db}
     if any(given.values()) or any(typed.values()) or track.suffix.lower() in TRACKS_WITH_STREAMS:
-        table = _with_streams(table, track, given, typed, log=log, **reading)
-    table = reverse_walk(table) if reverse else table
+        tables = {"day_first": reading.day_first, "decimal": reading.decimal, "sheet": reading.sheet}
+        table = _with_streams(table, track, given, typed, log=log, timezone=reading.timezone, **tables)
+    table = reverse_walk(table) if reading.reverse else table
     layers: dict[Any, Path | None] = {"spot_db": spot_db, "noise_map": noise_map, "trees": trees}
     write_table(
         with_exposure_from(table, osm, layers={k: v for k, v in layers.items() if v}, photos=photos), output
@@ -128,22 +121,3 @@ def _with_streams(
         if not row.usable_share:
             note(f"{row.stream} is unusable on this walk: noisy, flat or saturated throughout.")
     return table
-
-
-def open_walk(path: Path, line: int | None, pace: float | None, **reading: Any) -> "pd.DataFrame":
-    """One line of a file as a walk, saying which line and pace were taken when the user did not choose."""
-    from streetphys_core.recordings.track import choose_track, tracks_in, walk_from_track
-    from streetphys_core.walk import DEFAULT_PACE_M_S
-
-    tracks = tracks_in(path, **reading)
-    track = choose_track(path, tracks, (line or 1) - 1)
-    if line is None and len(tracks) > 1:
-        listed = [f"  {n}: {one.name} ({one.length_m:,.0f} m)" for n, one in enumerate(tracks[:10], 1)]
-        note(
-            "\n".join(
-                [f"{path.name} has {len(tracks)} lines. Using the longest; --line picks another:", *listed]
-            )
-        )
-    if pace is None and not track.timed:
-        note(f"{path.name} has no times, so it is walked at {DEFAULT_PACE_M_S} m/s; --pace changes that.")
-    return walk_from_track(track, pace_m_s=DEFAULT_PACE_M_S if pace is None else pace)

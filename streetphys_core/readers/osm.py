@@ -1,12 +1,16 @@
 """An OpenStreetMap extract as the few layers that a walker sees and hears."""
 
 import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyrosm
 import shapely
 from pyrosm.utils import get_bounding_box
@@ -21,6 +25,10 @@ CREDIT = "© OpenStreetMap contributors"
 DEGREE_M = 111_200
 _LOOK_BEYOND_M = 800
 """pyrosm keeps only features with a corner in its box, and would miss the park that a route lies in."""
+_VAST = {"natural": ["wood", "water", "bay", "wetland", "heath"], "landuse": ["forest", "reservoir"]}
+_VAST_BEYOND_M = 20_000
+_BLANK_M = 80
+"""Ground this far from every mapped area may belong to a wood or lake whose corners are all far off."""
 _REMEDY = "Download the area again as .osm.pbf; unpack a .zip and convert an .osm file first."
 
 
@@ -63,11 +71,35 @@ def widened(bounds: Bounds, margin_m: float) -> Bounds:
 
 def read_extract(path: Path | str, *, bounds: Bounds | None = None) -> Extract:
     """Read an .osm.pbf file, or only the part of it within `bounds`. Nothing is written to disk."""
-    path = Path(path)
-    stated, found = _read_features(path, widened(bounds, _LOOK_BEYOND_M) if bounds else None)
+    return read_extracts(Path(path), [bounds])[0]
+
+
+def read_extracts(path: Path, windows: Sequence[Bounds | None]) -> list[Extract]:
+    """Several parts of an .osm.pbf file from one reading. The last window holds the others."""
+    outer = windows[-1]
+    stated, found = _read_features(path, outer and widened(outer, _LOOK_BEYOND_M), osm_features.WANTED)
+    if outer and _has_blank(found, _overlap(stated or outer, outer)):
+        _, vast = _read_features(path, widened(outer, _VAST_BEYOND_M), _VAST)
+        if len(vast):
+            found = pd.concat([found, vast], ignore_index=True).drop_duplicates(["osm_type", "id"])
+    return [_layers(path, found, stated, bounds) for bounds in windows]
+
+
+def _has_blank(found: gpd.GeoDataFrame, bounds: Bounds) -> bool:
+    areas = shapely.STRtree(found.geometry[found.geom_type.isin(["Polygon", "MultiPolygon"])])
+    west, south, east, north = bounds
+    spots = shapely.points(np.mgrid[west:east:30j, south:north:30j].reshape(2, -1).T)
+    return len(np.unique(areas.query(spots, "dwithin", _BLANK_M / DEGREE_M)[0])) < len(spots)
+
+
+def _layers(path: Path, found: gpd.GeoDataFrame, stated: Bounds | None, bounds: Bounds | None) -> Extract:
     features = found.reindex(columns=[*osm_features.TAGS, "geometry"])
     features = features[features.intersects(shapely.box(*bounds or (-180, -90, 180, 90)))]
     if features.empty:
+        if bounds and stated and shapely.box(*stated).intersects(shapely.box(*bounds[1::-1], *bounds[:1:-1])):
+            raise InputError(
+                f"{path.name} covers these positions only with latitude and longitude swapped. Swap them back."
+            )
         raise InputError(
             f"{path.name} holds no streets or buildings{' around this route' if bounds else ''}. "
             "Use an extract that covers the route."
@@ -87,8 +119,9 @@ def read_extract(path: Path | str, *, bounds: Bounds | None = None) -> Extract:
     )
 
 
-def _read_features(path: Path, bounds: Bounds | None) -> tuple[Bounds | None, gpd.GeoDataFrame]:
-    """The area that the file says it covers, and every feature that we use, in one pass."""
+@contextmanager
+def opened(path: Path, **options: Any) -> Iterator[pyrosm.OSM]:
+    """pyrosm's reader, with whatever damage makes it raise turned into an InputError."""
     if not path.is_file():
         raise InputError(f"{path.name} does not exist. Check the folder and the name.")
     if path.suffix != ".pbf":
@@ -96,23 +129,22 @@ def _read_features(path: Path, bounds: Bounds | None) -> tuple[Bounds | None, gp
             f"{path.name} does not end in .pbf. Rename it, unpack a .zip or convert an .osm file."
         )
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # pyrosm warns of an empty result.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # An empty result is warned of.
             # The default engine would leave the route's surroundings in the shared temporary folder.
-            reader = pyrosm.OSM(
-                path,
-                bounding_box=bounds,
-                engine="in_memory",
-                complete_relations=True,
-                keep_metadata=False,
-                progress=False,
-            )
-            found = reader.get_data_by_custom_criteria(
-                osm_features.WANTED, tags_as_columns=list(osm_features.TAGS)
-            )
-        stated = get_bounding_box(str(path))
+            yield pyrosm.OSM(path, engine="in_memory", keep_metadata=False, progress=False, **options)
     except Exception as error:  # Damage surfaces as zlib, protobuf, struct or pyrosm errors.
         raise InputError(f"{path.name} is damaged or is not an OpenStreetMap PBF file. {_REMEDY}") from error
+
+
+def _read_features(
+    path: Path, bounds: Bounds | None, wanted: Mapping[str, object]
+) -> tuple[Bounds | None, gpd.GeoDataFrame]:
+    """The area that the file says it covers, and the features with the wanted tags."""
+    with opened(path, bounding_box=bounds, complete_relations=True) as reader:
+        found = reader.get_data_by_custom_criteria(
+            osm_features.WANTED, tags_as_columns=list(osm_features.TAGS)
+        )
+        stated = get_bounding_box(str(path))
     return (stated.bounds if stated else None), gpd.GeoDataFrame(geometry=[]) if found is None else found
 
 

@@ -12,9 +12,9 @@ from streetphys_core.geo import Floats
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, first_values, input_values, predict
 from streetphys_core.scenarios.interventions import Scenario, apply_scenario
+from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
 from streetphys_core.walk import SHARES, Mask, quantity
 
-TOO_SMALL_PERCENT = 2.0
 CARRY_OVER_S = 120
 
 _OPENING_S = 60

@@ -7,6 +7,8 @@ import numpy as np
 from streetphys_core.geo import Floats
 from streetphys_core.walk import Mask, quantity, runs
 
+TOO_SMALL_PERCENT = 2.0
+
 _BRIDGED_M = 15.0
 
 

@@ -9,14 +9,13 @@ import streamlit as st
 from streetphys_core.places.names import street_stretches
 from streetphys_core.readers.osm import sample_extract_path
 from streetphys_core.recordings.street_views import nearest_views
-from streetphys_core.recordings.track import reverse_walk
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.sample.routes import sample_routes
-from streetphys_core.scenarios.inputs import with_model_inputs
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone, risk_zones
+from streetphys_core.street import as_walked, turned
 from streetphys_core.ui.backdrop import Backdrop, open_backdrop, open_extract
 from streetphys_core.ui.models import open_saved_model
 from streetphys_core.views.shape import RouteShape
@@ -56,8 +55,7 @@ class Street:
         return [] if self.shape.names is None else street_stretches(self.walk, self.shape.names)
 
     def turned(self, scenario: Scenario) -> Scenario:
-        """From the outbound walk, along which scenarios are saved, to this direction, or back."""
-        return scenario.flipped(self.shape.length_m) if self.reverse else scenario
+        return turned(scenario, self.walk, reverse=self.reverse)
 
     def view_at(self, row: int) -> tuple[Album, pd.Series] | None:
         """The album's image that is nearest to a row of the walk, if one is near."""
@@ -101,7 +99,7 @@ def _street(
 ) -> Street:
     walk, backdrop = _today(workspace, route)
     model = open_saved_model(workspace, saved)
-    walk = with_model_inputs(reverse_walk(walk, keep=model.inputs) if reverse else walk, model.card)
+    walk = as_walked(walk, model.card, reverse=reverse)
     levels = {target: level for target, level in levels.items() if target in model.targets}
     return Street(
         route,

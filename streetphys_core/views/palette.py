@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streetphys_core.scenarios.compare import TOO_SMALL_PERCENT
+from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
 from streetphys_core.walk import quantity
 
 INK = "#1d2a30"

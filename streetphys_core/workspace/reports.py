@@ -8,13 +8,11 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.readers.columns import listing
 from streetphys_core.readers.osm import Extract, read_extract
-from streetphys_core.recordings.track import reverse_walk
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.scenarios.inputs import with_model_inputs
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import Catalogue
 from streetphys_core.scenarios.risk_rule import RiskRule
-from streetphys_core.walk import metres
+from streetphys_core.street import as_walked, turned
 from streetphys_core.workshop.results import RoomResults
 from streetphys_core.workspace.albums import list_albums
 from streetphys_core.workspace.catalogue import load_catalogue
@@ -65,20 +63,16 @@ def open_route(
     if route.map is not None:
         path = map_path(workspace, route.map)
         extract = read_extract(path, bounds=reading_window(path, stored_walk(workspace, route)))
-    walk = todays_walk(workspace, route, extract)
-    walk = with_model_inputs(reverse_walk(walk, keep=model.inputs) if reverse else walk, model.card)
-    return walk, model, extract
+    return as_walked(todays_walk(workspace, route, extract), model.card, reverse=reverse), model, extract
 
 
 def saved_work(workspace: Workspace, route: SavedRoute, walk: pd.DataFrame, *, reverse: bool) -> SavedWork:
     """The route's scenarios and proposals, measured along `walk`, and the choices that they are judged by."""
-
-    def turned(scenario: Scenario) -> Scenario:
-        return scenario.flipped(metres(walk)[-1]) if reverse else scenario
-
     scenarios, problems = list_scenarios(workspace, route)
     if room := room_results(workspace, route):
-        proposals = tuple(replace(one, scenario=turned(one.scenario)) for one in room.proposals)
+        proposals = tuple(
+            replace(one, scenario=turned(one.scenario, walk, reverse=reverse)) for one in room.proposals
+        )
         room = replace(room, proposals=proposals)
     pace = "As recorded" if route.pace_m_s is None else f"{route.pace_m_s:g} m/s, assumed"
     origins = [
@@ -90,7 +84,7 @@ def saved_work(workspace: Workspace, route: SavedRoute, walk: pd.DataFrame, *, r
     return SavedWork(
         name=route.name,
         reverse=reverse,
-        scenarios=[(saved.name, turned(saved.scenario)) for saved in scenarios],
+        scenarios=[(saved.name, turned(saved.scenario, walk, reverse=reverse)) for saved in scenarios],
         unreadable=len(problems),
         catalogue=load_catalogue(workspace).catalogue,
         rule=load_settings(workspace).risk,

@@ -32,6 +32,17 @@ def test_a_crop_keeps_the_wood_and_the_road_that_have_no_corner_in_it(tmp_path):
     assert (len(part.green), len(part.streets)) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("tags", "layer"), [({"landuse": "forest"}, "green"), ({"natural": "water"}, "water")]
+)
+@pytest.mark.parametrize("south", [-6000, 20])
+def test_a_crop_keeps_a_vast_area_whose_corners_are_kilometres_off(tmp_path, tags, layer, south):
+    things = area(-6000, south, 6000, 6000, **tags), area(0, -40, 30, -10, **tags), street()
+    path = write_town(tmp_path / "wild.osm.pbf", *things, half_size=7000)
+    west_south, east_north = at((-300, -300), (300, 300))[["lon", "lat"]].to_numpy()
+    assert len(getattr(read_extract(path, bounds=(*west_south, *east_north)), layer)) == 2
+
+
 def test_bounds_elsewhere_are_refused():
     with pytest.raises(InputError, match="no streets or buildings around this route"):
         read_extract(sample_extract_path(), bounds=(8.5, 47.3, 8.6, 47.4))

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streetphys_core.places.surroundings import off_map_m
-from streetphys_core.scenarios.compare import TOO_SMALL_PERCENT
 from streetphys_core.scenarios.options import PER
+from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
 from streetphys_core.views.palette import format_percent, format_value, title
 from streetphys_core.views.plan_words import cost_words, format_money
 from streetphys_core.views.report.dossier import Dossier, Option
