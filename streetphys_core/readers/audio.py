@@ -11,15 +11,9 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from streetphys_core.errors import InputError
-from streetphys_core.readers.files import parsing
+from streetphys_core.readers.media import open_media
 
 BLOCK_SAMPLES = 2**16
-
-# Only containers that hold their own sound: a playlist could name other files or addresses.
-_SELF_CONTAINED = {
-    "format_whitelist": "wav,w64,aiff,caf,flac,mp3,aac,ogg,mov,matroska,avi,mpegts",
-    "protocol_whitelist": "none",
-}
 
 
 def audio_blocks(path: Path) -> tuple[float, Iterator[NDArray[np.floating]]]:
@@ -43,15 +37,7 @@ def _blocks(path: Path, rate_hz: int) -> Iterator[NDArray[np.floating]]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise InputError(f"{path.name} cannot be opened ({error.strerror}). Check the path.") from error
-    with (
-        file,
-        parsing(path, "audio or video"),
-        av.open(file, "r", container_options=_SELF_CONTAINED, metadata_errors="ignore") as container,
-    ):
+    with open_media(path, "audio or video") as container:
         if not container.streams.audio:
             raise InputError(f"{path.name} has no sound track. Use a recording that was made with sound.")
         yield container

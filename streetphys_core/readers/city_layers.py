@@ -1,6 +1,5 @@
 """A city's streets, points of interest, districts and prices, from map layers, tables or an OSM extract."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyrosm
 import shapely
 
 from streetphys_core.errors import ColumnsNeeded, InputError
@@ -18,7 +16,7 @@ from streetphys_core.readers.columns import Column, columns_needed, name_key
 from streetphys_core.readers.files import format_of
 from streetphys_core.readers.layers import LAYER_SUFFIXES, read_layer
 from streetphys_core.readers.numbers import DecimalMark
-from streetphys_core.readers.osm import Extract, read_extract
+from streetphys_core.readers.osm import Extract, opened, read_extract
 from streetphys_core.readers.positions import LAT
 from streetphys_core.readers.table import TABLE_SUFFIXES, header_of, headers, read_table
 
@@ -242,16 +240,8 @@ def _of_dimension(path: Path, layer: gpd.GeoDataFrame, dimension: int, kind: str
 def _query_extract(
     path: Path, wanted: Mapping[str, bool | list[str]], tags: Sequence[str]
 ) -> gpd.GeoDataFrame:
-    if not path.is_file():
-        raise InputError(f"{path.name} does not exist. Check the folder and the name.")
-    try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # An empty result is warned of.
-            reader = pyrosm.OSM(path, engine="in_memory", keep_metadata=False, progress=False)
-            found = reader.get_data_by_custom_criteria(dict(wanted), tags_as_columns=list(tags))
-    except Exception as error:  # Damage surfaces as zlib, protobuf, struct or pyrosm errors.
-        raise InputError(
-            f"{path.name} is damaged or is not an OpenStreetMap PBF file. Download it again."
-        ) from error
+    with opened(path) as reader:
+        found = reader.get_data_by_custom_criteria(dict(wanted), tags_as_columns=list(tags))
     if found is None:
         found = gpd.GeoDataFrame(geometry=[], crs=WGS84)
     return found.reindex(columns=[*tags, "geometry"])

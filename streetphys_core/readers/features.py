@@ -20,10 +20,12 @@ import shapely
 from pyproj import CRS, Transformer
 from shapely.geometry import shape
 
+from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Datum, to_wgs84
 from streetphys_core.readers import files
 from streetphys_core.readers.kml import placemarks
+from streetphys_core.readers.swaps import swap_evidence
 
 FEATURE_SUFFIXES = (".kml", ".kmz", ".geojson", ".json", ".gpkg", ".zip")
 
@@ -64,12 +66,11 @@ def in_wgs84(path: Path, table: pd.DataFrame, crs: CRS | None, datum: Datum) -> 
     if placed:
         with files.parsing(path, "GIS"):
             x, y = Transformer.from_crs(crs, WGS84, always_xy=True).transform(x, y)
+    if (crs is None or crs.is_geographic) and (evidence := swap_evidence(y, x)):
+        raise InputError(
+            f"{path.name} {evidence}, so latitude and longitude look swapped. Export it with longitude first."
+        )
     if not ((np.abs(x) <= 180) & (np.abs(y) <= 90)).all():
-        if ((np.abs(y) <= 180) & (np.abs(x) <= 90)).all():
-            raise InputError(
-                f"{path.name} has latitudes beyond 90°, so latitude and longitude look swapped. "
-                "Export it with longitude first."
-            )
         cause = "do not fit its CRS" if placed else "are not degrees, and it names no coordinate system (CRS)"
         raise InputError(
             f"{path.name} has coordinates that {cause}. "
@@ -107,8 +108,14 @@ def _shape(feature: dict[str, Any]) -> shapely.Geometry | None:
 
 @contextmanager
 def _scratch_folder(path: Path, kind: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder, files.parsing(path, kind), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # GDAL remarks on measures and versions, which we do not use.
+    with (
+        files.parsing(path, kind),
+        room_to_write(),
+        tempfile.TemporaryDirectory() as folder,
+        warnings.catch_warnings(
+            action="ignore"
+        ),  # GDAL remarks on measures and versions, which we do not use.
+    ):
         yield Path(folder)
 
 

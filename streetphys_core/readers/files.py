@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 import chardet
 from lxml import etree
 
-from streetphys_core.errors import InputError
+from streetphys_core.errors import InputError, StreetPhysError
 
 MB = 2**20
 MAX_FILE_BYTES = 500 * MB
@@ -22,6 +22,8 @@ MAX_MEMBERS = 10_000
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000
+MAX_PIXELS = 135_000_000
+"""Room for a 16,384 by 8,192 panorama."""
 
 # What Windows and spreadsheets save in. With every codec allowed, one accent among numbers is a lottery.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -59,7 +61,7 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises on a broken file into an InputError."""
     try:
         yield
-    except InputError:
+    except StreetPhysError:
         raise
     except Exception as error:  # Parsers of damaged files raise every type there is.
         raise InputError(
@@ -75,6 +77,18 @@ def check_limit(path: Path, amount: int, limit: int, what: str) -> None:
 
 def _check_size(path: Path, size: int, limit: int, what: str) -> None:
     check_limit(path, -(-size // MB), limit // MB, what)
+
+
+def check_unpacked(path: Path, size: int) -> None:
+    _check_size(path, size, MAX_UNPACKED_BYTES, "MB unpacked")
+
+
+def check_pixels(name: str, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{name} has {width:,} by {height:,} pixels, past the limit of {MAX_PIXELS // 10**6} megapixels. "
+            "Save a smaller copy."
+        )
 
 
 def read_head(path: Path, count: int, *, limit: int) -> bytes:
@@ -98,7 +112,7 @@ def read_bytes(path: Path) -> bytes:
             size = 0
             while block := packed.read(MB):
                 size += len(block)
-                _check_size(path, size, MAX_UNPACKED_BYTES, "MB unpacked")
+                check_unpacked(path, size)
             content = gzip.decompress(content)
     if not content or content.isspace():
         raise InputError(f"{path.name} is empty. Export it again.")
@@ -117,7 +131,7 @@ def open_zip(path: Path, content: bytes) -> zipfile.ZipFile:
     with parsing(path, "zip"):
         archive = zipfile.ZipFile(io.BytesIO(content))
     check_limit(path, len(archive.infolist()), MAX_MEMBERS, "files in an archive")
-    _check_size(path, sum(item.file_size for item in archive.infolist()), MAX_UNPACKED_BYTES, "MB unpacked")
+    check_unpacked(path, sum(item.file_size for item in archive.infolist()))
     return archive
 
 

@@ -25,6 +25,8 @@ _NO_SEPARATOR = "\x1f"
 _MAX_SHEET_CELLS = 20_000_000
 _EITHER_WAY = re.compile(EITHER_WAY)
 
+csv.field_size_limit(16 * files.MB)  # A district's outline in WKT is longer than the default.
+
 
 def _split(lines: Iterable[str], separator: str) -> Iterable[list[str]]:
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -63,7 +65,9 @@ def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
 def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str]:
     """The cells of delimited text, and its separator."""
     if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        doubled = "\r\r\n" in text[:_HEAD_CHARACTERS]  # Python's csv module writes these on Windows.
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        text = newlines.decode(text.replace("\r\r\n", "\n") if doubled else text, final=True)
     text = text.removesuffix("\x1a")
     lines = text.count("\n") + (not text.endswith("\n"))
     files.check_limit(path, lines, files.MAX_ROWS, "rows")
@@ -89,11 +93,16 @@ def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=16 * files.MB),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values=True,
+            newlines_in_values='"' in text,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            check_utf8=False,
+            strings_can_be_null=True,
+            null_values=[""],
+        ),
     )
     count = len(even) + len(uneven)
     if count < lines and text.count('"') % 2:
@@ -109,7 +118,8 @@ def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str
         _check_uneven(path, rows, layout, cut_row=None if text.endswith("\n") else count, lines=lines)
         padded = pd.DataFrame(dict(enumerate(zip_longest(*rows.values()))), list(rows), dtype="str")
         grid = pd.concat([grid, padded]).sort_index()
-    grid = _trimmed(grid)
+    if uneven or not text.isascii() or any(space in text for space in " \t" if space != separator):
+        grid = _trimmed(grid)
     return grid.iloc[1:] if re.match(r'"?sep=', text, re.IGNORECASE) else grid, separator
 
 
@@ -153,13 +163,10 @@ def _check_extent(path: Path, content: bytes) -> None:
     """A sheet is loaded as a full rectangle, so one far cell in a tiny file could take all the memory."""
     with files.open_zip(path, content) as archive:
         for name in files.members(archive, ".xml"):
-            if "worksheets/" in name:
-                sheet = archive.read(name)
-                letters = max(
-                    set(re.findall(rb' r="([A-Z]{2,3})\d', sheet)) | {b"A"}, key=lambda x: (len(x), x)
-                )
+            if b"sheetData" in (sheet := archive.read(name)):
+                letters = max({b"A", *re.findall(rb' r="([A-Z]{2,3})\d', sheet)}, key=lambda x: (len(x), x))
                 columns = sum((code - 64) * 26**place for place, code in enumerate(reversed(letters)))
-                rows = max(map(int, re.findall(rb'row r="(\d+)"', sheet)), default=0)
+                rows = max(map(int, re.findall(rb' r="[A-Z]*(?=(\d{4,}))', sheet)), default=999)
                 files.check_limit(path, rows * columns, _MAX_SHEET_CELLS, "cells in a sheet")
 
 

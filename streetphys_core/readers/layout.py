@@ -25,6 +25,8 @@ _VALUE = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(r"[(\[].*[)\]]|%|°.?|-|m|km|m/s|[mµu]?[sv]|db.{0,3}|bpm|deg\w*|utc|lux|hz", re.IGNORECASE)
+_MISTYPED = re.compile(r"^\d|^[^\W\d]+\.? \d[\d.,]*$|^#[A-Z]")
+"""Such as `7.2x`, `about 7` or `#DIV/0!`."""
 _SUMMARY = re.compile(
     r"(?:(?:grand |sub)?totals?|sum|summe|mean|average|median|min|max|count|overall):?", re.I
 )
@@ -85,7 +87,7 @@ class Layout:
         if 2 * len(self.valued) < self.width < 2 * sum(map(bool, row)) and not _is_units(row):
             return False  # In a table that is mostly words, this is a row with a mistyped number.
         cells = [row[i] for i in self.valued if i < len(row) and row[i] and row[i] not in MISSING]
-        if len(row) > 1 and all(row) and any(cell[0].isdigit() for cell in cells):
+        if len(row) > 1 and all(row) and any(map(_MISTYPED.search, cells)):
             return False  # A full row with a mistyped number is data, and gets its error.
         alone = len(row) > 1 and not any(row[1:])
         return not any(map(_is_value, cells)) and (bool(cells) or (alone and bool(self.valued)))
@@ -94,7 +96,7 @@ class Layout:
 def table_in(path: Path, grid: pd.DataFrame, known: Set[str]) -> pd.DataFrame:
     """The named columns of a grid of text cells, whose index holds the file's row numbers."""
     grid = grid.dropna(how="all") if grid[0].hasnans else grid
-    if grid.shape[1] > 1 and (remarks := grid[0].str.match("#|//")).any():
+    if grid.shape[1] > 1 and grid[1].hasnans and (remarks := grid[0].str.match("#|//|```")).any():
         remarks &= grid.iloc[:, 1:].isna().all(axis=1)
         # Meters append summary blocks, each under a blank line and a remark.
         set_off = remarks & (grid.index.to_series().diff() > 1)
@@ -108,7 +110,7 @@ def table_in(path: Path, grid: pd.DataFrame, known: Set[str]) -> pd.DataFrame:
     while (
         start < len(head)
         and start <= layout.header + 3
-        and any(head[start][1:])
+        and (any(head[start][1:]) or _is_units(head[start]))
         and layout.is_note(head[start])
     ):
         if _is_units(head[start]):

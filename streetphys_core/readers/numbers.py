@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,32 +13,16 @@ from streetphys_core.readers.columns import unit_of
 
 DecimalMark = Literal[".", ","]
 
-_NO_VALUE = [
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "none",
-    "-",
-    "--",
-    "---",
-    "-.-",
-    "–",
-    "—",
-    "#n/a",
-    "inf",
-    "-inf",
-]
-MISSING = frozenset(spelling for word in _NO_VALUE for spelling in (word, word.upper(), word.title())) | {
-    "NaN"
-}
+_NO_VALUE = "na n/a n.a. nan null none - -- --- -.- – — #n/a inf -inf"
+MISSING = frozenset(f"{_NO_VALUE} {_NO_VALUE.upper()} {_NO_VALUE.title()} NaN".split())
 
 _SAMPLE = 1000
 _SPELLING = {
     ".": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?",
     ",": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?",
 }
+_PLAIN = {".": None, ",": bytes.maketrans(b",.", b".?"), None: bytes.maketrans(b".", b"?")}
+"""For each decimal mark, what makes its plain numbers readable at once, and spoils those that need care."""
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _SPACE = " \u00a0\u202f\u2009"
 _DRESSING = f"^'|[$€£¥][{_SPACE}]*|[{_SPACE}]*(?:[$€£¥%°]|(?i:db ?\\(?a?\\)?|bpm))$"
@@ -75,10 +60,17 @@ def survey(cells: pd.Series) -> tuple[float, set[DecimalMark]]:
     return float((point | comma).mean()) if len(sample) else 1.0, {mark for mark in proofs if proofs[mark]}
 
 
-def _cast(cells: pd.Series) -> pd.Series:
-    values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    numbers = pd.Series(values, cells.index, name=cells.name)
-    return numbers.where(numbers.abs() < float("inf"))
+def _cast(cells: pd.Series, marks: bytes | None = None) -> pd.Series:
+    """`marks` translates the cells' bytes first, which is ten times quicker than replacing cell by cell."""
+    text = pa.chunked_array(pa.array(cells))
+    if marks:
+        whole = text.combine_chunks()
+        *frame, letters = whole.buffers()
+        translated = pa.py_buffer(letters.to_pybytes().translate(marks))
+        text = pa.Array.from_buffers(whole.type, len(whole), [*frame, translated], offset=whole.offset)
+    values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    numbers = pd.Series(values, cells.index, name=cells.name, copy=False)
+    return numbers.mask(endless) if (endless := np.isinf(values)).any() else numbers
 
 
 def to_numbers(path: Path, cells: pd.Series, decimal: DecimalMark | None = None) -> pd.Series:
@@ -87,12 +79,11 @@ def to_numbers(path: Path, cells: pd.Series, decimal: DecimalMark | None = None)
     `35%` is 0.35, unless the header says that the whole column is in percent.
     """
     with suppress(pa.ArrowInvalid):
-        if decimal == ".":
-            return _cast(cells)
-        if not cells.str.contains(".", regex=False).any():
-            return _cast(cells.str.replace(",", ".") if decimal else cells)
+        return _cast(cells, _PLAIN[decimal])
 
     filled = cells.mask(cells.isin(MISSING))
+    if (unit := unit_of(str(cells.name))).isalpha():
+        filled = filled.str.removesuffix(unit).str.rstrip()
     bare = _undressed(filled)
     point, comma = (bare.str.fullmatch(_SPELLING[mark]) for mark in ".,")
     if (stray := filled.notna() & ~point & ~comma).any():
@@ -110,6 +101,6 @@ def to_numbers(path: Path, cells: pd.Series, decimal: DecimalMark | None = None)
         )
     by_comma = comma if decimal == "," else comma & ~point
     numbers = _cast(bare.str.replace(",", "").mask(by_comma, bare.str.replace(".", "").str.replace(",", ".")))
-    if unit_of(str(cells.name)) == "%":
+    if unit == "%":
         return numbers
     return numbers.mask(filled.str.endswith("%"), numbers / 100)

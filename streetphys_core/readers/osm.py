@@ -98,7 +98,7 @@ def _layers(path: Path, found: gpd.GeoDataFrame, stated: Bounds | None, bounds: 
     if features.empty:
         if bounds and stated and shapely.box(*stated).intersects(shapely.box(*bounds[1::-1], *bounds[:1:-1])):
             raise InputError(
-                f"{path.name} covers these positions only with latitude and longitude swapped. Swap them back."
+                f"These positions lie on {path.name} only with latitude and longitude swapped. Swap them."
             )
         raise InputError(
             f"{path.name} holds no streets or buildings{' around this route' if bounds else ''}. "

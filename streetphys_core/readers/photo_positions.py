@@ -1,5 +1,6 @@
 """Positions and headings of photos from a table that names their files."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -69,7 +70,7 @@ def photo_positions(path: Path, names: Sequence[str], *, datum: Datum = "wgs84")
 
 
 def _key(file: str) -> str:
-    key = file.strip().replace("\\", "/").casefold().removeprefix("./")
+    key = unicodedata.normalize("NFKC", file).strip().replace("\\", "/").casefold().removeprefix("./")
     return key.rpartition(".")[0] if key.endswith(PHOTO_SUFFIXES) else key
 
 

@@ -12,12 +12,10 @@ import pillow_heif
 from PIL import Image, ImageOps
 
 from streetphys_core.errors import InputError
-from streetphys_core.readers.files import MB, check_limit, parsing, read_head
+from streetphys_core.readers.files import MB, check_limit, check_pixels, parsing, read_head
 from streetphys_core.readers.photo_tags import Tags, tags_of
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp")
-MAX_PIXELS = 135_000_000
-"""Room for a 16,384 by 8,192 panorama."""
 MAX_PHOTO_MB = 200
 SIDE_PX = 364
 """The longest side that the backbone takes."""
@@ -70,11 +68,7 @@ class Photo:
             opener, accepts = Image.OPEN[kind]
             if accepts and accepts(content[:16]):
                 image = opener(io.BytesIO(content), "")
-                if image.width * image.height > MAX_PIXELS:
-                    raise InputError(
-                        f"{self.name} has {image.width:,} by {image.height:,} pixels, past the limit of "
-                        f"{MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
-                    )
+                check_pixels(self.name, image.width, image.height)
                 return image
         raise InputError(f"{self.name} is not a JPEG, PNG, HEIC or WebP image. Export it again as one.")
 

@@ -75,6 +75,12 @@ def class_columns(path: Path, table: pd.DataFrame) -> dict[str, str]:
 def as_fractions(path: Path, table: pd.DataFrame, names: list[str], unit: ShareUnit | None) -> pd.DataFrame:
     values = table[names].astype(float)
     marked = [name for name in names if unit_of(header_of(table, name)) == "%"]
+    # A spreadsheet stores 35% as 0.35, whatever the header says.
+    if marked == names and unit != "percent" and 0 < values.max(axis=None) <= 1:
+        if unit is None:
+            message = f"{path.name} says percent but has no share above 1. Say which unit it uses."
+            raise OptionNeeded(message, "unit", "fraction")
+        marked = []
     whole = pd.Series(100.0, names)
     if unmarked := [name for name in names if name not in marked]:
         rest = values[unmarked]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from streetphys_core.errors import InputError
@@ -70,11 +71,25 @@ def _parquet(path: Path, content: bytes) -> pd.DataFrame:
         files.check_limit(path, about.num_rows, files.MAX_ROWS, "rows")
         files.check_limit(path, about.num_rows * about.num_columns, files.MAX_CELLS, "cells")
         unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        files.check_limit(path, unpacked // files.MB, files.MAX_UNPACKED_BYTES // files.MB, "MB unpacked")
+        files.check_unpacked(path, unpacked)
+        _check_repeated_text(path, content)
         table = file.read().to_pandas(ignore_metadata=True).drop(columns="__index_level_0__", errors="ignore")
     if table.empty:
         raise InputError(f"{path.name} has no rows of data. Export it again with the data.")
     return table.set_axis(pd.RangeIndex(1, len(table) + 1))
+
+
+def _check_repeated_text(path: Path, content: bytes) -> None:
+    """Parquet stores a repeated text once, so its stated sizes say little of what the cells will take."""
+    schema = pyarrow.parquet.read_schema(pa.BufferReader(content))
+    texts = [field.name for field in schema if re.search("string|binary", str(field.type))]
+    size = 0
+    for batch in pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=texts).iter_batches(
+        columns=texts
+    ):
+        for column in filter(lambda column: pa.types.is_dictionary(column.type), batch.columns):
+            size += pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py()
+        files.check_unpacked(path, size)
 
 
 def typed_table(
@@ -112,16 +127,20 @@ def typed_table(
             except InputError:
                 if declared or (strict and not identifier):
                     raise
-        if not typed[name].str.isascii().all():
-            typed[name] = typed[name].str.normalize("NFC")
-        if typed[name].str.startswith("'").any():
-            typed[name] = typed[name].str.replace(_FORMULA_GUARD, r"\1", regex=True)
+        typed[name] = plain_text(typed[name])
 
     ours = {theirs: name for name, theirs in found.items()}
     names = {name: ours.get(name, name + _UNUSED if name in found else name) for name in cells}
-    table = pd.DataFrame({names[name]: column for name, column in typed.items()}, cells.index)
+    table = pd.DataFrame({names[name]: column for name, column in typed.items()}, cells.index, copy=False)
     table.attrs["headers"] = found
     return table
+
+
+def plain_text(cells: pd.Series) -> pd.Series:
+    """One spelling of what looks the same, and without the apostrophe that keeps a formula from running."""
+    if not cells.str.isascii().all():
+        cells = cells.str.normalize("NFC").str.replace("\u00a0", " ")
+    return cells.str.replace(_FORMULA_GUARD, r"\1", regex=True) if cells.str.startswith("'").any() else cells
 
 
 def header_of(table: pd.DataFrame, column: str) -> str:
@@ -149,4 +168,5 @@ def _plain_type(column: pd.Series, kind: str | None) -> pd.Series:
 
 def _whole_if_possible(numbers: pd.Series) -> pd.Series:
     values = numbers.to_numpy()
-    return numbers.astype("int64") if ((values == values.round()) & (abs(values) < 2**53)).all() else numbers
+    whole = all(((part == part.round()) & (abs(part) < 2**53)).all() for part in (values[:100], values))
+    return numbers.astype("int64") if whole else numbers

@@ -10,8 +10,9 @@ from av.container import InputContainer
 from PIL import Image
 
 from streetphys_core.errors import InputError
-from streetphys_core.readers.files import check_limit, parsing
+from streetphys_core.readers.files import check_limit, check_pixels
 from streetphys_core.readers.gopro import Payload, gopro_track
+from streetphys_core.readers.media import open_media
 from streetphys_core.readers.track import Track
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".lrv")
@@ -19,8 +20,6 @@ MAX_VIDEO_HOURS = 24
 FRAME_SIDE_PX = 720
 """Larger frames are shrunk to this shorter side."""
 
-# Only containers that hold their own pictures: a playlist could name other files or addresses.
-_OWN_PICTURES = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "none"}
 _SEEK_PAST_S = 5
 _CLOCK_SLACK_S = 0.002
 
@@ -117,13 +116,9 @@ def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
-    if not path.is_file():
-        raise InputError(f"{path.name} is not a file. Check the path.")
-    with (
-        parsing(path, "video"),
-        path.open("rb") as file,
-        av.open(file, "r", container_options=_OWN_PICTURES, metadata_errors="ignore") as container,
-    ):
+    with open_media(path, "video") as container:
         if not container.streams.video:
             raise InputError(f"{path.name} has sound but no picture. Use the video itself.")
+        picture = container.streams.video[0]
+        check_pixels(path.name, picture.width, picture.height)
         yield container

@@ -55,7 +55,7 @@ def read_votes(path: Path, *, columns: Mapping[str, str] | None = None) -> pd.Da
             )
     words = {side: side for side in SIDES} | dict.fromkeys(_TIES, "equal")
     codes, written = pd.factorize(votes["winner"])
-    outcome = np.array([OUTCOMES.index(words[w]) if w in words else -1 for w in written.str.lower()])[codes]
+    outcome = np.array([OUTCOMES.index(words[w]) if w in words else -1 for w in _keywords(written)])[codes]
     for number, side in enumerate(SIDES):
         outcome[(outcome < 0) & (votes["winner"] == votes[side])] = number
     if (outcome < 0).any():
@@ -75,10 +75,14 @@ def read_votes(path: Path, *, columns: Mapping[str, str] | None = None) -> pd.Da
     return votes.reset_index(drop=True)
 
 
+def _keywords(written: pd.Index) -> pd.Index:
+    return written.str.normalize("NFKC").str.lower().str.rstrip(".")
+
+
 def _criteria(path: Path, cells: pd.Series) -> pd.Categorical:
     ours = {asked: name for name, spellings in _ASKED_AS.items() for asked in spellings}
     codes, written = pd.factorize(cells)
-    merged, names = pd.factorize(pd.Index([ours.get(name, name) for name in written.str.lower()]))
+    merged, names = pd.factorize(pd.Index([ours.get(name, name) for name in _keywords(written)]))
     files.check_limit(path, len(names), MAX_CRITERIA, "criteria")
     if taken := names.intersection(["image", "lat", "lon"]).tolist():
         raise InputError(f"{path.name} has a criterion called '{taken[0]}', a name that we use. Rename it.")
@@ -110,6 +114,10 @@ def read_scores(
     for name in found:
         if (outside := table[name].notna() & ~table[name].between(0, 10)).any():
             raise cell_error(path, table[name], outside, "but scores run from 0 to 10")
+    if table[found].max(axis=None) <= 1 and (table[found] % 1 > 0).any(axis=None):
+        raise InputError(
+            f"{path.name} has no score above 1, but scores run from 0 to 10. Multiply them by ten."
+        )
     table = table.dropna(subset="image")
     if (again := table["image"].duplicated()).any():
         raise InputError(

@@ -10,7 +10,8 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
 from streetphys_core.readers.columns import Column, columns_needed, name_key, unit_of
 from streetphys_core.readers.numbers import cell_error
-from streetphys_core.readers.positions import LAT, LON, with_positions
+from streetphys_core.readers.positions import LAT, LON, swapped, with_positions
+from streetphys_core.readers.swaps import distance_evidence, zone_evidence
 from streetphys_core.readers.table import header_of, headers
 from streetphys_core.readers.times import parse_times, seconds_from_start
 from streetphys_core.readers.track import SEGMENT, Track
@@ -99,6 +100,8 @@ def checked_points(path: Path, table: pd.DataFrame, reading: Reading) -> pd.Data
         points = with_positions(path, points, reading.datum)
     if "distance" in table:
         points["distance"] = table["distance"] * _METRES_IN.get(unit_of(header_of(table, "distance")), 1.0)
+    if has_values(points, "lat"):
+        _check_way_round(path, table, points, reading.timezone)
 
     def parsed(name: str, dates: pd.Series | None = None) -> pd.Series:
         cells = table[name].rename(header_of(table, name))
@@ -122,6 +125,12 @@ def checked_points(path: Path, table: pd.DataFrame, reading: Reading) -> pd.Data
         if isinstance(clocks[0].dtype, pd.DatetimeTZDtype):
             points["time"] = clocks[0]
     return points.drop(columns=["lat", "lon"]) if "lat" in points and points["lat"].isna().all() else points
+
+
+def _check_way_round(path: Path, table: pd.DataFrame, points: pd.DataFrame, timezone: str | None) -> None:
+    lat, lon, stated_m = points.reindex(columns=["lat", "lon", "distance"]).to_numpy(float).T
+    if cause := zone_evidence(lat, lon, timezone) or distance_evidence(lat, lon, stated_m):
+        raise swapped(path, table, cause)
 
 
 def _finest_clock(points: pd.DataFrame) -> pd.DataFrame:
@@ -182,9 +191,9 @@ def _check_step(path: Path, track: Track) -> None:
         and key not in _ROW_COUNTERS
         and "accuracy" not in key
     )
-    crawling = step >= 60 and track.length_m < 0.04 * points["t"].iloc[-1]
+    crawling = step >= (60 if "time" in points else 10) and track.length_m < 0.04 * points["t"].iloc[-1]
     if step > 1.05 * COARSEST_STEP_S and (measured or crawling):
-        in_ms = step >= 100 and "time" not in points
+        in_ms = step >= 10 and "time" not in points
         raise too_coarse(path, step, maybe_ms=in_ms)
     if track.length_m > 100 * points["t"].iloc[-1] and track.length_m > 100:
         raise InputError(

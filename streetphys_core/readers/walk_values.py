@@ -28,6 +28,7 @@ VALUE_COLUMNS = tuple(
     for name in QUANTITIES
 )
 
+_LARGEST_RMSSD_S = 0.5
 _ROUNDING = 0.05
 """How far outside 0 to 1 a share may lie before it is a mistake rather than noise."""
 
@@ -38,13 +39,8 @@ def with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     checked = table.assign(**fractions)
     if has_values(table, "heart_rate"):  # Straps write 0 when they lose contact.
         checked["heart_rate"] = table["heart_rate"].mask(table["heart_rate"] == 0)
-    if has_values(table, "rmssd") and unit_of(header_of(table, "rmssd")) == "s":
-        checked["rmssd"] = table["rmssd"] * 1000
-    elif has_values(table, "rmssd") and 0 < table["rmssd"].median() < 0.5:
-        raise InputError(
-            f"{path.name} has RMSSD around {table['rmssd'].median():.2g}, too small for milliseconds. "
-            "If it is in seconds, name the column 'rmssd (s)'."
-        )
+    if has_values(table, "rmssd"):
+        checked["rmssd"] = _rmssd_ms(path, _as_written(table, "rmssd"))
     for name, meaning in QUANTITIES.items():
         if name in checked:
             slack = _ROUNDING if name in fractions else 0
@@ -61,6 +57,18 @@ def with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
 
 def _as_written(table: pd.DataFrame, name: str) -> pd.Series:
     return table[name].rename(header_of(table, name))
+
+
+def _rmssd_ms(path: Path, written: pd.Series) -> pd.Series:
+    in_seconds = unit_of(str(written.name)) == "s"
+    typical = written.median()
+    if typical > 0 and in_seconds != (typical < _LARGEST_RMSSD_S):
+        wrong, right = ("large for seconds", "ms") if in_seconds else ("small for milliseconds", "s")
+        raise InputError(
+            f"{path.name} has RMSSD around {typical:.2g}, too {wrong}. "
+            f"If its unit is {right}, name the column 'rmssd ({right})'."
+        )
+    return written * 1000 if in_seconds else written
 
 
 def _as_fractions(path: Path, table: pd.DataFrame, group: tuple[str, ...]) -> dict[str, pd.Series]:

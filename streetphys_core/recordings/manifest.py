@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
+from os.path import normpath
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -29,6 +30,18 @@ _COLUMNS = (
 )
 
 
+def read_manifest(path: Path) -> list[dict[str, str]]:
+    """The filled cells of each row, under our names."""
+    table = read_table(path, wanted=_COLUMNS)
+    for name in table.columns.difference([column.name for column in _COLUMNS]):
+        if name_key(name).startswith(tuple(map(name_key, KINDS))):
+            raise InputError(
+                f"{path.name} has a column {name}, which is no option. "
+                f"Use a stream's name and one of {', '.join(OPTIONS)}."
+            )
+    return [{name: str(cell) for name, cell in row.dropna().items()} for _, row in table.iterrows()]
+
+
 def process_study(
     study: Path,
     output: Path,
@@ -48,14 +61,7 @@ def process_study(
         raise InputError(
             f"{output} is the study's own folder, whose files could be overwritten. Choose another."
         )
-    table = read_table(manifest, wanted=_COLUMNS)
-    for name in table.columns.difference([column.name for column in _COLUMNS]):
-        if name_key(name).startswith(tuple(map(name_key, KINDS))):
-            raise InputError(
-                f"{manifest.name} has a column {name}, which is no option. "
-                f"Use a stream's name and one of {', '.join(OPTIONS)}."
-            )
-    rows = [{name: str(cell) for name, cell in row.dropna().items()} for _, row in table.iterrows()]
+    rows = read_manifest(manifest)
     report: list[dict[str, object]] = [{label: row.get(label) for label in LABELS} for row in rows]
     with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
         futures = {
@@ -83,11 +89,7 @@ def process_study(
 def _process(
     row: dict[str, str], folder: Path, target: Path, osm: Path | None, reading: dict[str, Any]
 ) -> dict[str, object]:
-    paths = {
-        name: folder / PureWindowsPath(row[name]).as_posix()
-        for name in ("track", "log", *KINDS)
-        if name in row
-    }
+    paths = {name: _below(folder, row[name]) for name in ("track", "log", *KINDS) if name in row}
     if missing := [name for name in ("walker", "track") if name not in row]:
         raise InputError(f"This row of the manifest has no {missing[0]}. Fill it in.")
     given = {kind: paths[kind] for kind in KINDS if kind in paths}
@@ -108,6 +110,14 @@ def _process(
     }
     unusable = [f"{name} is unusable." for name in shares.loc[shares["usable_share"] == 0, "stream"]]
     return {"file": target.name, "seconds": len(walk), **usable, "problem": " ".join(unusable) or None}
+
+
+def _below(folder: Path, name: str) -> Path:
+    """A manifest may come from someone else, so it names only files of its own study."""
+    path = Path(normpath(folder.absolute() / PureWindowsPath(name).as_posix()))
+    if not path.is_relative_to(normpath(folder.absolute())):
+        raise InputError(f"{name} lies outside the manifest's folder. Move the manifest above all its files.")
+    return path
 
 
 def _manifest_in(folder: Path) -> Path:

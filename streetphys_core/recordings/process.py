@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from streetphys_core.errors import InputError, OptionNeeded
 from streetphys_core.readers.audio import audio_blocks
 from streetphys_core.readers.columns import listing, name_key
-from streetphys_core.readers.sensors.device_file import DeviceFile
+from streetphys_core.readers.sensors.device_file import AUDIO, DeviceFile
 from streetphys_core.readers.sensors.events import sound_type
 from streetphys_core.readers.sensors.read import read_device
 from streetphys_core.readers.video import VIDEO_SUFFIXES
@@ -22,8 +22,6 @@ from streetphys_core.signals.eeg import clean_eeg, to_microvolts
 from streetphys_core.signals.sound import a_weighted_levels
 from streetphys_core.streams import Channel
 from streetphys_core.walk import SOUND_TYPES
-
-AUDIO = "Audio"
 
 _SHORTEST_S: dict[Kind, float] = {"ecg": 30, "rr": 30, "eeg": 4, "sound": 1, "sound_types": 1, "video": 1}
 

@@ -42,6 +42,10 @@ def with_view_shares(walk: pd.DataFrame, views: pd.DataFrame) -> pd.DataFrame:
     points = views.groupby(["lat", "lon"], as_index=False)[list(SHARES)].mean().dropna()
     nearest = nearest_views(walk, points)
     if (nearest < 0).all():
+        if (nearest_views(walk, points.assign(lat=points["lon"], lon=points["lat"])) >= 0).any():
+            raise InputError(
+                "The photos lie on this route only with latitude and longitude swapped. Swap them back."
+            )
         raise InputError(
             f"No photo lies within {REACH_M:g} m of this route. Check that they have GPS positions along it."
         )

@@ -30,10 +30,11 @@ _CATALOGUE = (
     Column("drawn_as", kind="text"),
     Column("note", ("notes", "source"), "text"),
 )
+_NOT_METRES = ("s", "ms", "min", "km", "ft", "mi")
 _PLAN = (
     _MEASURE,
-    Column("from_m", ("start",), "number", required=True, not_in=("s", "km")),
-    Column("to_m", ("end",), "number", required=True, not_in=("s", "km")),
+    Column("from_m", ("start",), "number", required=True, not_in=_NOT_METRES),
+    Column("to_m", ("end",), "number", required=True, not_in=_NOT_METRES),
     Column("place", kind="text"),
     Column("amount", kind="number"),
     Column("unit", kind="text"),
@@ -80,6 +81,11 @@ def read_catalogue(path: Path | None, **reading: Any) -> Catalogue:
         return DEFAULT_CATALOGUE
     table = read_table(path, wanted=_CATALOGUE, **reading)
     if "birdsong_share" in table and unit_of(header_of(table, "birdsong_share")) == "%":
+        if 0 < table["birdsong_share"].max() < 1:  # A spreadsheet stores 15% as 0.15.
+            raise InputError(
+                f"{path.name} says that birdsong is in percent, but seems to give fractions. "
+                "Take the % out of its header, or write 15 for 0.15."
+            )
         table["birdsong_share"] /= 100
     if "greenery_points" in table and 0 < table["greenery_points"].max() < 1:
         raise InputError(
@@ -121,10 +127,7 @@ def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
     if path.suffix.lower() == ".json":
         return _read_json(path)
     table = read_table(path, wanted=_PLAN, row_numbers=True, **reading)
-    if len(table) > _MAX_PLAN_ROWS:
-        raise InputError(
-            f"{path.name} has over {_MAX_PLAN_ROWS:,} rows. Give one row for each measure built."
-        )
+    files.check_limit(path, len(table), _MAX_PLAN_ROWS, "rows")
     known = {measure.name.casefold(): measure for measure in catalogue.measures}
     built: dict[tuple[Stretch, str], list[Measure]] = {}
     for number, row in table.reindex(columns=[column.name for column in _PLAN]).iterrows():

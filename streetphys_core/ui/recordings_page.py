@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from streetphys_core.readers.sensors.device_file import AUDIO
 from streetphys_core.recordings.align import Placed, align, place_streams, quality
 from streetphys_core.recordings.measures import KINDS, EegStream, Stream
-from streetphys_core.recordings.process import AUDIO
 from streetphys_core.ui.backdrop import any_backdrop
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.field_files import FieldFile

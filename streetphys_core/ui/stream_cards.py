@@ -9,11 +9,11 @@ import pandas as pd
 import streamlit as st
 
 from streetphys_core.errors import OptionNeeded, StreetPhysError
-from streetphys_core.readers.sensors.device_file import DeviceFile
+from streetphys_core.readers.sensors.device_file import AUDIO, DeviceFile
 from streetphys_core.readers.video import VIDEO_SUFFIXES
 from streetphys_core.recordings.clocks import LARGEST_OFFSET_S, TRACK, Timing, likely_timezone
 from streetphys_core.recordings.measures import KINDS, Kind, Stream, ViewStream
-from streetphys_core.recordings.process import AUDIO, Settings, kinds_in, make_stream
+from streetphys_core.recordings.process import Settings, kinds_in, make_stream
 from streetphys_core.ui.albums import wait_for_scores
 from streetphys_core.ui.field_files import FieldFile
 from streetphys_core.ui.page import explained, plain, quiet

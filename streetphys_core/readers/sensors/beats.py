@@ -119,6 +119,8 @@ def read_rr(log: Log, header: str) -> DeviceFile:
         rows = np.isfinite(rr_ms)
         stamps = pd.Series(clock.seconds).ffill().bfill().to_numpy()[rows]
         rr_ms = rr_ms[rows]
+        if len(stamps) > 1 and 0.5 < np.median(np.diff(stamps)) / _typical(rr_ms) < 2:
+            stamps, notes = stamps / 1000, (*notes, "Its intervals show that its times are in milliseconds.")
         if not unit_of(header) and (np.abs(np.diff(stamps) * 1024 - rr_ms[1:]) < 2).sum() > 0.6 * len(rr_ms):
             rr_ms, notes = rr_ms / 1.024, (*log.notes, "Its times show that the intervals are in 1/1024 s.")
         intervals = _stamped(path, rr_ms, stamps)

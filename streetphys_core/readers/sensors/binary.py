@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from streetphys_core.errors import InputError
 from streetphys_core.readers import files
 from streetphys_core.readers.sensors.channels import (
     MAX_SIGNAL_BYTES,
@@ -18,11 +17,10 @@ from streetphys_core.readers.sensors.channels import (
     kind_of,
     pick_channels,
 )
-from streetphys_core.readers.sensors.device_file import DeviceFile, Request
+from streetphys_core.readers.sensors.device_file import AUDIO, DeviceFile, Request
 from streetphys_core.readers.sensors.timing import sample_slots, spread
 from streetphys_core.streams import Channel, ChannelKind, Event
 
-AUDIO = "Audio"
 _SLOWEST_AUDIO_HZ = 8000
 
 
@@ -141,15 +139,10 @@ def read_xdf(path: Path, request: Request) -> DeviceFile:
     )
 
 
-def _audio_rate(path: Path) -> int:
-    import av
+def _audio_rate(path: Path) -> float:
+    from streetphys_core.readers.audio import audio_blocks
 
-    # FFmpeg follows playlists under any suffix, so it is told which containers it may open.
-    only = {"format_whitelist": "wav,mp3,mov,mp4,m4a,flac,ogg", "protocol_whitelist": "file"}
-    with files.parsing(path, "audio"), path.open("rb") as file, av.open(file, "r", options=only) as media:
-        if not media.streams.audio:
-            raise InputError(f"{path.name} has no sound track. Choose a recording with sound.")
-        return next(media.decode(audio=0)).sample_rate
+    return audio_blocks(path)[0]
 
 
 def read_audio(path: Path, request: Request) -> DeviceFile:

@@ -12,6 +12,7 @@ from streetphys_core.streams import Channel, Event, Intervals, Levels
 
 Expect = Literal["ecg", "eeg", "rr", "sound", "events"]
 
+AUDIO = "Audio"
 KIND_NAMES: Mapping[Expect, str] = {
     "ecg": "ECG",
     "eeg": "EEG",

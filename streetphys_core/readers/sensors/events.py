@@ -13,6 +13,7 @@ from streetphys_core.readers.sensors.device_file import DeviceFile
 from streetphys_core.readers.sensors.levels import row_spans
 from streetphys_core.readers.sensors.log import Log
 from streetphys_core.readers.sensors.timing import Clock, clock_of
+from streetphys_core.readers.table import plain_text
 from streetphys_core.streams import Event
 
 LABEL = Column(
@@ -82,8 +83,21 @@ def _clock(log: Log, headers: list[str]) -> Clock:
         raise InputError(f"{log.path.name} writes starts and ends differently. Write both the same way.")
     times = pd.concat(columns)
     if times.dtype.kind == "m" and not (log.has_clock_times(headers[0]) and times.min() > _LATEST_ELAPSED):
+        _check_units(log, headers, times)
         return Clock(None, times.dt.total_seconds().to_numpy(float))
     return clock_of(log.path, times, of_day=True)
+
+
+def _check_units(log: Log, headers: list[str], elapsed: pd.Series) -> None:
+    """Bare numbers are seconds, unless they run for hours or stand beside another unit."""
+    bare = [name for name in headers if not unit_of(name) and not log.has_clock_times(name)]
+    if elapsed.dtype.kind != "m":
+        raise InputError(f"{log.path.name} has dates in column '{headers[-1]}'. Give seconds there.")
+    if bare and (elapsed.max() > _LATEST_ELAPSED or {"ms", "min"} & set(map(unit_of, headers))):
+        raise InputError(
+            f"{log.path.name} states no unit for '{bare[-1]}', which could be seconds or milliseconds. "
+            f"Name it '{bare[-1]} (s)' or '{bare[-1]} (ms)'."
+        )
 
 
 def type_headers(log: Log) -> dict[str, str]:
@@ -122,13 +136,17 @@ def read_events(log: Log) -> DeviceFile:
     clock = _clock(log, [first, last] if last else [first])
     start_s, end_s = clock.seconds[: len(log.cells)], clock.seconds[-len(log.cells) :]
     if not last and (duration := log.find(_DURATION)):
-        end_s = start_s + log.times(duration).dt.total_seconds().to_numpy(float)
+        lasting = log.times(duration)
+        _check_units(log, [first, duration], lasting)
+        end_s = start_s + lasting.dt.total_seconds().to_numpy(float)
     end_s = np.where(np.isnan(end_s), start_s, end_s)
     labelled = log.cells[label].notna().to_numpy()
     if (bad := labelled & ~(end_s >= start_s)).any():
         raise cell_error(
             path, log.cells[label], pd.Series(bad), "a label that has no start or ends before it"
         )
-    rows = zip(log.cells[label].astype("str")[labelled], start_s[labelled], end_s[labelled], strict=True)
+    rows = zip(
+        plain_text(log.cells[label].astype("str"))[labelled], start_s[labelled], end_s[labelled], strict=True
+    )
     events = sorted((Event(text, float(a), float(b)) for text, a, b in rows), key=lambda event: event.start_s)
     return DeviceFile(path.name, "Event table", clock.start, events=tuple(events), notes=clock.notes)

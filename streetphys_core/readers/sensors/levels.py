@@ -83,7 +83,7 @@ def row_spans(path: Path, clock: Clock) -> tuple[np.typing.NDArray[np.intp], Flo
     steps = np.diff(stamps)
     step = float(np.median(steps))
     if step > 1.05 * COARSEST_STEP_S:
-        raise too_coarse(path, step, maybe_ms=step >= 100 and clock.start is None)
+        raise too_coarse(path, step, maybe_ms=step >= 10 and clock.start is None)
     # Rows that share a stamp divide its span.
     width = (np.r_[np.where(steps < 1.5 * step, steps, step), step] / counts)[group]
     start_s = stamps[group] + (np.arange(len(rows)) - first[group]) * width

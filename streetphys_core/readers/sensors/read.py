@@ -10,7 +10,7 @@ from streetphys_core.readers.columns import listing
 from streetphys_core.readers.numbers import DecimalMark
 from streetphys_core.readers.sensors import beats, binary, events, levels, samples
 from streetphys_core.readers.sensors.channels import MAX_SIGNAL_BYTES
-from streetphys_core.readers.sensors.device_file import KIND_NAMES, DeviceFile, Expect, Request
+from streetphys_core.readers.sensors.device_file import AUDIO, KIND_NAMES, DeviceFile, Expect, Request
 from streetphys_core.readers.sensors.log import open_log
 from streetphys_core.readers.sensors.routes import longest_route, read_fit, timed_tracks
 from streetphys_core.readers.sensors.tables import read_log
@@ -80,7 +80,7 @@ def _check_holds(found: DeviceFile, expect: Expect | None) -> None:
         "ecg": "ecg" in kinds,
         "eeg": "eeg" in kinds or found.bands is not None,
         "rr": found.intervals is not None,
-        "sound": found.levels is not None or found.format == binary.AUDIO,
+        "sound": found.levels is not None or found.format == AUDIO,
         # A table of sound types may well say that none was heard.
         "events": bool(found.events) or found.format == "Sound types",
     }
