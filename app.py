@@ -3,7 +3,7 @@
 import streamlit as st
 
 from streetphys_core.ui.add_route import add_route_dialog
-from streetphys_core.ui.home_page import offer_job, show_current_route
+from streetphys_core.ui.home_page import offer_jobs, show_current_route
 from streetphys_core.ui.page import quiet, start_page
 from streetphys_core.ui.workspace_dialog import offer_workspace
 
@@ -16,18 +16,7 @@ with words:
         "StreetPhys predicts heart rate variability and EEG along a route from what a walker sees and "
         "hears. Find the stretches that need work, then try more greenery, less noise or birdsong."
     )
-    offer_job("Route", "See a route", "Where a walk is calm or tense, and why.", icon="route")
-    offer_job("Scenarios", "Try a change", "Drag three sliders and compare before and after.", icon="tune")
-    offer_job("City", "See how streets look", "Safe, lively or beautiful.", icon="location_city")
-    offer_job(
-        "Recordings", "Check a field day", "From raw ECG, EEG, sound and GPS files to one walk.", icon="ecg"
-    )
-    offer_job(
-        "Research",
-        "Study many walks",
-        "Associations, lags, transitions and a model of your own.",
-        icon="science",
-    )
+    offer_jobs()
     with st.container(horizontal=True):
         if st.button("Add your own route", icon=":material/add:", type="primary"):
             add_route_dialog(workspace)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from streetphys_core.ui.model_card import offer_model_card
 from streetphys_core.ui.page import start_page, stopping
-from streetphys_core.ui.plan.catalogue import edit_catalogue
+from streetphys_core.ui.plan.catalogue import edit_catalogue, mention_unsaved
 from streetphys_core.ui.plan.planner import ask_brief, make_plan, offer_plan, pick_target, show_plan
 from streetphys_core.ui.plan.side_by_side import show_side_by_side
 from streetphys_core.ui.report import offer_report
@@ -24,6 +24,8 @@ with panel:
     street = pick_street(workspace)
     target = pick_target(street)
     inputs = st.container()
+    if not measures.open:
+        mention_unsaved()
     offer_model_card(workspace, street.model)
 
 if compared.open:

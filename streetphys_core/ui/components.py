@@ -1,10 +1,12 @@
 """Sliders that report while they are dragged, and charts that redraw without flicker."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from importlib.resources import files
+from typing import Literal
 
 import pandas as pd
 import streamlit as st
@@ -118,6 +120,18 @@ def show_table(table: pd.DataFrame, *, key: str, shown: pd.DataFrame | None = No
         type="tertiary",
         icon=":material/download:",
     )
+
+
+def file_stem(name: str) -> str:
+    return re.sub(r"\W+", "-", name).strip("-")
+
+
+def confirmed(label: str, question: str, *, key: str, large: bool = False) -> bool:
+    """A button that asks before it acts. True in the run after the answer is yes."""
+    kind: Literal["secondary", "tertiary"] = "secondary" if large else "tertiary"
+    with st.popover(label, key=key, type=kind, width="stretch" if large else "content"):
+        st.text(question)
+        return st.button(f"Yes, {label.lower()}", key=f"{key}-yes")
 
 
 def offer_file(label: str, name: str, make: Callable[[], bytes]) -> None:

@@ -1,4 +1,4 @@
-"""The scenario that a tab is editing. It lives in the session until the user saves it."""
+"""The scenario that a tab is editing. Until the user saves it, the workspace keeps it as a draft."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,15 +9,16 @@ import streamlit as st
 from streetphys_core.scenarios.costs import cost_table
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
-from streetphys_core.ui.page import stopping
+from streetphys_core.ui.draft_keeper import DraftKeeper
+from streetphys_core.ui.levers import first_step
+from streetphys_core.ui.page import plain, stopping
 from streetphys_core.ui.street import Street
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.catalogue import load_catalogue
+from streetphys_core.workspace.drafts import DraftFile, SavedDraft, list_drafts
 from streetphys_core.workspace.scenarios import SavedScenario, list_scenarios
 from streetphys_core.workspace.settings import load_settings
 from streetphys_core.workspace.store import Workspace
-
-_FIRST_STEP_POINTS = 10.0
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Draft:
 
     street: Street
     outbound: Scenario
+    keeper: DraftKeeper
     opened: SavedScenario | None = None
     active: int = 0
     edits: int = 0
@@ -62,6 +64,17 @@ class Draft:
         self.outbound, self.opened, self.touched = saved.scenario, saved, False
         self.select(0)
 
+    def resume(self, kept: SavedDraft) -> None:
+        self.outbound, self.opened, self.touched = kept.scenario, kept.opened, True
+        self.keeper = DraftKeeper(DraftFile(self.keeper.file.workspace, self.street.route), kept)
+        self.select(min(kept.active, len(kept.scenario.interventions) - 1))
+
+    def leave(self, *, keep: bool) -> None:
+        """Before another scenario is opened. Unsaved edits stay in the list of drafts, or are discarded."""
+        if not keep:
+            self.keeper.hold(None)
+        self.keeper = DraftKeeper(DraftFile(self.keeper.file.workspace, self.street.route))
+
     def select(self, index: int) -> None:
         self.active, self.edits = index, self.edits + 1
 
@@ -84,19 +97,47 @@ class Draft:
 
 
 def current_draft(workspace: Workspace, street: Street) -> Draft:
-    """This tab's draft for the route: the one in progress, the saved one in the address, or a suggestion."""
+    """This tab's draft for the route."""
     key = f"draft-{street.route.id}"
     if key not in st.session_state:
-        draft = st.session_state[key] = Draft(street, Scenario())
-        saved = {one.id: one for one in list_scenarios(workspace, street.route)[0]}
-        if opened := saved.get(st.query_params.get("scenario", "")):
-            draft.open(opened)
-        else:
-            start_afresh(workspace, draft)
-    draft = st.session_state[key]
+        st.session_state[key] = _first_draft(workspace, street)
+    draft: Draft = st.session_state[key]
     with stopping():
         draft.street, draft.catalogue = street, load_catalogue(workspace).catalogue
-    return draft  # type: ignore[no-any-return]
+    return draft
+
+
+def _first_draft(workspace: Workspace, street: Street) -> Draft:
+    """The draft or saved scenario in the address, or else the route's latest draft, or else a suggestion."""
+    draft = Draft(street, Scenario(), DraftKeeper(DraftFile(workspace, street.route)))
+    kept = {one.id: one for one in list_drafts(workspace, street.route)[0]}
+    saved = {one.id: one for one in list_scenarios(workspace, street.route)[0]}
+    own = st.query_params.get("draft", "")
+    if own and own not in kept:
+        st.toast("This tab's draft has since been edited, saved or discarded in another tab.")
+    if own in kept:
+        draft.resume(kept[own])
+    elif opened := saved.get(st.query_params.get("scenario", "")):
+        draft.open(opened)
+    elif kept:
+        draft.resume(next(iter(kept.values())))
+        st.toast("Going on with your unsaved draft.")
+    else:
+        start_afresh(workspace, draft)
+    return draft
+
+
+def keep_draft(draft: Draft) -> None:
+    """See that a reload finds what is on screen: in the workspace, and by way of the address."""
+    unsaved = SavedDraft(scenario=draft.outbound, opened=draft.opened, active=draft.active)
+    draft.keeper.hold(unsaved if draft.unsaved else None)
+    for name, id in (("scenario", draft.opened.id if draft.opened else None), ("draft", draft.keeper.id)):
+        if id is None:
+            st.query_params.pop(name, None)
+        elif st.query_params.get(name) != id:
+            st.query_params[name] = id
+    if draft.keeper.problem:
+        st.warning(f"A reload would lose this draft. {plain(draft.keeper.problem)}")
 
 
 def open_saved(street: Street, saved: SavedScenario) -> None:
@@ -112,7 +153,7 @@ def start_afresh(workspace: Workspace, draft: Draft) -> None:
     stretch, place = (
         (zones[0].origin, place_of(street, zones[0].origin)) if zones else (Stretch(third, 2 * third), "")
     )
-    draft.set(Scenario((_suggestion(street, stretch, place),)))
+    draft.set(Scenario((first_step(street.model, stretch, place),)))
     draft.opened, draft.touched = None, False
 
 
@@ -123,9 +164,14 @@ def work_on(workspace: Workspace, street: Street, stretch: Stretch) -> None:
     if stretch in stretches:
         draft.select(stretches.index(stretch))
     elif draft.touched or draft.opened:
-        draft.add(_suggestion(street, stretch, place))
+        draft.add(first_step(street.model, stretch, place))
     else:
         draft.edit(stretch=stretch, place=place)
+
+
+def named_places(street: Street) -> list[tuple[str, Stretch]]:
+    """Each street that the route follows, and then the whole of it."""
+    return [*street.named_stretches, ("Whole route", Stretch(0, int(street.shape.length_m) + 1))]
 
 
 def place_of(street: Street, stretch: Stretch) -> str:
@@ -134,7 +180,3 @@ def place_of(street: Street, stretch: Stretch) -> str:
         [] if street.shape.names is None else street.shape.names[stretch.rows(street.walk)].mode().tolist()
     )
     return str(names[0]) if names else ""
-
-
-def _suggestion(street: Street, stretch: Stretch, place: str) -> Intervention:
-    return Intervention(stretch, _FIRST_STEP_POINTS * ("greenery" in street.model.inputs), place=place)

@@ -11,12 +11,13 @@ from streetphys_core.places.surroundings import bounds_around
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.ui.backdrop import Backdrop
 from streetphys_core.ui.components import served
+from streetphys_core.ui.page import plain
 from streetphys_core.ui.street import Street
 from streetphys_core.views.context import context_layers
 from streetphys_core.views.deck import fit_view, make_deck
 from streetphys_core.views.route_map import RouteMap
 from streetphys_core.views.words import inputs_words
-from streetphys_core.walk import Mask, has_values
+from streetphys_core.walk import Mask, has_values, quantity
 
 _USUAL_WIDTH_PX = 640
 
@@ -26,6 +27,20 @@ def base_layers(files: Mapping[str, bytes], *, key: str, three_d: bool = False) 
         name: served(content, "application/json", slot=f"{key}-{name}") for name, content in files.items()
     }
     return context_layers(urls, three_d=three_d, online=st.session_state["online"])
+
+
+def ask_target(street: Street, label: str, *, key: str) -> str:
+    targets = street.model.targets
+    return st.segmented_control(
+        label,
+        targets,
+        default=targets[0],
+        format_func=lambda name: plain(quantity(name).label),
+        required=True,
+        key=f"{key}-{targets}",
+        persist_state="session",
+        label_visibility="collapsed",
+    )
 
 
 def ask_three_d() -> bool:

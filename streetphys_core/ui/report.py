@@ -1,11 +1,11 @@
 """The button that downloads a route's report."""
 
-import re
 from collections.abc import Callable
 
 import streamlit as st
 
 from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.ui.components import file_stem
 from streetphys_core.ui.street import Street
 from streetphys_core.views.report.document import report_html
 from streetphys_core.views.report.dossier import Dossier
@@ -37,7 +37,7 @@ def offer_report(
         )
         return report_html(dossier)
 
-    stem = re.sub(r"\W+", "-", f"{street.route.name} report{' return' * street.reverse}").strip("-")
+    stem = file_stem(f"{street.route.name} report{' return' * street.reverse}")
     st.download_button(
         "Report",
         make,

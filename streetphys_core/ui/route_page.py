@@ -20,6 +20,7 @@ from streetphys_core.views.palette import CAUSE, RISK, rgba
 from streetphys_core.views.panels import facts_html, zone_html
 from streetphys_core.views.route_layers import dot_layer
 from streetphys_core.views.route_map import column_map, response_map
+from streetphys_core.views.words import all_assumed, no_zone_words
 from streetphys_core.walk import CIRCUMSTANCES, has_values, quantity, value_columns
 from streetphys_core.workspace.albums import album_image
 from streetphys_core.workspace.settings import load_settings, remember
@@ -140,7 +141,7 @@ def list_zones(workspace: Workspace, street: Street, targets: Sequence[str]) -> 
             settings = remember(workspace, risk=rule)
     zones = [zone for target in targets for zone in street.zones(target, settings)]
     if not zones:
-        quiet(f"None: no stretch of {length} m is {margin}% worse than typical.")
+        quiet(_why_no_zone(street, targets[0], rule))
     with st.container(height=250 if len(zones) > 3 else "content", border=False):
         for number, zone in enumerate(zones, 1):
             with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
@@ -151,6 +152,14 @@ def list_zones(workspace: Workspace, street: Street, targets: Sequence[str]) -> 
                     work_on(workspace, street, zone.origin)
                     st.switch_page(PAGES["Scenarios"])
     return zones
+
+
+def _why_no_zone(street: Street, target: str, rule: RiskRule) -> str:
+    if not quantity(target).better:
+        return "Neither direction is known to be better, so there are no zones."
+    if all_assumed(street.walk, street.model.card, target):
+        return "Not known: today's street is only assumed."
+    return no_zone_words(rule)
 
 
 def show_overview(workspace: Workspace, street: Street) -> None:

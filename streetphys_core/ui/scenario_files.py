@@ -1,6 +1,5 @@
 """Opening, saving and downloading scenarios."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
@@ -8,13 +7,14 @@ import streamlit as st
 
 from streetphys_core.scenarios.compare import Comparison, compare, comparison_table, summary_table
 from streetphys_core.scenarios.interventions import paper_scenario
-from streetphys_core.ui.components import offer_file, offer_layer
+from streetphys_core.ui.components import confirmed, file_stem, offer_file, offer_layer
 from streetphys_core.ui.draft import Draft, start_afresh
-from streetphys_core.ui.page import explained, plain
+from streetphys_core.ui.page import explained
 from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.saved import by_id
 from streetphys_core.views.leaflet import html_of
 from streetphys_core.views.web_map import scenario_web_map
+from streetphys_core.workspace.drafts import SavedDraft, list_drafts
 from streetphys_core.workspace.scenarios import SavedScenario, delete_scenario, list_scenarios, save_scenario
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
@@ -34,16 +34,21 @@ def manage_scenarios(workspace: Workspace, draft: Draft, target: str) -> None:
             offer_report(
                 workspace, draft.street, target=target, shown=lambda: ("Unsaved draft", draft.scenario)
             )
-    if draft.opened is None:
-        st.query_params.pop("scenario", None)
-    else:
-        st.query_params["scenario"] = draft.opened.id
 
 
 def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -> None:
-    def switch(choice: str) -> None:
+    kept = by_id(list_drafts(workspace, draft.street.route))
+    own = draft.keeper.file.id, draft.keeper.source and draft.keeper.source.id
+    labels = {id: one.name for id, one in saved.items()}
+    labels |= {id: _draft_label(one) for id, one in kept.items() if id not in own}
+    labels |= {_NEW: _NEW, _PRESET: _PRESET}
+
+    def switch(choice: str, *, keep: bool = False) -> None:
+        draft.leave(keep=keep)
         if choice in saved:
             draft.open(saved[choice])
+        elif choice in kept:
+            draft.resume(kept[choice])
         elif choice == _PRESET:
             draft.set(paper_scenario(draft.street.walk))
             draft.opened, draft.touched = None, False
@@ -61,26 +66,30 @@ def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -
     st.session_state["scenario"] = draft.opened.id if draft.opened and draft.opened.id in saved else None
     st.selectbox(
         "Scenario",
-        [*saved, _NEW, _PRESET],
+        labels,
         None,
-        lambda choice: saved[choice].name if choice in saved else choice,
+        labels.__getitem__,
         key="scenario",
-        on_change=lambda: leave_for(st.session_state["scenario"]),
+        on_change=lambda: leave_for(st.session_state["scenario"] or _NEW),
         placeholder="Unsaved · open…",
         label_visibility="collapsed",
     )
     if choice := st.session_state.pop("leaving-for", None):
-        _discard_dialog(partial(switch, choice))
+        _leave_dialog(partial(switch, choice))
+
+
+def _draft_label(kept: SavedDraft) -> str:
+    return f"Draft, {kept.kept_at.astimezone():%d %b %H:%M:%S}"
 
 
 @st.dialog("Leave without saving?")
-def _discard_dialog(leave: Callable[[], None]) -> None:
+def _leave_dialog(leave: Callable[..., None]) -> None:
     st.write("The scenario on screen has changes that are not saved.")
     with st.container(horizontal=True):
-        if st.button("Keep editing", type="primary"):
-            st.rerun()
-        if st.button("Discard them"):
-            leave()
+        keep, discard = st.button("Keep as a draft", type="primary"), st.button("Discard them")
+        if keep or discard:
+            leave(keep=keep)
+        if st.button("Go on editing") or keep or discard:
             st.rerun()
 
 
@@ -93,12 +102,11 @@ def _save_dialog(workspace: Workspace, draft: Draft) -> None:
             with explained():
                 draft.opened = save_scenario(workspace, route, name, draft.outbound, opened=opened)
                 st.rerun()
-    if opened is not None:
-        with st.popover("Delete the saved scenario", type="tertiary"), explained():
-            if st.button(f"Yes, delete {plain(opened.name)}"):
-                delete_scenario(workspace, route, opened)
-                draft.opened, draft.touched = None, True
-                st.rerun()
+    if opened and confirmed("Delete the saved scenario", f"{opened.name} goes for good.", key="delete"):
+        with explained():
+            delete_scenario(workspace, route, opened)
+            draft.opened, draft.touched = None, True
+            st.rerun()
 
 
 def _downloads(draft: Draft, target: str) -> None:
@@ -113,7 +121,7 @@ def _downloads(draft: Draft, target: str) -> None:
         made = scenario_web_map(comparison(), target, name=name, extract=street.backdrop.extract)
         return html_of(made)
 
-    stem = re.sub(r"\W+", "-", name).strip("-") or "scenario"
+    stem = file_stem(name) or "scenario"
     offer_layer(lambda: comparison_table(comparison()), stem, csv_label="Every second (CSV)")
     offer_file(
         "Mean changes (CSV)", f"{stem}-summary.csv", lambda: table_bytes(summary_table(comparison()), ".csv")

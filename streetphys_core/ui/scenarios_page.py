@@ -8,13 +8,14 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.scenarios.compare import compare
-from streetphys_core.scenarios.interventions import LEVERS
+from streetphys_core.scenarios.measures import Measure
 from streetphys_core.scenarios.zones import RiskZone
-from streetphys_core.ui.components import Slider, live_sliders, show_chart
+from streetphys_core.ui.components import live_sliders, show_chart
 from streetphys_core.ui.design import load_design_dialog
-from streetphys_core.ui.draft import Draft, open_saved
-from streetphys_core.ui.maps import ask_three_d, model_notes, show_route_map
-from streetphys_core.ui.page import plain, quiet, stopping
+from streetphys_core.ui.draft import Draft, keep_draft, open_saved
+from streetphys_core.ui.levers import lever_sliders
+from streetphys_core.ui.maps import ask_target, ask_three_d, model_notes, show_route_map
+from streetphys_core.ui.page import quiet, stopping
 from streetphys_core.ui.street import Street
 from streetphys_core.ui.stretch_picker import stretch_clicked
 from streetphys_core.views.curves import scenario_curves
@@ -23,16 +24,10 @@ from streetphys_core.views.panels import headline_html, looks_html, summary_html
 from streetphys_core.views.plan_figures import costs_html
 from streetphys_core.views.plan_words import cost_words
 from streetphys_core.views.route_map import VIEWS, View, scenario_map
-from streetphys_core.views.words import outside_words
-from streetphys_core.walk import quantity
+from streetphys_core.views.words import doubt_words, outside_words
 from streetphys_core.workspace.store import Workspace
 
 _MAP_PX = 372
-_RANGES = {
-    "greenery_points": (-30, 40, 1, " points of the view", 1),
-    "spl_db": (-20, 10, 0.5, " dB", 1),
-    "birdsong_share": (-0.5, 1, 0.05, "% of the time", 100),
-}
 
 
 @dataclass(frozen=True)
@@ -57,18 +52,8 @@ def make_stage() -> Stage:
 
 def pick_lens(street: Street) -> Lens:
     """The controls that lie on the map."""
-    targets = street.model.targets
     with st.container(key="map-controls", horizontal=True, gap="xsmall"):
-        target = st.segmented_control(
-            "Colour by",
-            targets,
-            default=targets[0],
-            format_func=lambda name: plain(quantity(name).label),
-            required=True,
-            key=f"target-{targets}",
-            persist_state="session",
-            label_visibility="collapsed",
-        )
+        target = ask_target(street, "Colour by", key="target")
         view = st.segmented_control(
             "Show", VIEWS, default="After", required=True, key="view", label_visibility="collapsed"
         )
@@ -80,6 +65,9 @@ def pick_measures(workspace: Workspace, draft: Draft) -> None:
     known = {measure.name: measure for measure in (*draft.current.measures, *draft.catalogue.measures)}
     st.session_state["built"] = [measure.name for measure in draft.current.measures]
 
+    def unseen(measure: Measure) -> bool:
+        return not measure.effects.keys() & set(draft.street.model.inputs)
+
     def chosen() -> None:
         draft.edit(measures=tuple(known[name] for name in st.session_state["built"]))
 
@@ -87,6 +75,7 @@ def pick_measures(workspace: Workspace, draft: Draft) -> None:
         st.multiselect(
             "Measures",
             known,
+            format_func=lambda name: name + " (not in this model)" * unseen(known[name]),
             key="built",
             on_change=chosen,
             placeholder="Add measures",
@@ -130,23 +119,13 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
         costs = draft.costs
         st.html(summary_html(comparison) + looks_html(comparison, rows) + costs_html(costs, scenario.note))
     scope = f"{street.route.id}-{draft.edits}-{id(street.model)}"
-    live_sliders(_sliders(draft), lambda moved: draft.edit(**moved), key="levers", scope=scope)
-    outside = outside_words(street.walk, comparison.proposed)
-    quiet(" ".join([cost_words(costs), *["Not saved yet."] * draft.unsaved, outside]))
-
-
-def _sliders(draft: Draft) -> list[Slider]:
-    model, sliders = draft.street.model, []
-    for name, (low, high, step, unit, factor) in _RANGES.items():
-        column, value = LEVERS[name].column, getattr(draft.current, name)
-        known = column in model.inputs
-        reason = (
-            model.card.evidence.get(column, "")
-            if known
-            else "This model never saw it vary, so it cannot judge it."
-        )
-        label = quantity(column).label + ("" if known else " (not in this model)")
-        sliders.append(
-            Slider(name, label, low, high, step, value, unit, factor, help=reason, disabled=not known)
-        )
-    return sliders
+    sliders = lever_sliders(street.model, draft.current)
+    live_sliders(sliders, lambda moved: draft.edit(**moved), key="levers", scope=scope)
+    notes = [
+        cost_words(costs),
+        *doubt_words(draft.scenario.in_catalogue(draft.catalogue), street.model.card),
+        outside_words(street.walk, comparison.proposed),
+        "Not saved yet; kept as a draft." * draft.unsaved,
+    ]
+    quiet(" ".join(filter(None, notes)))
+    keep_draft(draft)

@@ -9,7 +9,8 @@ import streamlit as st
 from streetphys_core.places.corrections import Layer, LayerKind, Override, make_layer
 from streetphys_core.readers.layers import LAYER_SUFFIXES, read_layer
 from streetphys_core.ui.add_route import ask_pace
-from streetphys_core.ui.page import PAGES, explained, plain, quiet
+from streetphys_core.ui.components import confirmed
+from streetphys_core.ui.page import PAGES, explained, quiet
 from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload
 from streetphys_core.views.palette import format_value
 from streetphys_core.walk import INPUTS, Stretch, metres, quantity
@@ -134,17 +135,14 @@ def _details(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
     with st.container(horizontal=True):
         if st.button("Save", type="primary"):
             return save_route(workspace, route.changed(name=clean_name(name), pace_m_s=pace))
-        with st.popover("Delete this route"):
-            st.write(
-                f"Delete {plain(route.name)}, with its corrections and scenarios? This cannot be undone."
-            )
-            if st.button("Yes, delete it"):
-                routes.delete_route(workspace, route)
-                return route
+        question = f"{route.name} goes for good, with its corrections, scenarios, votes and proposals."
+        if confirmed("Delete this route", question, key="delete-route"):
+            routes.delete_route(workspace, route)
+            return route
     return None
 
 
 def _removable(text: str, key: str) -> bool:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text(text, width="stretch")
-        return st.button("Remove", key=key, type="tertiary")
+        return confirmed("Remove", "This cannot be undone.", key=key)

@@ -13,6 +13,7 @@ from streetphys_core.views.pieces import Pieces
 from streetphys_core.views.words import source_words
 from streetphys_core.walk import Stretch, has_values, metres, quantity, recorded_columns
 
+_LEAST_REACH = 0.05
 _ENVIRONMENT = (("greenery", GREEN, 100, "%"), ("spl", SOUND, 1, " dB"))
 
 
@@ -33,7 +34,7 @@ def route_curves(
     panels = []
     for target, colour in zip(targets, cycle((ACCENT, CAUSE))):
         traces = _banded(pieces, prediction, target, f"{title(target)}, predicted", colour)
-        traces.append(_typical(walk, prediction.typical[target]))
+        traces += _typical(walk, prediction.typical[target])
         if has_values(walk, target):
             name = f"{title(target)}, {source_words(walk, target)}"
             traces.append(_line(pieces, walk[target], name, INK, width=1))
@@ -61,7 +62,7 @@ def scenario_curves(
     traces = [
         *_banded(pieces, comparison.today, target, "Before", MUTED),
         *_banded(pieces, comparison.proposed, target, "After", ACCENT),
-        _typical(comparison.walk, comparison.today.typical[target]),
+        *_typical(comparison.walk, comparison.today.typical[target]),
     ]
     panels = [
         Panel(traces, value_axis(target), 1.7),
@@ -84,9 +85,12 @@ def _environment(walk: pd.DataFrame, pieces: Pieces, changed: pd.DataFrame | Non
     return Panel(sides[0][0], sides[0][1] | {"rangemode": "tozero"}, 1, *sides[1])
 
 
-def _typical(walk: pd.DataFrame, level: float) -> Figure:
+def _typical(walk: pd.DataFrame, level: float) -> list[Figure]:
+    """A dashed line, and an unseen one that keeps the axis from magnifying a change too small to matter."""
+    silent, reach = {"hoverinfo": "skip", "showlegend": False}, _LEAST_REACH * abs(level)
     trace = line([0, metres(walk)[-1]], [level, level], "Typical", MUTED, width=1)
-    return trace | {"line": trace["line"] | {"dash": "dash"}, "hoverinfo": "skip", "showlegend": False}
+    room = line([0, 0], [level - reach, level + reach], "", MUTED, width=0)
+    return [trace | {"line": trace["line"] | {"dash": "dash"}} | silent, room | silent]
 
 
 def _line(pieces: Pieces, values: pd.Series, name: str, colour: str, *, width: float) -> Figure:

@@ -1,7 +1,5 @@
 """An imported design beside its route, and its bill of quantities."""
 
-from html import escape
-
 import numpy as np
 import pandas as pd
 import pydeck as pdk
@@ -11,7 +9,8 @@ from streetphys_core.readers.osm import Bounds
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.views.legend import Key, legend_html
 from streetphys_core.views.palette import INK
-from streetphys_core.views.plan_words import tidy_costs
+from streetphys_core.views.panels import table_html
+from streetphys_core.views.plan_words import cost_columns
 from streetphys_core.views.route_layers import line_layer
 from streetphys_core.views.route_map import drawn_marks
 from streetphys_core.views.shape import RouteShape
@@ -33,7 +32,4 @@ def preview(shape: RouteShape, scenario: Scenario) -> tuple[list[pdk.Layer], Bou
 
 
 def quantities_html(costs: pd.DataFrame) -> str:
-    shown = tidy_costs(costs).drop(columns="Where")
-    rows = ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in shown.itertuples(index=False)]
-    head = "".join(f"<th>{name}</th>" for name in shown)
-    return f'<table class="summary">{"".join(f"<tr>{row}</tr>" for row in (head, *rows))}</table>'
+    return table_html({name: cells for name, cells in cost_columns(costs).items() if name != "Where"})

@@ -1,5 +1,6 @@
 """The HTML of the figures that stand beside a map. All text in it is escaped."""
 
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
@@ -92,6 +93,17 @@ def looks_html(comparison: Comparison, rows: Mask) -> str:
         )
     label = escape(looks["label"].iloc[0])
     return f'<div class="quiet"><b>How this stretch looks</b>, out of 10: {words}. {label}.</div>'
+
+
+def table_html(columns: Mapping[str, Sequence[str]]) -> str:
+    """Columns of text under their headings; empty if they have no rows."""
+    rows = [
+        "".join(f"<td>{escape(cell)}</td>" for cell in row) for row in zip(*columns.values(), strict=True)
+    ]
+    head = "".join(f"<th>{escape(name)}</th>" for name in columns)
+    return f'<table class="summary">{"".join(f"<tr>{row}</tr>" for row in (head, *rows))}</table>' * bool(
+        rows
+    )
 
 
 def _change(change: Change) -> str:

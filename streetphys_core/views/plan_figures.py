@@ -10,7 +10,15 @@ from streetphys_core.scenarios.options import PER
 from streetphys_core.scenarios.planning.plan import Plan
 from streetphys_core.views.figures import AXIS, FONT, Figure, as_text, line, listed, titled_axis
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, MUTED, SOUND, rgba
-from streetphys_core.views.plan_words import basis_words, format_benefit, format_money, goal_words, tidy_costs
+from streetphys_core.views.panels import table_html
+from streetphys_core.views.plan_words import (
+    basis_words,
+    cost_columns,
+    format_benefit,
+    format_money,
+    goal_words,
+    too_small,
+)
 from streetphys_core.walk import Stretch
 
 _LAYOUT = {
@@ -22,21 +30,22 @@ _HEIGHT_PX = 205
 
 
 def plan_tiles(plan: Plan, costs: pd.DataFrame) -> str:
+    """For a plan that builds something."""
     before, after = plan.seconds_at_risk
     weak = [one.measure for one in plan.halvings if not one.survives]
-    verdict = "It would change" if weak else "It holds" if plan.halvings else "–"
+    verdict = "It would change" if weak else "It holds"
     tiles = (
         (
             goal_words(plan),
             format_benefit(plan, plan.benefit),
-            "better" * (plan.benefit > 0),
-            f"In risk zones: {before:,.0f} → {after:,.0f} s",
+            "better" * (not too_small(plan)),
+            "Too small to matter" if too_small(plan) else f"In risk zones: {before:,.0f} → {after:,.0f} s",
         ),
         (
             "Cost",
             format_money(plan.cost, plan.currency),
             "",
-            f"of {plan.brief.budget:,.0f}" + f", {basis_words(costs)}" * bool(plan.cost),
+            f"of {plan.brief.budget:,.0f}, {basis_words(costs)}",
         ),
         (
             "If one effect were half as strong",
@@ -55,14 +64,9 @@ def plan_tiles(plan: Plan, costs: pd.DataFrame) -> str:
 
 def costs_html(costs: pd.DataFrame, note: str = "") -> str:
     """A `cost_table` under a scenario's note."""
-    shown = tidy_costs(costs)
-    rows = ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in shown.itertuples(index=False)]
-    head = "".join(f"<th>{name}</th>" for name in shown) * bool(rows)
-    table = "".join(f"<tr>{row}</tr>" for row in (head, *rows))
-    return (
-        f'<div class="heading">Quantities and costs</div><table class="summary">{table}</table>'
-        f'<p class="quiet">{escape(note)}</p>'
-    )
+    table = table_html(cost_columns(costs))
+    heading = '<div class="heading">Quantities and costs</div>' * bool(table)
+    return f'{heading}{table}<p class="quiet">{escape(note)}</p>'
 
 
 def budget_figure(plan: Plan) -> Figure:

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from streetphys_core.cards import ModelCard
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import Cause, RiskZone
 from streetphys_core.views.palette import format_percent, format_value, title
-from streetphys_core.walk import metres, quantity, source_of
+from streetphys_core.walk import Mask, Source, metres, quantity, source_of, sources
 
 _TOO_MUCH = {"spl": "loud", "building": "hemmed in by buildings", "road": "much paving", "sky": "very open"}
 
@@ -20,6 +23,23 @@ def source_words(walk: pd.DataFrame, column: str) -> str:
 def inputs_words(walk: pd.DataFrame, inputs: tuple[str, ...]) -> str:
     """Where all the inputs come from, in one phrase."""
     return f"Inputs {source_of([walk], inputs)}"
+
+
+def assumed_rows(walk: pd.DataFrame, card: ModelCard, target: str) -> Mask:
+    """Where nothing that moves the target's prediction was measured or estimated."""
+    origins = [sources(walk, name) for name in card.targets[target].used]
+    assumed = np.any([origin == Source.ASSUMED for origin in origins], axis=0)
+    known = np.any([origin.notna() & (origin != Source.ASSUMED) for origin in origins], axis=0)
+    return np.asarray(np.broadcast_to(assumed & ~known, len(walk)))
+
+
+def all_assumed(walk: pd.DataFrame, card: ModelCard, target: str) -> bool:
+    """Whether nothing that moves the target's prediction was measured or estimated on this street."""
+    return source_of([walk], card.targets[target].used) == Source.ASSUMED
+
+
+def no_zone_words(rule: RiskRule) -> str:
+    return f"No stretch of {rule.min_length_m:g} m is {rule.margin_percent:g}% worse than typical."
 
 
 def zone_words(zone: RiskZone) -> str:
@@ -47,6 +67,20 @@ def outside_words(walk: pd.DataFrame, prediction: Prediction) -> str:
     names = [quantity(name).label.lower() for name in outside.columns[outside.to_numpy().any(axis=0)]]
     length = np.diff(metres(walk), prepend=0)[outside.to_numpy().any(axis=1)].sum()
     return f"Beyond the model's data on {length:,.0f} m (dashed): {', '.join(names)}." if names else ""
+
+
+def doubt_words(scenario: Scenario, card: ModelCard) -> list[str]:
+    """Which of a scenario's changes the model cannot judge, and which it only assumes an effect of."""
+    changed = sorted({column for one in scenario.interventions for column in one.columns})
+    doubts = {
+        "The model cannot judge {}: it is priced, but has no effect here.": set(changed) - set(card.inputs),
+        "The effect of {} is an assumption.": set(changed) & set(card.assumed),
+    }
+    return [
+        sentence.format(" and ".join(quantity(name).label.lower() for name in changed if name in columns))
+        for sentence, columns in doubts.items()
+        if columns
+    ]
 
 
 def comparison_words(comparison: Comparison) -> str:

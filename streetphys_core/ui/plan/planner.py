@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from streetphys_core.errors import InputError
 from streetphys_core.scenarios.costs import cost_table, on_route
 from streetphys_core.scenarios.measures import Catalogue
 from streetphys_core.scenarios.options import judge
@@ -11,7 +12,7 @@ from streetphys_core.scenarios.planning.brief import Brief, Goal
 from streetphys_core.scenarios.planning.plan import Plan, plan_budget, usual_budget
 from streetphys_core.ui.components import show_chart, show_table
 from streetphys_core.ui.draft import open_saved, place_of
-from streetphys_core.ui.maps import model_notes, show_route_map
+from streetphys_core.ui.maps import ask_target, model_notes, show_route_map
 from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet, stopping
 from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.street import Street
@@ -22,6 +23,7 @@ from streetphys_core.views.plan_words import (
     plan_words,
     sturdiness_words,
     tidy_costs,
+    unknown_ground_words,
 )
 from streetphys_core.views.route_map import scenario_map
 from streetphys_core.walk import Stretch, quantity
@@ -35,17 +37,7 @@ _MAP_PX = 350
 
 def pick_target(street: Street) -> str:
     heading("Goal")
-    targets = street.model.targets
-    return st.segmented_control(
-        "Target",
-        targets,
-        default=targets[0],
-        format_func=lambda name: plain(quantity(name).label),
-        required=True,
-        key=f"plan-target-{targets}",
-        persist_state="session",
-        label_visibility="collapsed",
-    )
+    return ask_target(street, "Target", key="plan-target")
 
 
 def ask_brief(workspace: Workspace, street: Street, catalogue: Catalogue, target: str) -> Brief:
@@ -99,9 +91,11 @@ def _ask_keep(street: Street) -> tuple[Stretch, ...]:
     by_label = {label: stretch for stretch, label in labels.items()}
 
     def chosen() -> None:
-        with explained():
+        try:
             picked = [by_label.get(label) or Stretch.parse(label) for label in st.session_state["keep"]]
             st.session_state[key] = tuple(turned(on_route(street.walk, one)) for one in dict.fromkeys(picked))
+        except InputError as error:  # Shown from a callback, it would land above the top bar.
+            st.session_state["keep-refused"] = error
 
     st.session_state["keep"] = [labels[stretch] for stretch in kept]
     st.multiselect(
@@ -112,6 +106,8 @@ def _ask_keep(street: Street) -> tuple[Stretch, ...]:
         placeholder="Choose streets, or type metres: 100-250",
         accept_new_options=True,
     )
+    if refused := st.session_state.pop("keep-refused", None):
+        st.error(plain(refused))
     return kept
 
 
@@ -124,18 +120,25 @@ def make_plan(street: Street, brief: Brief, catalogue: Catalogue) -> Plan:
 def _plan(street: Street, brief: Brief, catalogue: Catalogue) -> Plan:
     plan = plan_budget(street.walk, street.model, brief, catalogue, levels=street.prediction.typical)
     placed = plan.scenario.each(lambda one: replace(one, place=place_of(street, one.stretch)))
-    return replace(plan, scenario=replace(placed, note=plan_words(plan)))
+    note = f"{plan_words(plan)} {unknown_ground_words(plan, street.walk, street.model.card)}".strip()
+    return replace(plan, scenario=replace(placed, note=note))
 
 
 def show_plan(workspace: Workspace, street: Street, plan: Plan, catalogue: Catalogue) -> None:
     target, costs = plan.brief.target, cost_table(street.walk, plan.scenario, catalogue)
     comparison = judge(street.walk, plan.scenario, street.model, catalogue, today=street.prediction)
-    st.html(plan_tiles(plan, costs))
+    if costs.empty:
+        st.info(plain(f"{sturdiness_words(plan)} Try another goal or budget. {left_out_words(plan)}"))
+    else:
+        st.html(plan_tiles(plan, costs))
     with st.container(key="map-frame"):
         route_map = scenario_map(
             street.shape, comparison, target, "After", street.zones(target, load_settings(workspace))
         )
-        show_route_map(street.backdrop, route_map, height_px=_MAP_PX, notes=model_notes(street, [target]))
+        unnumbered = replace(route_map, badges=[])
+        show_route_map(street.backdrop, unnumbered, height_px=_MAP_PX, notes=model_notes(street, [target]))
+    if costs.empty:
+        return
     where, worth = st.columns(2)
     with where:
         whole = Stretch(0, street.shape.length_m + 1)
@@ -143,8 +146,7 @@ def show_plan(workspace: Workspace, street: Street, plan: Plan, catalogue: Catal
     with worth:
         show_chart(budget_figure(plan), "Benefit against budget", key="budget")
     quiet(f"{sturdiness_words(plan)} {left_out_words(plan)}")
-    if len(costs):
-        show_table(costs.assign(model_label=plan.model_label), key="plan", shown=tidy_costs(costs))
+    show_table(costs.assign(model_label=plan.model_label), key="plan", shown=tidy_costs(costs))
 
 
 def offer_plan(workspace: Workspace, street: Street, plan: Plan) -> None:
@@ -153,6 +155,8 @@ def offer_plan(workspace: Workspace, street: Street, plan: Plan) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         opening = st.button("Open as a scenario", type="primary", disabled=not plan.scenario.interventions)
         offer_report(workspace, street, target=plan.brief.target, shown=lambda: (name, plan.scenario))
+    if guessed := unknown_ground_words(plan, street.walk, street.model.card):
+        st.info(f"{guessed} Add a map or measurements under **Today's street**.")
     if opening:
         with explained():
             open_saved(street, save_as_new(workspace, street.route, name, street.turned(plan.scenario)))

@@ -37,6 +37,8 @@ def show_side_by_side(workspace: Workspace, street: Street, catalogue: Catalogue
     ]
     quiet(" · ".join(filter(None, notes)))
     show_table(options, key="scenarios", shown=tidy_options(options))
+    if options["cost"].isna().any():
+        quiet("A scenario has no price if a part of it has none. Add that part under Measures and costs.")
     for number, name in enumerate(options["scenario"]):
         with st.expander(f"Costs of {plain(name)}"):
             costs = cost_table(street.walk, scenarios[name], catalogue)

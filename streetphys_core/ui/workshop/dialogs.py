@@ -83,8 +83,19 @@ def _offline_dialog(workshop: Workshop) -> None:
     def fetching(done: int, total: int | None) -> None:
         bar.progress(min(done / total, 1.0) if total else 0.0, "Fetching the map…")
 
-    with st.spinner("Checking…", show_time=True):
+    ready = True
+    with st.spinner(
+        "Checking. With no internet, each download takes up to a minute to give up…", show_time=True
+    ):
         for check in prepare_offline(workspace, route, progress=fetching):
             bar.empty()
             sign = ":green[:material/check_circle:]" if check.ready else ":orange[:material/warning:]"
             checklist.markdown(f"{sign} **{check.need}.** {plain(check.detail)}")
+            ready &= check.ready
+    if ready:
+        st.success("All is ready. The day needs no internet.")
+    else:
+        st.info(
+            "The sliders, phones, votes and report need only the model. The backbone is for scoring photos "
+            "on the City page. With no map, the route lies on a blank ground and its street is assumed."
+        )

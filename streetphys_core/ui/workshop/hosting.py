@@ -6,13 +6,12 @@ from threading import Lock
 import streamlit as st
 
 from streetphys_core.scenarios.risk_rule import RiskRule
-from streetphys_core.ui.draft import place_of
+from streetphys_core.ui.draft import named_places, place_of
 from streetphys_core.ui.page import stopping
 from streetphys_core.ui.route_picker import current_route, saved_routes
 from streetphys_core.ui.street import Street, open_street
 from streetphys_core.ui.workshop.sharing import Sharing, start_sharing
 from streetphys_core.ui.workshop.widgets import Scene
-from streetphys_core.walk import Stretch
 from streetphys_core.workshop.room import Room
 from streetphys_core.workshop.snapshot import take_snapshot
 from streetphys_core.workspace.models import SavedModel, model_in_use
@@ -90,7 +89,7 @@ def _workshop(workspace: Workspace, route: SavedRoute, model: SavedModel | None,
     street = open_street(workspace, route, reverse=False, levels={})
     zones = street.zones(street.model.targets[0], Settings(risk=rule))
     places = [(place_of(street, zone.origin) or "Risk zone", zone.origin) for zone in zones]
-    places += [*street.named_stretches, ("Whole route", Stretch(0, int(street.shape.length_m) + 1))]
+    places += named_places(street)
     snapshot = take_snapshot(
         street.walk, street.model, places=places, names=street.shape.names, map_files=street.backdrop.files
     )

@@ -1,12 +1,9 @@
 """Choosing the photos that the room votes on, and taking its votes away."""
 
-from collections.abc import Callable
-from functools import partial
-
 import streamlit as st
 
 from streetphys_core.readers.photos import PHOTO_SUFFIXES
-from streetphys_core.ui.components import offer_file
+from streetphys_core.ui.components import confirmed, offer_file
 from streetphys_core.ui.page import explained, quiet
 from streetphys_core.ui.uploads import on_disk
 from streetphys_core.ui.workshop.hosting import Workshop
@@ -30,8 +27,9 @@ def photos_dialog(workshop: Workshop) -> None:
         for photo in room.photo_names():
             with st.container(width=132, gap=None):
                 st.image(room.jpeg(photo), width=132)
-                with st.popover("Remove", type="tertiary", key=f"remove-{photo}"):
-                    _confirmed("Remove it and its votes", partial(room.remove_photo, photo), f"{photo}")
+                if confirmed("Remove", "The votes on it go too.", key=f"remove-{photo}"):
+                    room.remove_photo(photo)
+                    st.rerun(scope="fragment")
     if st.button("Done", type="primary"):
         st.rerun()
 
@@ -68,13 +66,6 @@ def offer_answers(room: Room) -> None:
     """The votes and their photos as training reads them, and a fresh start."""
     offer_file("Votes (CSV)", "votes.csv", lambda: table_bytes(room.votes(), ".csv"))
     offer_file("Their photos (zip)", "photos.zip", lambda: photos_zip(room.results().photos))
-    with st.expander("Start again", type="compact"):
-        _confirmed("Delete all votes and proposals", room.clear, "answers")
-
-
-def _confirmed(label: str, act: Callable[[], None], key: str) -> None:
-    def pressed() -> None:
-        with explained():
-            act()
-
-    st.button(label, key=f"confirm-{key}", on_click=pressed)
+    with st.expander("Start again", type="compact"), explained():
+        if st.button("Delete all votes and proposals"):
+            room.clear()

@@ -6,8 +6,9 @@ import streamlit as st
 
 from streetphys_core.scenarios.compare import Change
 from streetphys_core.scenarios.interventions import Scenario
-from streetphys_core.ui.draft import current_draft
-from streetphys_core.ui.page import PAGES, explained, plain, stopping
+from streetphys_core.ui.components import confirmed
+from streetphys_core.ui.draft import open_saved
+from streetphys_core.ui.page import PAGES, explained, stopping
 from streetphys_core.ui.workshop.hosting import Workshop, the_host
 from streetphys_core.ui.workshop.widgets import Scene, show_choices, show_empty, show_map
 from streetphys_core.views.room_panels import link_html, numbers_html, proposals_html
@@ -44,7 +45,7 @@ def show(workshop: Workshop) -> None:
         with st.container(key="large", horizontal=True), explained():
             if st.button("Open as a scenario", key=f"open-{chosen}", type="primary", width="stretch"):
                 _open(workshop, proposal)
-            if st.button("Remove", key=f"remove-{chosen}", width="stretch"):
+            if confirmed("Remove", f"“{proposal.name}” goes for good.", key=f"remove-{chosen}", large=True):
                 workshop.room.remove_proposal(chosen)
                 st.rerun()
 
@@ -74,9 +75,5 @@ def _wait(workshop: Workshop) -> None:
 def _open(workshop: Workshop, proposal: Proposal) -> None:
     route = workshop.street.route
     saved = keep_proposal(workshop.workspace, route, proposal)
-    draft = current_draft(workshop.workspace, workshop.street)
-    if draft.unsaved:
-        st.toast(f"Saved as {plain(saved.name)}. Scenarios has unsaved work on show, so open it from there.")
-    else:
-        draft.open(saved)
-        st.switch_page(PAGES["Scenarios"], query_params={"route": route.id, "scenario": saved.id})
+    open_saved(workshop.street, saved)
+    st.switch_page(PAGES["Scenarios"], query_params={"route": route.id})

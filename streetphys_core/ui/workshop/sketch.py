@@ -7,12 +7,9 @@ import streamlit as st
 
 from streetphys_core.scenarios.interventions import LEVERS, Intervention, Scenario
 from streetphys_core.ui.components import live_sliders
-from streetphys_core.ui.levers import lever_sliders
+from streetphys_core.ui.levers import first_step, lever_sliders, place_around
 from streetphys_core.ui.workshop.widgets import Scene, show_map
 from streetphys_core.views.room_panels import numbers_html
-from streetphys_core.walk import Stretch
-
-_AROUND_CLICK_M = 50
 
 
 @dataclass
@@ -34,22 +31,19 @@ class Sketch:
         self.resets += 1
 
     def move_to(self, distance_m: float) -> None:
-        """Take the shortest named stretch that holds this point, or else the ground around it."""
-        around = Stretch(max(round(distance_m) - _AROUND_CLICK_M, 0), round(distance_m) + _AROUND_CLICK_M)
-        here = [
-            (name, stretch)
-            for name, stretch in self.scene.snapshot.places
-            if stretch.start <= distance_m < stretch.end
-            and stretch.end - stretch.start < self.scene.shape.length_m
-        ]
-        place, stretch = min(here, key=lambda one: one[1].end - one[1].start, default=("", around))
+        length_m = self.scene.shape.length_m
+        parts = [one for one in self.scene.snapshot.places if one[1].end - one[1].start < length_m]
+        place, stretch = place_around(distance_m, parts)
         self.edit(place=place, stretch=stretch)
 
 
-def current_sketch(scene: Scene, *, greenery_points: float = 0.0) -> Sketch:
+def current_sketch(scene: Scene, *, greener: bool = False) -> Sketch:
     """This session's sketch, which begins on the first of the snapshot's places."""
     place, stretch = scene.snapshot.places[0]
-    first = Sketch(scene, Intervention(stretch, greenery_points, place=place))
+    first = Sketch(
+        scene,
+        first_step(scene.snapshot.model, stretch, place) if greener else Intervention(stretch, place=place),
+    )
     sketch: Sketch = st.session_state.setdefault(f"sketch-{scene.key}", first)
     return sketch
 

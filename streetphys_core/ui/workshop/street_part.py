@@ -2,18 +2,15 @@
 
 import streamlit as st
 
+from streetphys_core.ui.levers import ask_metres
 from streetphys_core.ui.page import explained, plain, quiet, stopping
 from streetphys_core.ui.workshop.hosting import Workshop
 from streetphys_core.ui.workshop.sketch import Sketch, current_sketch, pick_place, show_outcome, show_sliders
-from streetphys_core.walk import Stretch
 from streetphys_core.workspace.scenarios import save_scenario
-
-_FIRST_STEP_POINTS = 10.0
 
 
 def show(workshop: Workshop) -> None:
-    greener = _FIRST_STEP_POINTS * ("greenery" in workshop.scene.snapshot.model.inputs)
-    _follow(workshop, current_sketch(workshop.scene, greenery_points=greener))
+    _follow(workshop, current_sketch(workshop.scene, greener=True))
 
 
 @st.fragment
@@ -24,26 +21,18 @@ def _follow(workshop: Workshop, sketch: Sketch) -> None:
     with panel, st.container(key="controls"):
         st.html('<div class="question"><b>Where?</b></div>')
         pick_place(sketch)
-        _pick_metres(sketch)
+        ask_metres(
+            sketch.current.stretch,
+            sketch.scene.shape.length_m,
+            lambda stretch: sketch.edit(stretch=stretch, place=""),
+            key="room-metres",
+        )
         st.html('<div class="question"><b>What changes?</b></div>')
         show_sliders(sketch)
         with st.container(key="large", horizontal=True):
             if st.button("Save", type="primary", width="stretch"):
                 _save_dialog(workshop, sketch)
             st.button("Reset", on_click=sketch.reset, width="stretch")
-
-
-def _pick_metres(sketch: Sketch) -> None:
-    end, stretch = int(sketch.scene.shape.length_m) + 1, sketch.current.stretch
-
-    def dragged() -> None:
-        start, stop = st.session_state["room-metres"]
-        sketch.edit(stretch=Stretch(min(start, end - 1), max(stop, min(start + 1, end))), place="")
-
-    st.session_state["room-metres"] = int(min(stretch.start, end)), int(min(stretch.end, end))
-    st.slider(
-        "Metres", 0, end, format="%d m", key="room-metres", on_change=dragged, label_visibility="collapsed"
-    )
 
 
 @st.dialog("Save as a scenario")

@@ -56,7 +56,7 @@ def _template() -> jinja2.Template:
         counted=findings.counted,
         duration=findings.duration,
         money=plan_words.format_money,
-        price=_price,
+        price=plan_words.format_price,
         thumbnail=_thumbnail,
         percent=palette.format_percent,
         quantity=quantity,
@@ -76,11 +76,6 @@ def _template() -> jinja2.Template:
         version=version("streetphys"),
     )
     return environment.get_template("report.html")
-
-
-def _price(amount: float) -> str:
-    """A unit price keeps its cents, so that a reader's multiplication gives the cost."""
-    return f"{amount:,.2f}".removesuffix(".00") if amount == amount else "–"
 
 
 def _unbroken(words: str) -> str:

@@ -1,17 +1,17 @@
 """A report's findings, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from streetphys_core.places.surroundings import off_map_m
 from streetphys_core.scenarios.options import PER
 from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
+from streetphys_core.views import words
 from streetphys_core.views.palette import format_percent, format_value, title
 from streetphys_core.views.plan_words import cost_words, format_money
 from streetphys_core.views.report.dossier import Dossier, Option
-from streetphys_core.views.words import causes_words, outside_words, zone_words
-from streetphys_core.walk import Source, quantity, source_of
+from streetphys_core.walk import quantity, source_of
 
 Finding = tuple[str, str]
 """A statement, and what backs it."""
@@ -39,9 +39,7 @@ def findings(dossier: Dossier) -> list[Finding]:
 
 
 def all_assumed(dossier: Dossier) -> bool:
-    """Whether nothing that moves the prediction was measured or estimated on this street."""
-    used = dossier.model.card.targets[dossier.targets[0]].used
-    return source_of([dossier.walk], used) == Source.ASSUMED
+    return words.all_assumed(dossier.walk, dossier.model.card, dossier.targets[0])
 
 
 def limits(dossier: Dossier) -> list[str]:
@@ -61,7 +59,7 @@ def limits(dossier: Dossier) -> list[str]:
         f"{off_m:,.0f} m lie off the map, where unmeasured inputs are assumed." * bool(off_m),
         f"For {duration(missing_s)} of the walk there are no data, and nothing is predicted."
         * bool(missing_s),
-        outside_words(dossier.walk, dossier.today),
+        words.outside_words(dossier.walk, dossier.today),
         f"{counted(dossier.unreadable, 'saved scenario')} could not be opened for this report."
         * bool(dossier.unreadable),
     ]
@@ -70,21 +68,12 @@ def limits(dossier: Dossier) -> list[str]:
 
 def doubts(dossier: Dossier, option: Option) -> list[str]:
     """What one scenario's figures rest on that the others' may not."""
-    card, built = dossier.model.card, option.scenario.in_catalogue(dossier.catalogue).interventions
-    changed = sorted({column for one in built for column in one.columns})
-
-    def about(columns: Sequence[str], sentence: str) -> str:
-        return sentence.format(" and ".join(quantity(name).label.lower() for name in columns)) * bool(columns)
-
+    scenario = option.scenario.in_catalogue(dossier.catalogue)
     sentences = [
-        about(
-            [c for c in changed if c not in card.inputs],
-            "The model cannot judge {}: it is priced, but has no effect here.",
-        ),
-        about([c for c in changed if c in card.assumed], "The effect of {} is an assumption."),
+        *words.doubt_words(scenario, dossier.model.card),
         "Some of its measures have placeholder effects and prices."
-        * any(measure.placeholder for one in built for measure in one.measures),
-        outside_words(dossier.walk, option.comparison.proposed),
+        * any(measure.placeholder for one in scenario.interventions for measure in one.measures),
+        words.outside_words(dossier.walk, option.comparison.proposed),
     ]
     return list(filter(None, sentences))
 
@@ -130,14 +119,11 @@ def _zones(dossier: Dossier) -> Iterator[Finding]:
         worst, which = max(zones, key=lambda zone: zone.worse_percent), "The worst" if zones[1:] else "It"
         yield (
             f"{max(share, 0.01):.0%} of the route lies in {counted(len(zones), 'risk zone')}.",
-            f"{which} is at {dossier.place(worst.stretch)}. {zone_words(worst)}. "
-            f"Likely cause: {causes_words(worst)}. The place to build is {worst.origin}.",
+            f"{which} is at {dossier.place(worst.stretch)}. {words.zone_words(worst)}. "
+            f"Likely cause: {words.causes_words(worst)}. The place to build is {worst.origin}.",
         )
     elif quantity(target).better and dossier.model.card.targets[target].used and not all_assumed(dossier):
-        yield (
-            "There is no risk zone.",
-            f"No stretch of {rule.min_length_m:g} m is {rule.margin_percent:g}% worse than typical.",
-        )
+        yield "There is no risk zone.", words.no_zone_words(rule)
 
 
 def _options(dossier: Dossier) -> Iterator[Finding]:
