@@ -5,6 +5,43 @@ from pathlib import Path
 import pytest
 
 REAL_DATA = Path(os.environ.get("STREETPHYS_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SLOWEST_FIRST = [
+    "ui",
+    "response",
+    "workspace",
+    "sample",
+    "cli",
+    "recordings",
+    "analysis",
+    "perception",
+    "vision",
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_collection_modifyitems(items):
+    """With the quick files last, neither worker is left waiting for the other."""
+    rank = {folder: number for number, folder in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+
+
+def _unskipped(report, config):
+    if report.skipped and not hasattr(report, "wasxfail") and config.getoption("--fail-on-skip"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[-1]} (--fail-on-skip)"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _unskipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _unskipped((yield), collector.config)
 
 
 @pytest.fixture(scope="session")
