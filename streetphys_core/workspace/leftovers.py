@@ -20,11 +20,11 @@ def tidy(workspace: Workspace) -> None:
     """Remove half-written files. Whatever lies beside a damaged, newer or missing document is kept."""
     with workspace.writing():
         jobs = list_jobs(workspace)
-        # Scoring is the one writer that does not hold the workspace's lock.
-        busy = {job.arguments.get("album") for job in jobs if job.state == "running"}
+        # A job writes to its own folder, or to its album's, without the workspace's lock.
+        busy = {id for job in jobs if job.state == "running" for id in (job.id, job.arguments.get("album"))}
         leftovers = [
-            *(path for path in workspace.root.rglob(f"{SCRATCH_PREFIX}*") if path.parent.name not in busy),
-            *(job_folder(workspace, job) / "walks" for job in jobs if job.state != "running"),
+            *(path for path in workspace.root.rglob(f"{SCRATCH_PREFIX}*") if busy.isdisjoint(path.parts)),
+            *(job_folder(workspace, job) / "walks" for job in jobs if job.state in ("failed", "cancelled")),
         ]
         for documents, tables in _TABLES.items():
             for document in workspace.root.glob(documents):
