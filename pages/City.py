@@ -5,6 +5,7 @@ import streamlit as st
 from streetphys_core.ui.city import districts, drivers, overview, own_scorer, photos, street_map
 from streetphys_core.ui.city.picker import pick_city
 from streetphys_core.ui.page import start_page, stopping
+from streetphys_core.ui.parts import pick_part
 
 OF_A_CITY = {
     "Map": street_map.show,
@@ -18,15 +19,7 @@ OF_IMAGES = {"Photos": photos.show, "Own scorer": own_scorer.show}
 workspace = start_page("City")
 stage, panel = st.columns([10, 3], gap="medium")
 with stage, stopping():
-    part = st.segmented_control(
-        "Part",
-        [*OF_A_CITY, *OF_IMAGES],
-        default="Map",
-        required=True,
-        key="part",
-        bind="query-params",
-        label_visibility="collapsed",
-    )
+    part = pick_part([*OF_A_CITY, *OF_IMAGES])
     if part in OF_IMAGES:
         OF_IMAGES[part](workspace, panel)
     else:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from streetphys_core.ui.page import start_page, stopping
+from streetphys_core.ui.parts import pick_part
 from streetphys_core.ui.research import (
     associations,
     comparison,
@@ -30,13 +31,8 @@ stage, panel = st.columns([10, 3], gap="medium")
 with panel:
     selection = pick_columns(pick_study(workspace))
 with stage, stopping():
-    part = st.segmented_control(
-        "Part",
-        list(PARTS),
-        default="Associations",
-        required=True,
-        key="part",
-        bind="query-params",
-        label_visibility="collapsed",
-    )
-    PARTS[part](workspace, selection, panel)
+    part = pick_part(PARTS)
+    if selection.missing and part != "Training":
+        st.info(selection.missing)
+    else:
+        PARTS[part](workspace, selection, panel)

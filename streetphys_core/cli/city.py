@@ -56,6 +56,7 @@ def city(
 
     from streetphys_core.city.build import CityAnalysis, analyse_city
     from streetphys_core.city.data import City
+    from streetphys_core.city.districts import LEAST_POINTS
     from streetphys_core.city.join import score_streets
     from streetphys_core.readers import city_layers
     from streetphys_core.readers.scored_points import read_scored_points
@@ -113,6 +114,11 @@ def city(
         note(f"Prices are {place.prices.attrs['price']}.")
     for line in result.notes:
         note(line)
+    if (areas := result.tables.get("districts")) is not None and (thin := (areas["n"] < LEAST_POINTS).sum()):
+        note(
+            f"Districts with under {LEAST_POINTS} points, whose scores are left blank: {thin:,} of "
+            f"{len(areas):,}. Add points, or use larger districts."
+        )
 
 
 def _check_roles(roles: Iterable[str]) -> None:

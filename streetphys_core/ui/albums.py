@@ -1,14 +1,13 @@
 """Adding an album, and waiting for its scores."""
 
-from pathlib import Path
-
 import pandas as pd
 import streamlit as st
 
 from streetphys_core.errors import InputError
 from streetphys_core.readers.tracks import TRACK_SUFFIXES
 from streetphys_core.ui.jobs import follow_job
-from streetphys_core.ui.page import plain, quiet
+from streetphys_core.ui.page import explained, plain, quiet
+from streetphys_core.ui.typed import typed_path
 from streetphys_core.ui.uploads import ask_datum
 from streetphys_core.workspace.albums import (
     SOURCE_SUFFIXES,
@@ -55,7 +54,7 @@ def ask_album(workspace: Workspace, *, key: str) -> Album | None:
     quiet("The first run downloads the 88 MB backbone from the model hub. Your images stay on this machine.")
     if not st.button("Score them", type="primary", key=f"{key}-go"):
         return None
-    place = Path(folder.strip().strip('"')).expanduser() if folder else None
+    place = typed_path(folder) if folder else None
     name = place.name if place else uploads[0].name + f" and {len(uploads) - 1} more" * (len(uploads) > 1)
     files = {upload.name: upload.getvalue() for upload in uploads}
     if len(files) < len(uploads):
@@ -80,8 +79,15 @@ def wait_for_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
         (st.error if job and job.message else st.info)(
             plain(job.message if job and job.message else "Scoring was stopped.")
         )
-        st.button("Resume", key=f"resume-{album.id}", on_click=start_scoring, args=(workspace, album))
+        offer_scoring(workspace, album, "Resume")
     return None
+
+
+def offer_scoring(workspace: Workspace, album: Album, label: str) -> None:
+    if st.button(label, key=f"resume-{album.id}"):
+        with explained():
+            start_scoring(workspace, album)
+            st.rerun()
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -34,7 +34,12 @@ def pick_or_sample(label: str, listed: tuple[Sequence[N], Sequence[str]], sample
     return saved.get(chosen)
 
 
-def open_next(label: str, document: Named) -> None:
-    """Re-run the page with this document chosen in the picker called `label`."""
+def choose_next(label: str, document: Named) -> None:
+    """Have this document chosen when the picker called `label` is next drawn, on any page."""
     st.session_state[f"open-{label}"] = document.id
+
+
+def open_next(label: str, document: Named) -> None:
+    """Re-run the page with this document chosen."""
+    choose_next(label, document)
     st.rerun()

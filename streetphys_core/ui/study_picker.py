@@ -12,11 +12,20 @@ from streetphys_core.readers.tracks import TRACK_SUFFIXES
 from streetphys_core.recordings.study import read_walks, spelled_alike
 from streetphys_core.sample.cohort import simulate_cohort
 from streetphys_core.ui.backdrop import open_extract
-from streetphys_core.ui.page import explained, plain, quiet, stopping
+from streetphys_core.ui.components import confirmed
+from streetphys_core.ui.page import explained, quiet, stopping
 from streetphys_core.ui.saved import open_next, pick_or_sample
 from streetphys_core.ui.uploads import read_upload
+from streetphys_core.views.study_tables import walk_list, walk_names
 from streetphys_core.workspace.store import Workspace
-from streetphys_core.workspace.studies import SavedStudy, add_walks, delete_study, list_studies, study_walks
+from streetphys_core.workspace.studies import (
+    SavedStudy,
+    add_walks,
+    delete_study,
+    list_studies,
+    remove_walks,
+    study_walks,
+)
 from streetphys_core.workspace.transitions import SAMPLE_STUDY
 
 _SAMPLE = "Sample: simulated walkers in Helsinki"
@@ -39,13 +48,22 @@ def pick_study(workspace: Workspace) -> OpenStudy:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if st.button("Add walks", icon=":material/add:"):
             _add_dialog(workspace, study)
-        if study is not None:
-            with st.popover("Delete", type="tertiary"), explained():
-                if st.button(f"Yes, delete {plain(study.name)} and its {len(study.walks)} walks"):
-                    delete_study(workspace, study)
-                    st.rerun()
+        if study is not None and st.button("Its walks"):
+            _walks_dialog(workspace, study)
     with stopping():
-        return _sample() if study is None else _open(workspace, study)
+        opened = _sample() if study is None else _open(workspace, study)
+    if not opened.walks:
+        st.info("This study has no walks left. Add some, or choose another.")
+        st.stop()
+    return opened
+
+
+def ask_study_name(workspace: Workspace) -> str:
+    """Which study walks go to: at first the one that was last saved to."""
+    names = [study.name for study in list_studies(workspace)[0]] or ["My study"]
+    last = st.session_state.get("last-study")
+    index = names.index(last) if last in names else 0
+    return st.selectbox("Study", names, index, accept_new_options=True, help="Type a name to start another.")
 
 
 @st.cache_resource(show_spinner="Simulating 32 walks…")
@@ -66,12 +84,32 @@ def _add_dialog(workspace: Workspace, study: SavedStudy | None) -> None:
     uploads = st.file_uploader(
         "Walk tables", list(TRACK_SUFFIXES), accept_multiple_files=True, max_upload_size=200
     )
-    walks = [walk for upload in uploads for walk in read_upload(upload, _walks_in) or []]
+    tables = sorted((one for one in uploads if one.name[0] not in ".~_"), key=lambda upload: upload.name)
+    walks = [walk for upload in tables for walk in read_upload(upload, _walks_in) or []]
     if not uploads:
-        quiet("One row a second, as the commands walk and study write them.")
+        quiet("Tables with one row a second. Device files go through the Recordings page instead.")
     if walks and st.button(f"Add {len(walks)} walks", type="primary"):
         with explained():
             open_next("Study", add_walks(workspace, name, walks))
+
+
+@st.dialog("The study's walks", width="medium")
+def _walks_dialog(workspace: Workspace, study: SavedStudy) -> None:
+    chosen: list[int] = []
+    with explained():
+        walks = _open(workspace, study).walks
+        st.dataframe(walk_list(walks), hide_index=True)
+        names = walk_names(walks)
+        chosen = st.multiselect("Walks to remove", range(len(names)), format_func=names.__getitem__)
+    with explained(), st.container(horizontal=True):
+        question = f"Remove {len(chosen)} of {len(study.walks)} walks, with their edited transitions?"
+        if chosen and confirmed("Remove them", question, key="remove-walks"):
+            remove_walks(workspace, study, [study.walks[index] for index in chosen])
+            st.rerun()
+        question = f"Delete {study.name} and its {len(study.walks)} walks? Models trained on them stay."
+        if confirmed("Delete the study", question, key="delete-study"):
+            delete_study(workspace, study)
+            st.rerun()
 
 
 def _walks_in(path: Path, **reading: Any) -> list[pd.DataFrame]:

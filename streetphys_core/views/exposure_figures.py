@@ -3,7 +3,17 @@
 import pandas as pd
 
 from streetphys_core.analysis.cumulative import side_names
-from streetphys_core.views.figures import Figure, Panel, as_text, band, line, stacked, titled_axis, value_axis
+from streetphys_core.views.figures import (
+    Figure,
+    Panel,
+    as_text,
+    band,
+    line,
+    listed,
+    stacked,
+    titled_axis,
+    value_axis,
+)
 from streetphys_core.views.palette import ACCENT, CAUSE, INK, title
 from streetphys_core.walk import Stretch
 
@@ -21,8 +31,11 @@ def duration_figure(table: pd.DataFrame) -> Figure:
         x, dotted = (start + end) / 2, {"mode": "lines+markers"}
         curves += [band(x, low, high, colour), line(x, mean, name, colour, width=2.2) | dotted]
         counts.append(line(x, spells, f"{name}: spells", colour) | {"showlegend": False})
+    # The last few spells have intervals so wide that they would flatten the rest.
+    reach = (table["high"] - table["low"]).fillna(0).quantile(0.7)
+    span = [min(table["mean"].min(), 0) - reach, max(table["mean"].max(), 0) + reach]
     panels = [
-        Panel(curves, value_axis(target) | _ZERO, 3),
+        Panel(curves, value_axis(target) | _ZERO | ({"range": listed(span, 9)} if reach else {}), 3),
         Panel(counts, titled_axis("spells") | {"rangemode": "tozero"}),
     ]
     figure = stacked(panels, Stretch(0, float(table["to_s"].max()), "s"), height_px=260)

@@ -42,7 +42,9 @@ def sequence_figure(
     ]
     edges = [0, *transitions["t"], len(walk)]
     shaded = [(Stretch(edges[i], edges[i + 1], "s"), _UNIT_SHADES[i % 2]) for i in range(len(edges) - 1)]
-    figure = stacked(panels, Stretch(0, len(walk), "s"), shaded=shaded, height_px=70 + 52 * len(rows))
+    figure = stacked(
+        panels, Stretch(0, len(walk), "s"), shaded=shaded, height_px=max(70 + 52 * len(rows), 240)
+    )
     layout = _with_row_titles(figure, [title(column) for column in rows])
     for number, t in enumerate(transitions["t"].tolist(), 1):
         layout["shapes"].append(_rule(t))
@@ -126,6 +128,8 @@ def _with_row_titles(figure: Figure, titles: Sequence[str]) -> Figure:
     notes = [_note(text, yref=f"y{2 * row + 2} domain", **style) for row, text in enumerate(titles)]
     for note in notes[:1]:
         note["yshift"] = 13  # Above the transitions' numbers.
+    for note in notes[1:]:
+        note["bgcolor"] = "rgba(255,255,255,0.7)"
     layout.update(showlegend=False, annotations=notes)
     layout["margin"].update(t=32, b=38)
     return layout

@@ -15,6 +15,7 @@ from streetphys_core.readers.files import safe_name
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, Photo, find_photos
 from streetphys_core.readers.video import VIDEO_SUFFIXES, frame_at
 from streetphys_core.vision.panorama import VIEWS_DEG, cut_views
+from streetphys_core.workspace.cities import list_cities, save_city
 from streetphys_core.workspace.jobs import Job, delete_job, list_jobs, start_job
 from streetphys_core.workspace.store import Id, Named, Workspace, clean_name
 
@@ -41,8 +42,14 @@ class Album(Named):
     places: Annotated[str, AfterValidator(_within)] | None = None
     """A table of positions for photos, or a track for a video, within the album's folder."""
     datum: Datum = "wgs84"
+    offset_s: float = 0.0
+    """The second of the track at which a video starts."""
     scorer: Id | None = None
     segmenter: str | None = None
+
+    @property
+    def is_video(self) -> bool:
+        return self.source.lower().endswith(VIDEO_SUFFIXES)
 
 
 class _User(Named):
@@ -87,6 +94,59 @@ def add_album(
     return album
 
 
+def placing(album: Album, folder: Path) -> dict[str, Any]:
+    """The options of `open_source` that place an album's images, with its table or track under `folder`."""
+    if album.places is None:
+        return {}
+    places = {"track" if album.is_video else "positions": folder / album.places}
+    return places | {"datum": album.datum, "offset_s": album.offset_s}
+
+
+def place_album(
+    workspace: Workspace, album: Album, file: Path | None = None, *, datum: Datum, offset_s: float = 0.0
+) -> Album:
+    """Place the images by a new table or track, or read their own afresh, with no need to score them again.
+
+    A photo that the table does not name stays where it was. Cities that use the album follow.
+    """
+    from streetphys_core.perception.sources import open_source
+
+    _check_idle(workspace, album)
+    home = album_folder(workspace, album)
+    if file is None and album.places is None:
+        raise InputError(f"Give a table or track to place {album.name}. An image's own GPS is always WGS 84.")
+    new = album.changed(datum=datum, offset_s=offset_s, places=file.name if file else album.places)
+    images = open_source(album_source(workspace, album), **placing(new, file.parent if file else home))
+    if (scores := album_scores(workspace, album)) is not None:
+        by = "t" if album.is_video else "file"
+        names = images.places["t"] if album.is_video else map(images.name, range(len(images)))
+        stated = images.places.set_axis(list(names)).reindex(scores[by]).set_axis(scores.index)
+        scores = _placed(scores, stated, keep=not album.is_video)
+    with workspace.writing():
+        if file is not None:
+            new = new.changed(places=f"places/{safe_name(file.name)}")
+            write_bytes(home / "places" / safe_name(file.name), file.read_bytes())
+        new = workspace.save(home / "album.json", new)
+        if album.places not in (None, new.places):
+            workspace.delete(home / str(album.places))
+        if scores is not None:
+            write_bytes(scores_path(workspace, album), scores.to_parquet())
+            for city in list_cities(workspace)[0]:
+                if city.album == album.id:
+                    save_city(workspace, city, {"points": album_points(workspace, new)})
+    if scores is None:
+        start_scoring(workspace, new)
+    return new
+
+
+def _placed(scores: pd.DataFrame, stated: pd.DataFrame, *, keep: bool) -> pd.DataFrame:
+    """`stated` holds a row of a source's `places` for each row of scores. `keep` fills its gaps."""
+    stated = stated.reindex(columns=["lat", "lon", "heading", "time"]).astype(float)
+    stated["heading"] = (stated["heading"] + scores["view"].fillna(0)) % 360
+    stated["time"] = pd.to_datetime((stated["time"] * 1000).round(), unit="ms", utc=True).dt.as_unit("us")
+    return scores.assign(**(stated.fillna(scores) if keep else stated))
+
+
 def start_scoring(workspace: Workspace, album: Album) -> None:
     """Score an album in the background, going on from wherever an earlier job stopped."""
     if earlier := scoring_job(workspace, album):
@@ -111,20 +171,34 @@ def album_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
         return pd.read_parquet(path) if path.exists() else None
 
 
+def album_points(workspace: Workspace, album: Album) -> pd.DataFrame:
+    """The scores that have a position, as a city's points."""
+    scores = album_scores(workspace, album)
+    if scores is None or scores["lat"].isna().all():
+        raise InputError(f"No image of {album.name} has a position. Give them one under Photos > Positions.")
+    return scores.dropna(subset="lat").reset_index(drop=True)
+
+
 def unreadable_files(workspace: Workspace, album: Album) -> list[str]:
     """Why each image that has no scores could not be read."""
     listed = album_folder(workspace, album) / "scores.parquet.unreadable.csv"
     return list(pd.read_csv(listed)["cause"]) if listed.exists() else []
 
 
-def album_image(workspace: Workspace, album: Album, row: pd.Series) -> Image.Image:
-    """The photo, frame or panorama view behind a row of scores."""
+def album_source(workspace: Workspace, album: Album) -> Path:
+    """The folder, zip or video."""
     source = album_folder(workspace, album) / album.source
     if not source.exists():
         raise InputError(
             f"The images of {album.name} have been moved, or are on another machine. Their scores still "
             "work; to see the images, add them again."
         )
+    return source
+
+
+def album_image(workspace: Workspace, album: Album, row: pd.Series) -> Image.Image:
+    """The photo, frame or panorama view behind a row of scores."""
+    source = album_source(workspace, album)
     with workspace.opening(scores_path(workspace, album)):
         name = _within(row["file"])
     panoramic = pd.notna(row.get("view"))
@@ -148,8 +222,12 @@ def delete_album(workspace: Workspace, album: Album) -> None:
         for user in workspace.load_all(pattern, _User)[0]:
             if user.album == album.id:
                 raise InputError(f"The {kind} {user.name} uses {album.name}. Change or delete that first.")
+    _check_idle(workspace, album)
     if job := scoring_job(workspace, album):
-        if job.state == "running":
-            raise InputError(f"{album.name} is still being scored. Stop that first.")
         delete_job(workspace, job)
     workspace.delete(album_folder(workspace, album))
+
+
+def _check_idle(workspace: Workspace, album: Album) -> None:
+    if (job := scoring_job(workspace, album)) and job.state == "running":
+        raise InputError(f"{album.name} is still being scored. Stop that first.")

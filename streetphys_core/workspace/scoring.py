@@ -1,11 +1,9 @@
 """Scoring an album, as a job."""
 
 import time
-from typing import Any
 
 from streetphys_core.perception.batch import Progress, score_source
-from streetphys_core.readers.video import VIDEO_SUFFIXES
-from streetphys_core.workspace.albums import Album, album_folder, scores_path
+from streetphys_core.workspace.albums import Album, album_folder, placing, scores_path
 from streetphys_core.workspace.jobs import Job, Report, run_job
 from streetphys_core.workspace.scorers import scorer_folder
 from streetphys_core.workspace.store import Workspace
@@ -22,16 +20,13 @@ def _score(workspace: Workspace, job: Job, report: Report) -> None:
             left = "" if step.left_s is None else f", about {max(step.left_s / 60, 1):.0f} min left"
             report({"done": step.done / step.total, "label": f"{step.done:,} of {step.total:,} images{left}"})
 
-    placing = "track" if album.source.lower().endswith(VIDEO_SUFFIXES) else "positions"
-    places: dict[str, Any] = {placing: home / album.places} if album.places else {}
     score_source(
         home / album.source,
         scores_path(workspace, album),
         scorer=scorer_folder(workspace, album.scorer) if album.scorer else None,
         segmenter=album.segmenter,
-        datum=album.datum,
         progress=progress,
-        **places,
+        **placing(album, home),
     )
 
 

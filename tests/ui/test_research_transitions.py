@@ -46,10 +46,10 @@ def test_transitions_are_edited_saved_and_restored_without_positions(opened):
     labelled(app.button, "Save").click().run()
     labelled(app.button, "Add transition").click().run()
     assert listed(app) == [[205, "Park gate"], [302, "No change"], detected[1]]
-    labelled(app.button, "Delete").click().run()
+    labelled(app.button, "Yes, delete").click().run()
     app = opened("Transitions", placed=False)
     assert listed(app) == [[205, "Park gate"], detected[1]]
-    labelled(app.button, "Discard my edits and detect again").click().run()
+    labelled(app.button, "Yes, discard my edits").click().run()
     assert listed(app) == detected
 
 

@@ -50,7 +50,7 @@ def test_dropped_files_become_a_saved_walk_with_marked_sounds(page, url, tmp_pat
 
 def test_the_zurich_walks_make_a_mean_map(page, url, real_data):
     open_page(page, f"{url}/Recordings")
-    page.get_by_text("Many walks", exact=True).click()
+    page.get_by_text("Mean map", exact=True).click()
     button(page, "Add walks").click()
     page.get_by_role("textbox", name="Study").fill("Zurich")
     upload(page, sorted((real_data / "walks-zurich").glob("*.csv")))

@@ -19,7 +19,7 @@ from streetphys_core.writers import table_bytes
 def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
     city = opened.city
     least_points = panel.number_input(
-        "Least points in a district",
+        "Fewest points in a district",
         min_value=1,
         value=LEAST_POINTS,
         key="districts-least",
@@ -28,7 +28,7 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
     try:
         districts = _score(opened.key, opened, least_points)
     except InputError as reason:
-        st.info(plain(reason))
+        st.info(f"{plain(reason)} Layers go under **Its data**.")
         return
     with panel:
         heading("Weights in the fused score")
@@ -37,7 +37,7 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
         _offer(with_labels(districts.weights, city), "fusion-weights")
     if districts.table[FUSED].isna().all():
         st.info(
-            f"No district has {least_points:,} points with every score. Lower the least number of points, "
+            f"No district has {least_points:,} points with every score. Ask for fewer on the right, "
             "or add more points."
         )
     else:
@@ -48,7 +48,7 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
 def _show_prices(districts: Districts, city: City) -> None:
     heading("Fused score and prices")
     if city.prices is None:
-        st.info("Add a table of prices, for each district or each sale, to compare them with the scores.")
+        st.info("To compare scores with prices, add one for each district or each sale under **Its data**.")
         return
     if districts.table[[FUSED, "price"]].dropna().empty:
         st.info(

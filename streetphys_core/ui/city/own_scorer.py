@@ -17,7 +17,7 @@ from streetphys_core.ui.page import explained, heading, plain, quiet
 from streetphys_core.ui.uploads import read_upload
 from streetphys_core.vision.backbone import DEFAULT_BACKBONE
 from streetphys_core.vision.inception import INCEPTION
-from streetphys_core.workspace.albums import album_folder, list_albums
+from streetphys_core.workspace.albums import album_source, list_albums
 from streetphys_core.workspace.scorers import add_scorer
 from streetphys_core.workspace.store import Workspace
 
@@ -29,16 +29,20 @@ def show(workspace: Workspace, panel: DeltaGenerator) -> None:
         found = (
             None if upload is None else read_upload(upload, _votes if kind == "Pairwise votes" else _scores)
         )
-    if found is None:
+    if upload is None or found is None:
         st.info(
-            "Bring votes to get Q-scores. With the photos in an album, ratings train a scorer of your own."
+            "Drop a table on the right: votes (`left`, `right`, `winner`, `criterion`) to get Q-scores, or "
+            "scores (`file` and a column for each criterion). With the rated photos added under **Photos**, "
+            "either trains a scorer of your own."
         )
         return
     table, ratings = found
-    with panel, explained():
-        _offer_training(workspace, ratings)
-    if trained := st.session_state.get("trained-scorer"):
-        _show_training(trained)
+    key = f"trained-{upload.file_id}"
+    with explained():
+        if trained := _offer_training(workspace, ratings, panel):
+            st.session_state[key] = trained
+    if key in st.session_state:
+        _show_training(*st.session_state[key])
     heading("Ratings")
     show_table(table, key="ratings", shown=table.head(2000))
 
@@ -53,39 +57,49 @@ def _scores(path: Path, **reading: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     return scores.reset_index(), scores
 
 
-def _offer_training(workspace: Workspace, ratings: pd.DataFrame) -> None:
-    albums = {album.id: album for album in list_albums(workspace)[0]}
-    chosen = st.selectbox(
-        "The rated photos",
-        list(albums),
-        format_func=lambda id: albums[id].name,
-        placeholder="Add them under Photos",
-    )
-    head = st.selectbox("Head", list(METHODS), list(METHODS).index("ridge"), lambda name: METHODS[name].title)
-    backbone = st.selectbox("Frozen backbone", (DEFAULT_BACKBONE, INCEPTION))
-    compare = st.toggle("Compare every head, as in the paper's tables")
-    name = st.text_input("Name", "My scorer")
-    if st.button("Train", type="primary", disabled=chosen is None) and chosen is not None:
-        bar = st.progress(0.0)
-
-        def progress(stage: str, done: int, total: int) -> None:
-            bar.progress(done / total, stage)
-
-        source = album_folder(workspace, albums[chosen]) / albums[chosen].source
-        rated = rated_set(source, ratings, backbone=backbone, progress=progress)
-        trained = st.session_state["trained-scorer"] = train_scorer(
-            rated, head=head, compare=compare, progress=progress
+def _offer_training(
+    workspace: Workspace, ratings: pd.DataFrame, panel: DeltaGenerator
+) -> tuple[str, Training, tuple[str, ...]] | None:
+    """When the button is pressed: the new scorer's name, its tests, and why any photo was left out."""
+    albums = {album.id: album for album in list_albums(workspace)[0] if not album.is_video}
+    with panel:
+        chosen = st.selectbox(
+            "The rated photos",
+            list(albums),
+            format_func=lambda id: albums[id].name,
+            placeholder="Add them under Photos",
         )
-        add_scorer(workspace, name, trained.scorer)
+        name = st.text_input("Name", "My scorer")
+        with st.expander("Method", type="compact"):
+            heads = list(METHODS)
+            head = st.selectbox("Head", heads, heads.index("ridge"), lambda one: METHODS[one].title)
+            backbone = st.selectbox("Frozen backbone", (DEFAULT_BACKBONE, INCEPTION))
+            compare = st.toggle("Compare every head, as in the paper's tables")
+        pressed = st.button("Train", type="primary", disabled=chosen is None or not name.strip())
+    if not pressed or chosen is None:
+        return None
+    bar = st.progress(0.0, "Loading the backbone. Stay on this page until training ends.")
+
+    def progress(stage: str, done: int, total: int) -> None:
+        bar.progress(done / total, f"{stage}: {done:,} of {total:,}. Stay on this page until training ends.")
+
+    try:
+        source = album_source(workspace, albums[chosen])
+        rated = rated_set(source, ratings, backbone=backbone, progress=progress)
+        trained = train_scorer(rated, head=head, compare=compare, progress=progress)
+        return add_scorer(workspace, name, trained.scorer).name, trained, rated.left_out
+    finally:
         bar.empty()
 
 
-def _show_training(trained: Training) -> None:
+def _show_training(name: str, trained: Training, left_out: tuple[str, ...]) -> None:
     card = trained.scorer.card
-    st.success(f"{plain(card.label)}. Choose it under the options when you score photos.")
-    quiet(f"Tested with {card.held_out}.")
-    for tab, (name, table) in zip(
-        st.tabs([name.upper() for name in trained.tables]), trained.tables.items(), strict=True
-    ):
+    st.success(f"{plain(card.label)}. To use it, choose **{plain(name)}** among the options under Photos.")
+    if left_out:
+        st.warning(plain(f"Left out: {len(left_out):,} of the rated images. {' '.join(left_out[:3])}"))
+    quiet(f"Tested with {card.held_out}. Spearman is 1 for a perfect ranking, and 0 for none.")
+    tables = {key: table for key, table in reversed(trained.tables.items()) if len(table)}
+    labels = [key.capitalize() if key in ("spearman", "accuracy") else key.upper() for key in tables]
+    for tab, (key, table) in zip(st.tabs(labels), tables.items(), strict=True):
         with tab:
-            show_table(table, key=name)
+            show_table(table, key=key, shown=table.round(2))

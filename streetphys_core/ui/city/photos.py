@@ -1,16 +1,20 @@
 """Photos and video, scored: each image beside its overlay."""
 
+from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.perception.pipeline import Analyser, load_analyser
-from streetphys_core.ui.albums import ask_album, wait_for_scores
-from streetphys_core.ui.components import show_table
+from streetphys_core.readers.tracks import TRACK_SUFFIXES
+from streetphys_core.ui.albums import ask_album, offer_scoring, wait_for_scores
+from streetphys_core.ui.components import confirmed, offer_file, show_table
 from streetphys_core.ui.page import explained, plain, quiet
 from streetphys_core.ui.saved import by_id
+from streetphys_core.ui.uploads import ask_datum, on_disk
 from streetphys_core.views.photo_panels import classes_html, scores_html, tidy_photo_scores
 from streetphys_core.vision.overlay import overlay
 from streetphys_core.workspace.albums import (
@@ -18,9 +22,10 @@ from streetphys_core.workspace.albums import (
     album_image,
     delete_album,
     list_albums,
-    start_scoring,
+    place_album,
     unreadable_files,
 )
+from streetphys_core.workspace.routes import list_routes, save_route
 from streetphys_core.workspace.scorers import scorer_folder
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
@@ -36,43 +41,76 @@ def show(workspace: Workspace, panel: DeltaGenerator) -> None:
     albums = by_id(list_albums(workspace))
     if not albums:
         st.info(
-            "Drop street photos or a walk video to get each image's view shares and six perception scores."
+            "Drop street photos or a walk video on the right, to get each image's view shares and six "
+            "perception scores. If they have no GPS, add a table of file, lat and lon, or the video's track."
         )
         return
     album = albums[
         panel.selectbox("Album", list(albums), format_func=lambda id: albums[id].name, key="album")
     ]
     scores = wait_for_scores(workspace, album)
-    with panel, st.container(horizontal=True):
-        if scores is not None and scores["lat"].notna().any():
-            st.download_button(
-                "GeoPackage", partial(table_bytes, scores, ".gpkg"), "scores.gpkg", on_click="ignore"
-            )
-        with st.popover("Delete", type="tertiary"), explained():
-            if st.button(f"Yes, delete {plain(album.name)}"):
-                delete_album(workspace, album)
-                st.rerun()
-    if scores is not None:
-        _show_image(workspace, album, scores, panel)
-        if causes := unreadable_files(workspace, album):
-            st.warning(plain(f"{len(causes):,} could not be read. {' '.join(causes[:3])}"))
-            st.button("Try those again", on_click=start_scoring, args=(workspace, album))
-        show_table(scores, key="scores", shown=tidy_photo_scores(scores.head(_ROWS_SHOWN)))
-
-
-def _show_image(workspace: Workspace, album: Album, scores: pd.DataFrame, panel: DeltaGenerator) -> None:
-    number = panel.number_input(f"Image, of {len(scores):,}", 1, len(scores), key=f"image-{album.id}")
-    row = scores.iloc[number - 1]
-    analyser = _analyser(workspace, album.scorer, album.segmenter)
-    with explained():
-        image = album_image(workspace, album, row)
-        segmentation = analyser.analyse(image).segmentation
-        photo, painted = st.columns(2)
-        photo.image(image, width="stretch", alt="The photo")
-        painted.image(
-            overlay(image, segmentation), width="stretch", alt="The photo, coloured by what is in view"
+    with panel, explained(), st.container(horizontal=True, gap="xsmall"):
+        if st.button("Positions", icon=":material/location_on:"):
+            _positions_dialog(workspace, album)
+        question = (
+            f"Delete the scores of {album.name} and any uploaded copies? A folder of yours is left alone."
         )
-        st.html(classes_html(segmentation.shares()) + scores_html(row))
+        if confirmed("Delete", question, key=f"delete-{album.id}"):
+            delete_album(workspace, album)
+            st.rerun()
+    if scores is None:
+        return
+    with panel:
+        number = st.number_input(f"Image, of {len(scores):,}", 1, len(scores), key=f"image-{album.id}")
+        _show_next_step(scores)
+    with explained():
+        _show_image(workspace, album, scores.iloc[number - 1], panel)
+    if causes := unreadable_files(workspace, album):
+        st.warning(plain(f"{len(causes):,} could not be read. {' '.join(causes[:3])}"))
+        offer_scoring(workspace, album, "Try those again")
+    show_table(scores, key="scores", shown=tidy_photo_scores(scores.head(_ROWS_SHOWN)))
+
+
+def _show_next_step(scores: pd.DataFrame) -> None:
+    if placed := scores["lat"].count():
+        quiet(f"{placed:,} have a position. To map them, choose this album under Map > Add a city.")
+        offer_file("GeoPackage", "scores.gpkg", partial(table_bytes, scores, ".gpkg"))
+    else:
+        quiet("None has a position. To map them, add a table or a track under Positions.")
+
+
+@st.dialog("Where the images were taken")
+def _positions_dialog(workspace: Workspace, album: Album) -> None:
+    wanted = "A track with times" if album.is_video else "A table of file, lat and lon"
+    instead = f", in place of {plain(Path(album.places).name)}" if album.places else ""
+    upload = st.file_uploader(wanted + instead, list(TRACK_SUFFIXES), key="places")
+    st.session_state.setdefault(key := f"datum-{album.id}", album.datum)
+    datum = ask_datum(key)
+    offset_s = (
+        st.number_input("Second of the track at which the video starts", value=album.offset_s, step=1.0)
+        if album.is_video
+        else 0.0
+    )
+    quiet("The scores stay as they are. Cities and routes that use this album follow.")
+    if st.button("Place them", type="primary"):
+        with explained(), st.spinner("Placing…"), on_disk(upload) if upload else nullcontext() as file:
+            place_album(workspace, album, file, datum=datum, offset_s=offset_s)
+            for route in list_routes(workspace)[0]:
+                if route.album == album.id:
+                    save_route(workspace, route)  # What is cached of a route goes by its revision.
+            st.rerun()
+
+
+def _show_image(workspace: Workspace, album: Album, row: pd.Series, panel: DeltaGenerator) -> None:
+    image = album_image(workspace, album, row)
+    photo, painted = st.columns(2)
+    photo.image(image, width="stretch", alt="The photo")
+    with painted:
+        analyser = _analyser(workspace, album.scorer, album.segmenter)
+        with st.spinner("Finding what is in view…"):
+            segmentation = analyser.analyse(image).segmentation
+        st.image(overlay(image, segmentation), width="stretch", alt="The photo, coloured by what is in view")
+    st.html(classes_html(segmentation.shares()) + scores_html(row))
     with panel:
         quiet(f"{row['file']}. {row['model_label']}.")
         quiet(" ".join(dict.fromkeys([analyser.share_head.card.terms, analyser.scorer.card.terms])))

@@ -15,13 +15,14 @@ from streetphys_core.readers.city_layers import (
 from streetphys_core.readers.layers import LAYER_SUFFIXES
 from streetphys_core.readers.scored_points import read_scored_points
 from streetphys_core.ui.city.open_city import SAMPLE, OpenCity, open_city
-from streetphys_core.ui.page import explained, plain, quiet
+from streetphys_core.ui.components import confirmed
+from streetphys_core.ui.map_picker import ask_map
+from streetphys_core.ui.page import explained, quiet
 from streetphys_core.ui.saved import open_next, pick_or_sample
-from streetphys_core.ui.uploads import ask_datum, on_disk, read_upload, renamed_columns
+from streetphys_core.ui.uploads import ask_datum, read_upload, renamed_columns
 from streetphys_core.walk import CRITERIA
-from streetphys_core.workspace.albums import album_scores, list_albums, scores_path
+from streetphys_core.workspace.albums import album_points, list_albums, scores_path
 from streetphys_core.workspace.cities import SavedCity, delete_city, list_cities, update_city
-from streetphys_core.workspace.maps import add_map, download_place_map, list_maps
 from streetphys_core.workspace.store import Workspace, clean_name
 
 _READERS: dict[str, tuple[str, Callable[..., pd.DataFrame]]] = {
@@ -67,19 +68,22 @@ def _data_dialog(workspace: Workspace, existing: SavedCity | None) -> None:
                     "album": None,
                 }
             else:
-                fields |= _ask_album(workspace, parts)
+                with explained():
+                    fields |= _ask_album(workspace, parts)
         with tabs[1]:
-            fields["map"] = _ask_map(workspace) or saved.map
+            fields["map"] = (
+                ask_map(workspace, "Or a map, for its streets and points of interest", key="city")
+                or saved.map
+            )
         with st.container(horizontal=True):
             if st.button("Show this city", type="primary"):
                 with st.spinner("Putting the city together…"):
                     changed = update_city(workspace, saved, parts, name=clean_name(name), **fields)
                 open_next("City", changed)
-            if existing is not None:
-                with st.popover("Delete", type="tertiary"):
-                    if st.button(f"Yes, delete {plain(saved.name)}"):
-                        delete_city(workspace, saved)
-                        st.rerun()
+            question = f"Delete {saved.name} and its tables? Its album and map stay."
+            if existing is not None and confirmed("Delete", question, key=f"delete-{saved.id}"):
+                delete_city(workspace, saved)
+                st.rerun()
 
 
 def _upload(part: str, *, replaces: bool) -> pd.DataFrame | None:
@@ -109,37 +113,20 @@ def _upload(part: str, *, replaces: bool) -> pd.DataFrame | None:
 
 def _ask_album(workspace: Workspace, parts: dict[str, pd.DataFrame]) -> dict[str, Any]:
     albums = {a.id: a for a in list_albums(workspace)[0] if scores_path(workspace, a).exists()}
-    chosen = st.selectbox("Or an album that you have scored", list(albums), None, lambda id: albums[id].name)
+    chosen = st.selectbox(
+        "Or an album that you have scored",
+        list(albums),
+        None,
+        lambda id: albums[id].name,
+        placeholder="None" if albums else "Score one under Photos",
+    )
     quiet("With neither, scores are roughly estimated from a map; choose one under Streets.")
-    if chosen is None or (scores := album_scores(workspace, albums[chosen])) is None:
+    if chosen is None:
         return {}
-    if scores["lat"].isna().all():
-        st.error("This album's images have no positions. Score it again with a table or a track.")
-        return {}
-    parts["points"] = scores.dropna(subset="lat").reset_index(drop=True)
+    parts["points"] = album_points(workspace, albums[chosen])
     return {
         "label": "Scored by a model from your images",
         "rescaling": "",
         "from_map": False,
         "album": chosen,
     }
-
-
-def _ask_map(workspace: Workspace) -> str | None:
-    with st.expander("Add an OpenStreetMap extract", type="compact"):
-        upload = st.file_uploader("A district's .osm.pbf", type="pbf", key="city-osm")
-        if upload is not None and st.button("Add this map"):
-            with st.spinner("Reading the map…"), on_disk(upload) as path:
-                st.session_state["city-map"] = add_map(workspace, path, upload.name).id
-        place = st.text_input(
-            "Or a place to download",
-            placeholder="Kallio, Helsinki",
-            help="The name is sent to a public geocoder.",
-        )
-        if place and st.button("Download it"):
-            with st.spinner("Fetching the map…"):
-                st.session_state["city-map"] = download_place_map(workspace, place).id
-    maps = {one.id: one.name for one in list_maps(workspace)}
-    return st.selectbox(
-        "Or a map, for its streets and points of interest", list(maps), None, maps.__getitem__, key="city-map"
-    )

@@ -77,6 +77,8 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
         st.warning(
             "Most points lie near no street. Check their coordinates and the distance under **Its data**."
         )
+    elif table["n"].max() < least:
+        st.info(f"All is grey: the most that any has is {table['n'].max():,}. Lower **Fewest points**.")
     frame = st.container(key="map-frame")
     with frame, st.container(key="map-controls"):
         criteria = score_columns(table) or ["fused"]
@@ -95,10 +97,8 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
     with panel:
         zone, zoomed = pick_zone(table, criterion, least_points=least, ranked=not city.from_map, key=key)
         _downloads(opened, table, classes)
-        quiet(
-            f"{opened.scored.left_over:,} of {len(city.points):,} points lie over {opened.within_m:g} m "
-            f"from a street and are left over. {opened.rescaling}"
-        )
+        far = f"{opened.scored.left_over:,} of {len(city.points):,} points lie over {opened.within_m:g} m "
+        quiet(f"{far}from a street and are left over. " * bool(opened.scored.left_over) + opened.rescaling)
 
     urls = {name: served(content, "application/json", slot=name) for name, content in shapes.items()}
     layers = [

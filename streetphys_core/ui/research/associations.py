@@ -11,6 +11,7 @@ from streetphys_core.ui.research.selection import Selection
 from streetphys_core.views.association_figures import METHOD_NAMES, heatmaps, labelled, scatter
 from streetphys_core.views.figures import Figure
 from streetphys_core.views.palette import title
+from streetphys_core.views.study_tables import in_words
 from streetphys_core.walk import any_simulated, quantity
 from streetphys_core.workspace.store import Workspace
 
@@ -33,11 +34,8 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
         figure = _scatter(f"{selection.key}-{factor}-{target}", selection, fit, simulated)
         show_chart(figure, "The chosen pair and its linear fit", key="associations-scatter")
     table = labelled(table, simulated=simulated)
-    shown = table.round(dict.fromkeys(("value", "low", "high", "pooled", "adjusted_r2"), 3)).assign(
-        factor=table["factor"].map(lambda name: quantity(name).label),
-        target=table["target"].map(title),
-        method=table["method"].map(METHOD_NAMES),
-    )
+    rounded = table.round(dict.fromkeys(("value", "low", "high", "pooled", "adjusted_r2"), 3))
+    shown = in_words(rounded.assign(method=table["method"].map(METHOD_NAMES)))
     show_table(table, key="associations", shown=shown)
 
 

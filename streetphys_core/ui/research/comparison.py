@@ -23,7 +23,8 @@ _ALIKE = "In response mode the gates often score alike; the paper compares them 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
     with panel:
         offer_start(workspace, selection, "comparison", "Compare the gates")
-    show_job(workspace, "comparison")
+    if show_job(workspace, "comparison"):
+        return
     jobs = {job.id: job for job in list_jobs(workspace, "comparison") if job.state == "done"}
     if not jobs:
         st.info(

@@ -17,9 +17,6 @@ from streetphys_core.workspace.store import Workspace
 
 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
-    if not (selection.factors and selection.targets):
-        st.info("Choose at least one factor and one target on the right.")
-        return
     target = panel.selectbox("Response", selection.targets, format_func=title)
     heading("Duration of exposure")
     _show_duration(selection, target, panel)

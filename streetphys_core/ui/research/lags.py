@@ -19,9 +19,6 @@ from streetphys_core.workspace.store import Workspace
 
 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
-    if not (selection.factors and selection.targets):
-        st.info("Choose at least one factor and one target.")
-        return
     lags, simulated = lags_of(selection.key, selection)
     with panel:
         heading("Curves")

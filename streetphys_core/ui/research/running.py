@@ -7,7 +7,7 @@ import streamlit as st
 from streetphys_core.response.options import TrainingOptions, make_options
 from streetphys_core.ui.components import show_chart
 from streetphys_core.ui.jobs import follow_job
-from streetphys_core.ui.page import explained, heading, plain, quiet
+from streetphys_core.ui.page import explained, plain, quiet
 from streetphys_core.ui.research.selection import Selection
 from streetphys_core.views.training_figures import loss_figure
 from streetphys_core.workspace.jobs import job_progress, list_jobs
@@ -32,14 +32,11 @@ _SMALL_HELP = (
 
 def offer_start(workspace: Workspace, selection: Selection, kind: Kind, label: str) -> None:
     """The options, and the button that starts a job on the selected walks, targets and factors."""
-    heading("Options")
-    typed: dict[str, Any] = {}
-    for name, choices in _CHOICES.items():
-        if name != "gate" or kind == "training":
-            typed[name] = st.selectbox(
-                name.capitalize(), list(choices), format_func=choices.__getitem__, key=f"option-{name}"
-            )
-    with st.popover("More", type="tertiary"):
+    typed = {"mode": _ask_choice("mode")}
+    with st.popover("More options", type="tertiary"):
+        typed |= {
+            name: _ask_choice(name) for name in ("gate", "split") if name != "gate" or kind == "training"
+        }
         typed |= _hyperparameters(make_options(mode=typed["mode"]))
     if typed["mode"] == "forecast" and st.toggle("Small and quick", True, help=_SMALL_HELP):
         typed = _SMALL | typed
@@ -47,13 +44,20 @@ def offer_start(workspace: Workspace, selection: Selection, kind: Kind, label: s
     if kind == "training":
         name = st.text_input("Name", name)
     busy = any(job.state == "running" for job in list_jobs(workspace, kind))
-    if st.button(label, type="primary", disabled=busy or not (selection.targets and selection.factors)):
+    if st.button(label, type="primary", disabled=busy or bool(selection.missing)):
         with explained():
             columns = {"targets": selection.targets, "inputs": selection.factors}
             start_training(workspace, kind, name, selection.walks, **columns, options=make_options(**typed))
             st.rerun()
     if typed["mode"] == "forecast":
         quiet("A forecast model needs the walker's own past, so it cannot drive a map.")
+
+
+def _ask_choice(name: str) -> Any:
+    choices = _CHOICES[name]
+    return st.selectbox(
+        name.capitalize(), list(choices), format_func=choices.__getitem__, key=f"option-{name}"
+    )
 
 
 def _hyperparameters(usual: TrainingOptions) -> dict[str, Any]:
@@ -77,14 +81,15 @@ def _hyperparameters(usual: TrainingOptions) -> dict[str, Any]:
     return typed
 
 
-def show_job(workspace: Workspace, kind: Kind) -> None:
-    """The newest job: its progress while it runs, or how it ended."""
+def show_job(workspace: Workspace, kind: Kind) -> bool:
+    """The newest job: its progress while it runs, or how it ended. True while it runs."""
     jobs = list_jobs(workspace, kind)
     if not jobs:
-        return
+        return False
     job = jobs[0]
     if job.state == "running":
         follow_job(workspace, job, _show_losses)
+        quiet("It goes on if you leave this page.")
     elif job.state == "failed":
         st.error(plain(f"{job.name}: {job.message}"))
     elif job.state == "cancelled":
@@ -92,6 +97,7 @@ def show_job(workspace: Workspace, kind: Kind) -> None:
     else:
         with st.expander(f"Losses of {plain(job.name)}", type="compact"):
             _show_losses(job_progress(workspace, job))
+    return job.state == "running"
 
 
 def _show_losses(reports: list[dict[str, Any]]) -> None:

@@ -21,6 +21,22 @@ class Selection:
     factors: tuple[str, ...]
     targets: tuple[str, ...]
 
+    @property
+    def missing(self) -> str:
+        """What to do if there is nothing to analyse; else empty."""
+        if not self.targets:
+            if any(name not in CIRCUMSTANCES for name in columns_in(self.walks)):
+                return "Choose at least one target on the right."
+            return "These walks hold no response. Add walks with ECG, RR or EEG on the Recordings page."
+        if self.factors:
+            return ""
+        if usual_factors(self.walks):
+            return "Choose at least one factor on the right."
+        return (
+            "Nothing in these walks' surroundings varies. Choose another factor on the right, such as speed, "
+            "or bring the walks in again with a sound log, a video or a map."
+        )
+
 
 @st.cache_resource(max_entries=3, show_spinner=False)
 def _with_effort(study_key: str, _walks: list[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -9,17 +9,19 @@ from streetphys_core.ui.page import heading, quiet
 from streetphys_core.ui.research.selection import Selection
 from streetphys_core.views.association_figures import group_means, labelled
 from streetphys_core.views.palette import title
-from streetphys_core.walk import SOUND_TYPES, any_simulated, columns_in
+from streetphys_core.views.study_tables import in_words
+from streetphys_core.walk import SOUND_TYPES, Source, any_simulated, source_of
 from streetphys_core.workspace.store import Workspace
 
 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
-    if not set(SOUND_TYPES) & set(columns_in(selection.walks)):
-        st.info("These walks have no sound types. Import or mark them on the Recordings page.")
+    if source_of(selection.walks, SOUND_TYPES) in ("", Source.ASSUMED):
+        st.info("No sound types were recorded in these walks. Import or mark them on the Recordings page.")
         return
     found, simulated = _analyse(selection.key, selection)
     with panel:
         target = st.selectbox("Target", selection.targets, format_func=title)
+        quiet(f"Sound types are {source_of(selection.walks, SOUND_TYPES)}.")
         quiet(f"A type counts as heard in a second if it fills {PRESENT_SHARE:.0%} of it or more.")
     groups, pairs = (table[table["target"] == target] for table in (found.groups, found.pairs))
     show_chart(group_means(groups, simulated=simulated), "The mean in each group", key="sound-type-means")
@@ -28,9 +30,11 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
     else:
         differing = (pairs["p_bonferroni"] < 0.05).sum()
         heading(f"Pairs that differ after Bonferroni correction: {differing} of {len(pairs)}")
-        show_table(labelled(pairs.sort_values("p"), simulated=simulated), key="sound-type-pairs")
+        pairs = labelled(pairs.sort_values("p"), simulated=simulated)
+        show_table(pairs, key="sound-type-pairs", shown=in_words(pairs))
     heading("Groups")
-    show_table(labelled(groups, simulated=simulated), key="sound-type-groups")
+    groups = labelled(groups, simulated=simulated)
+    show_table(groups, key="sound-type-groups", shown=in_words(groups))
 
 
 @st.cache_resource(max_entries=8, show_spinner="Comparing sound types…")

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from streetphys_core.analysis.transitions import Marks, with_mark, without_mark
+from streetphys_core.ui.components import confirmed
 from streetphys_core.ui.page import explained, quiet
 from streetphys_core.workspace.store import MAX_NAME_LENGTH, Workspace
 from streetphys_core.workspace.transitions import TransitionEdits, save_edits
@@ -59,6 +60,7 @@ class Editor:
     def replace_all(self, marks: Marks | None) -> None:
         with explained():
             self._save(marks)
+            st.rerun()
 
     def _save(self, marks: Marks | None) -> None:
         save_edits(self.workspace, self.study_id, self.walk_id, self.edits, marks)
@@ -85,14 +87,18 @@ def edit_buttons(editor: Editor) -> None:
     with st.popover("Edit", icon=":material/edit:", disabled=kind != "transition"):
         if kind == "transition":
             _ask_mark(editor, "Save", t, t)
-            st.button("Delete", on_click=editor.replace_all, args=(without_mark(editor.marks, t),))
+    key = f"{editor.key}-{t}-{editor.edits.revision}"
+    if kind == "transition" and confirmed("Delete", f"Delete the transition at {t} s?", key=f"delete-{key}"):
+        editor.replace_all(without_mark(editor.marks, t))
     with st.popover("Add", icon=":material/add:", disabled=editor.seconds < 2):
         end = min((later for later in editor.marks if later > t), default=editor.seconds)
         _ask_mark(editor, "Add transition", max((t + end) // 2, 1), None)
     if editor.edits.marks is not None:
         with st.popover("Edited", icon=":material/undo:", type="tertiary"):
             quiet("This walk keeps your transitions, whatever the factors and the detection settings.")
-            st.button("Discard my edits and detect again", on_click=editor.replace_all, args=(None,))
+            quiet("Discard your edits to it, and detect them again? This cannot be undone.")
+            if st.button("Yes, discard my edits"):
+                editor.replace_all(None)
 
 
 def pick_click(editor: Editor) -> Callable[[float], None]:

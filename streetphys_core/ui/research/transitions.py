@@ -15,6 +15,7 @@ from streetphys_core.ui.research.lags import lags_of
 from streetphys_core.ui.research.selection import Selection
 from streetphys_core.ui.research.transition_editor import Editor, edit_buttons, pick_click, pick_part
 from streetphys_core.views.route_layers import line_layer
+from streetphys_core.views.study_tables import in_words, walk_names
 from streetphys_core.views.transition_figures import (
     CHOSEN,
     changes_words,
@@ -23,15 +24,12 @@ from streetphys_core.views.transition_figures import (
     transition_map,
     unit_words,
 )
-from streetphys_core.walk import Stretch, has_values, label_of, metres
+from streetphys_core.walk import Stretch, has_values, metres
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.transitions import load_edits
 
 
 def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
-    if not (selection.factors and selection.targets):
-        st.info("Choose at least one factor and one target on the right.")
-        return
     study, factors, targets = selection.study, selection.factors, selection.targets
     with panel:
         index, detected = _pick_walk(selection), _detect(selection)
@@ -79,10 +77,7 @@ def show(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> N
 
 
 def _pick_walk(selection: Selection) -> int:
-    names = [
-        " · ".join(filter(None, [f"Walk {number}", label_of(walk, "walker"), label_of(walk, "route")]))
-        for number, walk in enumerate(selection.walks, 1)
-    ]
+    names = walk_names(selection.walks)
     return names.index(st.selectbox("Walk", names, key=f"walk-{selection.study.id}"))
 
 
@@ -152,7 +147,7 @@ def _show_tables(tables: StudyTransitions) -> None:
     }
     for tab, (name, table) in zip(st.tabs(list(named)), named.items(), strict=True):
         with tab:
-            show_table(table, key=name.lower().replace(" ", "-"))
+            show_table(table, key=name.lower().replace(" ", "-"), shown=in_words(table))
 
 
 @st.cache_resource(max_entries=8, show_spinner="Looking for transitions…")

@@ -11,17 +11,18 @@ from streetphys_core.recordings.align import Placed, align, place_streams, quali
 from streetphys_core.recordings.measures import KINDS, EegStream, Stream
 from streetphys_core.ui.backdrop import any_backdrop
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
-from streetphys_core.ui.field_files import FieldFile
 from streetphys_core.ui.maps import show_route_map
 from streetphys_core.ui.page import PAGES, explained, plain
-from streetphys_core.ui.sound_marker import mark_sound_types
-from streetphys_core.ui.stream_cards import Confirmed
+from streetphys_core.ui.recordings.field_files import FieldFile, clear_files
+from streetphys_core.ui.recordings.sound_marker import mark_sound_types
+from streetphys_core.ui.recordings.stream_cards import Confirmed
+from streetphys_core.ui.study_picker import ask_study_name
 from streetphys_core.views.panels import usable_html
 from streetphys_core.views.recording_figures import raw_figure, timeline, values_figure
 from streetphys_core.views.route_map import column_map
 from streetphys_core.walk import CIRCUMSTANCES, TARGETS, Stretch, has_values, quantity, value_columns
 from streetphys_core.workspace.store import Workspace
-from streetphys_core.workspace.studies import list_studies, save_recorded_walk
+from streetphys_core.workspace.studies import save_recorded_walk
 from streetphys_core.writers import table_bytes
 
 _RAW_WINDOW_S = {"ecg": 10, "eeg": 10, "rr": 120}
@@ -32,7 +33,7 @@ def show_alignment(
 ) -> tuple[pd.DataFrame | None, list[Placed]]:
     """The timeline and each stream's usable share. Gives the walk, unless a question or an error is open."""
     if track is None:
-        st.info("Add the walk's GPS track to line these files up and see them on a map.")
+        st.info("Add the walk's GPS track (GPX, TCX, FIT or a table) to line these files up on a map.")
         return None, []
     with explained():
         placed: list[Placed] = place_streams(
@@ -93,7 +94,7 @@ def show_evidence(
 
 def _columns(walk: pd.DataFrame) -> list[str]:
     present = [name for name in value_columns(walk) if has_values(walk, name)]
-    return sorted(present, key=lambda name: (name not in TARGETS, name in CIRCUMSTANCES))
+    return sorted(present, key=lambda name: (name != "rmssd", name not in TARGETS, name in CIRCUMSTANCES))
 
 
 @st.fragment
@@ -135,15 +136,19 @@ def offer_saving(workspace: Workspace, walk: pd.DataFrame | None, placed: Sequen
 @st.dialog("Save the walk")
 def _save_dialog(workspace: Workspace, walk: pd.DataFrame, placed: Sequence[Placed]) -> None:
     walker = st.text_input("Walker", placeholder="A code such as P01, not a name")
-    route = st.text_input("Route", placeholder="The same for every walk of this route")
-    names = [study.name for study in list_studies(workspace)[0]] or ["My study"]
-    study = st.selectbox("Study", names, accept_new_options=True, help="Type a name to start another.")
+    route = st.text_input(
+        "Route", st.session_state.get("last-route", ""), placeholder="The same for every walk of this route"
+    )
+    study = ask_study_name(workspace)
     if st.button("Save", type="primary"):
         with explained():
             saved = save_recorded_walk(
                 workspace, walk, study=study, walker=walker, route=route, placed=placed
             )
+            st.session_state.update({"last-route": route, "last-study": study})
             st.success(f"Saved in {plain(study)}.")
+            st.button("Next walker", key="next-walker", icon=":material/add:")
+            st.page_link(PAGES["Research"], label="Analyse the study", icon=":material/insights:")
             if saved is not None:
                 st.page_link(
                     PAGES["Route"],
@@ -151,3 +156,6 @@ def _save_dialog(workspace: Workspace, walk: pd.DataFrame, placed: Sequence[Plac
                     icon=":material/route:",
                     query_params={"route": saved.id},
                 )
+    elif st.session_state.get("next-walker"):
+        clear_files()
+        st.rerun()

@@ -1,0 +1,78 @@
+"""A folder of many walkers' device files: checking them all, and keeping them as a study."""
+
+import streamlit as st
+
+from streetphys_core.ui.components import show_table
+from streetphys_core.ui.jobs import follow_job
+from streetphys_core.ui.map_picker import ask_map
+from streetphys_core.ui.page import PAGES, explained, plain, quiet
+from streetphys_core.ui.recordings.intake import INTAKE, intake_report, keep_intake, start_intake
+from streetphys_core.ui.recordings.questions import ask_timezone
+from streetphys_core.ui.saved import choose_next
+from streetphys_core.ui.study_picker import ask_study_name
+from streetphys_core.ui.typed import typed_path
+from streetphys_core.views.study_tables import tidy_report
+from streetphys_core.workspace.jobs import Job, list_jobs
+from streetphys_core.workspace.store import Workspace
+
+_LAYOUT = """my-study/
+  P01/   walk.gpx   ecg.edf   meter.csv   notes.txt
+  P02/   walk.fit   polar_RR.txt   meter.csv"""
+_MANIFEST = """walker,route,track,ecg,sound,ecg_offset_s
+P01,river,P01/walk.gpx,P01/ecg.edf,P01/meter.csv,-2.5"""
+
+
+def ask_folder(workspace: Workspace) -> None:
+    jobs = list_jobs(workspace, INTAKE)
+    last = jobs[0].arguments if jobs else {"folder": "", "timezone": None}
+    folder = st.text_input("The study's folder on this machine", last["folder"], placeholder="Paste its path")
+    timezone = ask_timezone(
+        "Time zone of the devices' clocks",
+        last["timezone"] or "",
+        placeholder="Needed if any writes local times",
+    )
+    with explained():
+        map_id = ask_map(workspace, "A map, to estimate greenery and sound where not measured", key="study")
+        busy = any(job.state == "running" for job in jobs)
+        if st.button("Check the walks", type="primary", disabled=busy):
+            start_intake(workspace, typed_path(folder), timezone=timezone, map_id=map_id)
+            st.rerun()
+    quiet("The files stay where they are. Nothing joins a study until you have seen the result.")
+
+
+def show_intake(workspace: Workspace) -> None:
+    """The last folder's progress or report, or else how to lay one out."""
+    job = next(iter(list_jobs(workspace, INTAKE)), None)
+    if job is not None and job.state == "running":
+        follow_job(workspace, job)
+    elif job is not None and job.state == "done":
+        with explained():
+            _show_report(workspace, job)
+    else:
+        if job is not None and job.message:
+            st.error(plain(job.message))
+        st.info("Give a folder with a subfolder for each walk. Files are recognised, and strays passed over.")
+        st.code(_LAYOUT, None)
+        quiet("To name routes, choose files or correct clocks, put a manifest.csv in it, with a row a walk:")
+        st.code(_MANIFEST, None)
+
+
+def _show_report(workspace: Workspace, job: Job) -> None:
+    report = intake_report(workspace, job)
+    ready = int(report["file"].count())
+    st.write(f"**{plain(job.name)}**: {ready} of {len(report)} walks could be put together.")
+    if ready:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            name = ask_study_name(workspace)
+            if st.button(f"Add {ready} walks", type="primary"):
+                with st.spinner("Saving the walks…"):
+                    choose_next("Study", keep_intake(workspace, job, name))
+                st.switch_page(PAGES["Research"])
+    problems = report.dropna(subset="problem")
+    if len(problems):
+        with st.container(height=190 if len(problems) > 3 else "content", border=False):
+            st.warning(
+                "  \n".join(f"**{plain(r.walker)}**: {plain(r.problem)}" for r in problems.itertuples())
+            )
+    show_table(report, key="report", shown=tidy_report(report))
+    quiet("Usable is the share of a walk with a value. To see why one is low, drop its files under One walk.")
