@@ -6,12 +6,12 @@ from streetphys_core.ui.components import show_table
 from streetphys_core.ui.jobs import follow_job
 from streetphys_core.ui.map_picker import ask_map
 from streetphys_core.ui.page import PAGES, explained, plain, quiet
-from streetphys_core.ui.recordings.intake import INTAKE, intake_report, keep_intake, start_intake
 from streetphys_core.ui.recordings.questions import ask_timezone
 from streetphys_core.ui.saved import choose_next
 from streetphys_core.ui.study_picker import ask_study_name
 from streetphys_core.ui.typed import typed_path
 from streetphys_core.views.study_tables import tidy_report
+from streetphys_core.workspace.intake import INTAKE, intake_report, keep_intake, start_intake
 from streetphys_core.workspace.jobs import Job, list_jobs
 from streetphys_core.workspace.store import Workspace
 
