@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +6,7 @@ from streetphys_core.response.options import make_options
 from streetphys_core.workspace import jobs, models
 from streetphys_core.workspace.settings import remember
 from streetphys_core.workspace.training import start_training
+from tests.workspace.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -22,14 +21,6 @@ def walks():
 def start(workspace, walks, **options):
     request = {"targets": ["strain"], "inputs": ["spl"], "options": make_options(**options)}
     return start_training(workspace, "training", "Mine", walks, **request)
-
-
-def wait_for(condition):
-    for _ in range(1800):
-        if result := condition():
-            return result
-        time.sleep(0.1)
-    raise AssertionError("the job did not get there")
 
 
 def ended(workspace):
