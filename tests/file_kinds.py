@@ -80,10 +80,11 @@ def _layers(folder):
     layer.to_file(folder / "line.gpkg")
     layer.to_file(folder / "part.shp")
     zipped(folder / "line.zip", {part.name: part.read_bytes() for part in sorted(folder.glob("part.*"))})
-    drawing = ezdxf.new("R12")
+    drawing = ezdxf.new("R2000")
     drawing.blocks.new("tree").add_circle((0, 0), 3)
     drawing.modelspace().add_blockref("tree", (385_600, 6_672_100))
-    drawing.modelspace().add_polyline2d(layer.geometry[0].coords, dxfattribs={"layer": "hedge"})
+    drawing.modelspace().add_hatch().paths.add_polyline_path([(385_600, 6_672_100), (385_610, 6_672_100), (385_600, 6_672_110)])
+    drawing.modelspace().add_lwpolyline(layer.geometry[0].coords, dxfattribs={"layer": "hedge"})
     drawing.saveas(folder / "design.dxf")
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache, reduce
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,10 @@ import shapely
 from streetphys_core.readers import files
 
 _CURVES = ("LINE", "LWPOLYLINE", "POLYLINE", "CIRCLE", "ARC", "ELLIPSE", "SPLINE")
-_DEEPEST = 8
 
 
 def read_dxf(path: Path, *, most: int) -> pd.DataFrame:
-    """A row per shape, up to `most` and one more: `layer`, `geometry`, and a symbol's `block` and attributes.
+    """A row per shape, of `most` at most: `layer`, `geometry`, and a symbol's `block` and attributes.
 
     A symbol becomes a circle as wide as it is drawn. Text and dimensions are left out, and so are other
     files that the drawing refers to.
@@ -41,9 +39,15 @@ def read_dxf(path: Path, *, most: int) -> pd.DataFrame:
             box = ezdxf.bbox.extents(part for part in parts if part.dxftype() in (*_CURVES, "HATCH"))
             return max(box.size.x, box.size.y) if box.has_data else 0.0
 
-        def rows(entities: Iterable[Any], within: str, depth: int) -> Iterator[dict[str, Any]]:
-            if depth > _DEEPEST:
-                raise ValueError("blocks within themselves")
+        @cache
+        def block_size(block: str) -> int:
+            return size(document.blocks.get(block)) if symbol_width(block) is None else 1
+
+        def size(entities: Iterable[Any]) -> int:
+            """Counted before anything is unfolded, since blocks within blocks multiply."""
+            return sum(e.mcount * block_size(e.dxf.name) if e.dxftype() == "INSERT" else 1 for e in entities)
+
+        def rows(entities: Iterable[Any], within: str) -> Iterator[dict[str, Any]]:
             for entity in entities:
                 layer = within if entity.dxf.layer == "0" else entity.dxf.layer
                 row = {"layer": f"{layer} (hidden)" if layer in hidden else layer}
@@ -53,11 +57,12 @@ def read_dxf(path: Path, *, most: int) -> pd.DataFrame:
                 width = symbol_width(entity.dxf.name)
                 for insert in entity.multi_insert() if entity.mcount > 1 else [entity]:
                     if width is None:
-                        yield from rows(insert.virtual_entities(), layer, depth + 1)
+                        yield from rows(insert.virtual_entities(), layer)
                     else:
                         yield _symbol(insert, width) | row
 
-        found = list(islice(rows(document.modelspace(), "0", 0), most + 1))
+        files.check_limit(path, size(document.modelspace()), most, "features")
+        found = list(rows(document.modelspace(), "0"))
     return pd.DataFrame(found) if found else pd.DataFrame({"geometry": []})
 
 

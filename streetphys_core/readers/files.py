@@ -18,6 +18,8 @@ MAX_FILE_BYTES = 500 * MB
 MAX_UNPACKED_BYTES = 500 * MB
 MAX_MARKUP_BYTES = 200 * MB
 """XML and JSON take about ten times their size once parsed."""
+MAX_NESTING = 256
+"""libxml2's own limit, which we hold WKT to as well."""
 MAX_MEMBERS = 10_000
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 2_000
@@ -38,6 +40,11 @@ def suffix_of(path: Path) -> str:
 def safe_name(name: str) -> str:
     """An uploaded file's name, made fit to join to a folder."""
     return re.sub(r'[\0:*?"<>|]', "_", PureWindowsPath(name).name[-100:]).lstrip(".") or "upload"
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is one that systems and office programs leave among the user's."""
+    return (name.startswith((".", "~$")) and name != ".") or name in ("__MACOSX", "@eaDir")
 
 
 def format_of(path: Path, accepted: Sequence[str]) -> str:
@@ -146,7 +153,7 @@ def check_markup_size(path: Path, content: bytes) -> None:
 
 
 def parse_xml(path: Path, content: bytes, kind: str, root_tag: str) -> etree._Element:
-    """The root element. Nothing is fetched or expanded, and libxml2 stops at 256 levels of nesting."""
+    """The root element. Nothing is fetched or expanded."""
     check_markup_size(path, content)
     parser = etree.XMLParser(
         resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True, remove_blank_text=True
@@ -155,6 +162,8 @@ def parse_xml(path: Path, content: bytes, kind: str, root_tag: str) -> etree._El
         root = etree.fromstring(content.lstrip(), parser)
     except etree.XMLSyntaxError as error:
         cause = " ".join(error.msg.split())[:160]
+        if "depth" in cause:
+            cause = f"it is past the limit of {MAX_NESTING} levels of nesting"
         raise InputError(f"{path.name} is not a readable {kind} file ({cause}). Export it again.") from error
     declared = root.getroottree().docinfo.internalDTD
     if declared is not None and declared.entities():

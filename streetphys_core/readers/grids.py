@@ -160,14 +160,19 @@ def _spelled(cell: object) -> str:
 
 
 def _check_extent(path: Path, content: bytes) -> None:
-    """A sheet is loaded as a full rectangle, so one far cell in a tiny file could take all the memory."""
+    """A sheet is loaded as a full rectangle, with a copy of a shared text in each cell that has it."""
     with files.open_zip(path, content) as archive:
+        shared = b"".join(map(archive.read, files.members(archive, "sharedstrings.xml")))
+        lengths = list(map(len, shared.split(b"</si>")))
         for name in files.members(archive, ".xml"):
             if b"sheetData" in (sheet := archive.read(name)):
                 letters = max({b"A", *re.findall(rb' r="([A-Z]{2,3})\d', sheet)}, key=lambda x: (len(x), x))
                 columns = sum((code - 64) * 26**place for place, code in enumerate(reversed(letters)))
-                rows = max(map(int, re.findall(rb' r="[A-Z]*(?=(\d{4,}))', sheet)), default=999)
+                rows = max(map(int, re.findall(rb'row r="(\d+)"', sheet)), default=0)
                 files.check_limit(path, rows * columns, _MAX_SHEET_CELLS, "cells in a sheet")
+                files.check_unpacked(
+                    path, sum(lengths[int(at)] for at in re.findall(rb't="s"><v>(\d+)', sheet))
+                )
 
 
 def _workbook(path: Path, content: bytes) -> CalamineWorkbook:

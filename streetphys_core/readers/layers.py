@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Datum
+from streetphys_core.readers import files
 from streetphys_core.readers.columns import Column, columns_needed
 from streetphys_core.readers.features import FEATURE_SUFFIXES, in_wgs84, read_features
-from streetphys_core.readers.files import format_of
 from streetphys_core.readers.numbers import DecimalMark, cell_error
 from streetphys_core.readers.positions import LAT, LON, check_datum, with_positions
 from streetphys_core.readers.table import TABLE_SUFFIXES, headers, read_table, typed_table
@@ -38,7 +39,7 @@ def read_layer(
     Rows with no position are left out. `wanted`, `columns` and `decimal` are those of `read_table`.
     """
     check_datum(datum)
-    if format_of(path, LAYER_SUFFIXES) in FEATURE_SUFFIXES:
+    if files.format_of(path, LAYER_SUFFIXES) in FEATURE_SUFFIXES:
         features = read_features(path, datum)
         fields = features.drop(columns=["geometry", "coordTimes"], errors="ignore")
         table = typed_table(path, fields, wanted=wanted, columns=columns, decimal=decimal, strict=False)
@@ -64,7 +65,12 @@ def _from_wkt(path: Path, table: pd.DataFrame, datum: Datum) -> gpd.GeoSeries:
     if "geometry" not in table:
         missing = [name for name in ("lat", "lon") if name not in table]
         raise columns_needed(path, f"has no column for {' or '.join(missing)}", missing, headers(table))
-    shapes = gpd.GeoSeries.from_wkt(table["geometry"], on_invalid="ignore")
+    for text in table["geometry"][table["geometry"].str.count(r"\(") > files.MAX_NESTING]:
+        letters = np.frombuffer(text.encode(), "S1")  # GEOS would overflow the stack.
+        depth = np.cumsum((letters == b"(").astype(np.int32) - (letters == b")")).max()
+        files.check_limit(path, int(depth), files.MAX_NESTING, "levels of nesting in WKT")
+    with files.parsing(path, "WKT"):
+        shapes = gpd.GeoSeries.from_wkt(table["geometry"], on_invalid="ignore")
     if (unread := shapes.isna() & table["geometry"].notna()).any():
         raise cell_error(path, table["geometry"], unread, "where a shape in WKT belongs")
     placed = in_wgs84(path, table.assign(geometry=shapes.to_numpy()), None, datum)

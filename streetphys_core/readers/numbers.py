@@ -17,6 +17,8 @@ _NO_VALUE = "na n/a n.a. nan null none - -- --- -.- – — #n/a inf -inf"
 MISSING = frozenset(f"{_NO_VALUE} {_NO_VALUE.upper()} {_NO_VALUE.title()} NaN".split())
 
 _SAMPLE = 1000
+_LARGEST = 1e30
+"""Loggers write 9.9e37 or 3.4e38 for no reading."""
 _SPELLING = {
     ".": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?",
     ",": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?",
@@ -70,7 +72,7 @@ def _cast(cells: pd.Series, marks: bytes | None = None) -> pd.Series:
         text = pa.Array.from_buffers(whole.type, len(whole), [*frame, translated], offset=whole.offset)
     values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
     numbers = pd.Series(values, cells.index, name=cells.name, copy=False)
-    return numbers.mask(endless) if (endless := np.isinf(values)).any() else numbers
+    return numbers.mask(endless) if (endless := np.abs(values) > _LARGEST).any() else numbers
 
 
 def to_numbers(path: Path, cells: pd.Series, decimal: DecimalMark | None = None) -> pd.Series:

@@ -12,7 +12,7 @@ import pillow_heif
 from PIL import Image, ImageOps
 
 from streetphys_core.errors import InputError
-from streetphys_core.readers.files import MB, check_limit, check_pixels, parsing, read_head
+from streetphys_core.readers.files import MB, check_limit, check_pixels, is_hidden, parsing, read_head
 from streetphys_core.readers.photo_tags import Tags, tags_of
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp")
@@ -111,11 +111,7 @@ def find_photos(source: Path) -> list[Photo]:
 
 
 def _is_photo(name: str) -> bool:
-    return name.lower().endswith(PHOTO_SUFFIXES) and not any(map(_hidden, name.split("/")))
-
-
-def _hidden(part: str) -> bool:
-    return (part.startswith(".") and part != ".") or part in ("__MACOSX", "@eaDir")
+    return name.lower().endswith(PHOTO_SUFFIXES) and not any(map(is_hidden, name.split("/")))
 
 
 def _names_below(folder: Path) -> Iterator[str]:
@@ -123,7 +119,7 @@ def _names_below(folder: Path) -> Iterator[str]:
         raise InputError(f"{error.filename} cannot be listed ({error.strerror}). Check its permissions.")
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not _hidden(name)]
+        folders[:] = [name for name in folders if not is_hidden(name)]
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
         yield from (prefix + name for name in names)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
+from streetphys_core.readers import files
 from streetphys_core.readers.columns import Column, columns_needed, name_key, unit_of
 from streetphys_core.readers.numbers import cell_error
 from streetphys_core.readers.positions import LAT, LON, swapped, with_positions
@@ -27,6 +28,7 @@ _TIME_NAMES = (
     "local time",
     "unix time",
     "epoch",
+    "phone timestamp",
 )
 WALK_COLUMNS = (
     LAT,
@@ -76,6 +78,8 @@ def table_tracks(path: Path, table: pd.DataFrame, reading: Reading) -> list[Trac
         tracks += outings(", ".join(label), _finest_clock(rows))
     for track in tracks:
         _check_step(path, track)
+    seconds = sum(track.points["t"].iloc[-1] for track in tracks if track.timed)
+    files.check_limit(path, int(seconds), files.MAX_ROWS, "seconds of walking")
     return tracks
 
 

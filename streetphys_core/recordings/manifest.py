@@ -1,8 +1,9 @@
-"""A study folder with a manifest: one row per walk, processed in parallel."""
+"""A study folder and its manifest: one row per walk, processed in parallel."""
 
 import re
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, as_completed
+from functools import partial
 from multiprocessing import get_context
 from os.path import normpath
 from pathlib import Path, PureWindowsPath
@@ -15,12 +16,14 @@ from streetphys_core.readers.columns import Column, name_key
 from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
 from streetphys_core.recordings.build import with_exposure_from
 from streetphys_core.recordings.field_walk import OPTIONS, stream_files, streams_beside, synchronise
+from streetphys_core.recordings.folders import Draft, draft_row, walk_folders
 from streetphys_core.recordings.measures import KINDS
 from streetphys_core.recordings.track import read_walk
 from streetphys_core.walk import LABELS
 from streetphys_core.writers import write_table
 
 REPORT = "_report.csv"
+DRAFT = "_manifest.csv"
 
 _COLUMNS = (
     Column("walker", ("participant", "subject"), "text", required=True),
@@ -54,36 +57,60 @@ def process_study(
 ) -> pd.DataFrame:
     """Write a walk table for each row of a manifest, and return the report that is written beside them.
 
-    `study` is the manifest or its folder. A row that fails has its `problem` in the report; the rest go on.
+    `study` is the manifest or its folder. Without a manifest, one is drafted from the folders and written as
+    DRAFT. A row that fails has its `problem` in the report; the rest go on.
     """
-    manifest = _manifest_in(study) if study.is_dir() else study
-    if output.resolve() == manifest.parent.resolve():
+    manifest, folder = (_manifest_in(study), study) if study.is_dir() else (study, study.parent)
+    if output.resolve() == folder.resolve():
         raise InputError(
             f"{output} is the study's own folder, whose files could be overwritten. Choose another."
         )
-    rows = read_manifest(manifest)
-    report: list[dict[str, object]] = [{label: row.get(label) for label in LABELS} for row in rows]
     with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
-        futures = {
+        drafts = (
+            list(map(Draft, read_manifest(manifest))) if manifest else _drafted(folder, output, pool, reading)
+        )
+        futures = [
             pool.submit(
                 _process,
-                {"timezone": timezone or ""} | row,
-                manifest.parent,
-                output / _file_name(number, row),
+                {"timezone": timezone or ""} | draft.row,
+                folder,
+                output / _file_name(number, draft.row),
                 osm,
                 reading,
-            ): number
-            for number, row in enumerate(rows)
-        }
-        for done, future in enumerate(as_completed(futures), 1):
-            error = future.exception()
-            problem = str(error) if isinstance(error, StreetPhysError) else f"Failed: {error!r}"
-            report[futures[future]] |= {"problem": problem} if error else future.result()
-            progress(done, len(rows))
-    result = pd.DataFrame(report)
-    result = result.reindex(columns=[*result.columns.drop("problem", errors="ignore"), "problem"])
-    write_table(result, output / REPORT)
-    return result
+            )
+            for number, draft in enumerate(drafts)
+        ]
+        for done, _ in enumerate(as_completed(futures), 1):
+            progress(done, len(futures))
+    report = pd.DataFrame(map(_reported, drafts, futures))
+    report = report.reindex(columns=[*report.columns.drop("problem"), "problem"])
+    write_table(report, output / REPORT)
+    return report
+
+
+def _drafted(folder: Path, output: Path, pool: Executor, reading: dict[str, Any]) -> list[Draft]:
+    drafts = pool.map(partial(draft_row, folder, reading=reading), walk_folders(folder, skip=output).values())
+    walks = [draft for draft in drafts if draft.problems or draft.row.keys() - set(LABELS)]
+    if not walks:
+        raise InputError(
+            f"{folder.resolve().name} has no manifest.csv and no folders of device files. Put each walker's "
+            "files in a folder, or add a manifest with the columns walker and track, and one per stream."
+        )
+    write_table(pd.DataFrame(draft.row for draft in walks), output / DRAFT)
+    return walks
+
+
+def _reported(draft: Draft, outcome: Future[dict[str, object]]) -> dict[str, object]:
+    error = outcome.exception()
+    found = {} if error else outcome.result()
+    failure = error if error is None or isinstance(error, StreetPhysError) else f"Failed: {error!r}"
+    problems = filter(None, [*draft.problems, failure, found.get("problem")])
+    return {
+        **{label: draft.row.get(label) for label in LABELS},
+        **found,
+        **({"left_out": ", ".join(draft.left_out)} if draft.left_out else {}),
+        "problem": " ".join(map(str, problems)) or None,
+    }
 
 
 def _process(
@@ -91,7 +118,9 @@ def _process(
 ) -> dict[str, object]:
     paths = {name: _below(folder, row[name]) for name in ("track", "log", *KINDS) if name in row}
     if missing := [name for name in ("walker", "track") if name not in row]:
-        raise InputError(f"This row of the manifest has no {missing[0]}. Fill it in.")
+        raise InputError(
+            f"This walk has no {missing[0]}. Add it to its folder, or to its row of the manifest."
+        )
     given = {kind: paths[kind] for kind in KINDS if kind in paths}
     options: dict[str, dict[str, str]] = {
         option: {kind: row[f"{kind}_{option}"] for kind in KINDS if f"{kind}_{option}" in row}
@@ -120,13 +149,9 @@ def _below(folder: Path, name: str) -> Path:
     return path
 
 
-def _manifest_in(folder: Path) -> Path:
-    for path in sorted(folder.iterdir()):
-        if path.stem.casefold() == "manifest" and path.suffix.lower() in TABLE_SUFFIXES:
-            return path
-    raise InputError(
-        f"{folder} has no manifest.csv. Add one with the columns walker and track, and one per stream."
-    )
+def _manifest_in(folder: Path) -> Path | None:
+    named = (path for path in sorted(folder.iterdir()) if path.stem.casefold() == "manifest")
+    return next((path for path in named if path.suffix.lower() in TABLE_SUFFIXES), None)
 
 
 def _file_name(number: int, row: dict[str, str]) -> str:

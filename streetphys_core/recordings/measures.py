@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.readers.sensors.device_file import DeviceFile
 from streetphys_core.signals.beats import Beats
@@ -27,6 +28,7 @@ KINDS: dict[Kind, str] = {
     "video": "Video",
 }
 
+MAX_RECORDING_DAYS = 100
 _BAND_ROW_LASTS_S = 2.0
 
 
@@ -35,6 +37,13 @@ class Stream(ABC):
     kind: Kind
     device: DeviceFile
     duration_s: float
+
+    def __post_init__(self) -> None:
+        if not self.duration_s <= MAX_RECORDING_DAYS * 86_400:
+            raise InputError(
+                f"{self.device.name} spans {self.duration_s / 86_400:,.0f} days, past the limit of "
+                f"{MAX_RECORDING_DAYS}. Look for a wrong time or value in it, or export only the walk."
+            )
 
     @abstractmethod
     def at(self, ends_s: Floats) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pytest
 
 from streetphys_core.errors import InputError, OptionNeeded
 from streetphys_core.recordings.field_walk import stream_files, synchronise
-from streetphys_core.recordings.manifest import process_study
+from streetphys_core.recordings.manifest import DRAFT, process_study, read_manifest
 from streetphys_core.recordings.study import read_walks
 from streetphys_core.recordings.track import read_walk
 from streetphys_core.sample.field_day import write_field_day
@@ -91,17 +91,39 @@ def test_a_study_goes_on_past_a_bad_file_and_keeps_names_out(day, tmp_path):
         f"P01;park;{day.track.name};broken.edf;;\n"
         f"P02;park;{day.track.name};Secret_Surname.edf;{day.sound.name};0,0\n"
         f"P03;park;{day.track.name};;{day.sound.name};2.5s\n"
+        f"P04;park;../study/../{day.track.name};;;\n"
+        f"../../P05;park;{day.track};;;\n"
     )
     steps = []
     report = process_study(
         study, tmp_path / "out", timezone=day.timezone, progress=lambda *at: steps.append(at)
     )
     assert "broken.edf" in report["problem"][0]
-    assert report["problem"].isna().tolist() == [False, True, False]
-    assert steps == [(1, 3), (2, 3), (3, 3)]
+    assert report["problem"].isna().tolist() == [False, True, False, False, False]
+    assert report["problem"][3:].str.contains("outside the manifest's folder").all()
+    assert steps == [(done, 5) for done in range(1, 6)]
     (walk,) = read_walks([tmp_path / "out"])
     assert walk.loc[100, ["walker", "route", "rmssd_source"]].tolist() == ["P02", "park", "measured"]
     assert errors(walk, day, "rmssd").median() < 0.5
     written = "".join(path.name + path.read_text("utf-8") for path in (tmp_path / "out").iterdir())
     assert "Secret" not in written
     assert not re.search("1987-03|MAR-1987", written)
+
+
+def test_a_study_with_no_manifest_is_drafted_from_its_folders(day, tmp_path):
+    study, output = tmp_path / "study", tmp_path / "out"
+    for folder, meters in (("P01/park", ["a.csv"]), ("P02", ["a.csv", "b.csv"])):
+        (study / folder).mkdir(parents=True)
+        shutil.copy(day.track, study / folder / "gps.gpx")
+        for name in (*meters, "._a.csv"):
+            shutil.copy(day.sound, study / folder / name)
+    (study / "P01/park/notes.txt").write_text("Started late.")
+    report = process_study(study, output, timezone=day.timezone, jobs=1)
+    assert read_manifest(output / DRAFT) == [
+        {"walker": "P01", "route": "park", "sound": "P01/park/a.csv", "track": "P01/park/gps.gpx"},
+        {"walker": "P02", "track": "P02/gps.gpx"},
+    ]
+    assert report["left_out"][0] == "notes.txt"
+    assert report["problem"].isna().tolist() == [True, False]
+    assert "a.csv, b.csv" in report["problem"][1]
+    assert errors(read_walk(output / report["file"][0]), day, "spl").max() < 0.11

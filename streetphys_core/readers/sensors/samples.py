@@ -43,9 +43,8 @@ def _signal_headers(log: Log) -> list[str]:
 def read_samples(log: Log) -> DeviceFile:
     path, vendor, names = log.path, log.vendor, _signal_headers(log)
     if not names:
-        raise InputError(
-            f"{path.name} has no column of numbers, only {listing(log.headers)}. Choose another file."
-        )
+        held = listing(log.headers).rstrip(".")
+        raise InputError(f"{path.name} has no column of numbers, only {held}. Choose another file.")
     kinds: list[ChannelKind] = [
         "eeg" if vendor.eeg and re.search(vendor.eeg, name, re.I) else kind_of(name) for name in names
     ]
