@@ -31,7 +31,7 @@ PERSONAL = (
 )
 
 _MANIFEST = "streetphys.json"
-_WITHHELD = {"settings.json": "settings", "catalogue.json": "measures and prices"}
+_WITHHELD = {"settings.json": "model in use and risk rule", "catalogue.json": "measures and prices"}
 
 
 class _Manifest(Document):

@@ -95,7 +95,8 @@ def is_room(name: str) -> bool:
 
 def stored_items(workspace: Workspace) -> dict[str, list[str]]:
     """The paths of each thing's files, under that of its folder, or its own if it has none."""
-    found = (path for path in sorted(workspace.root.rglob("*")) if path.is_file())
+    paths = chain.from_iterable(map(workspace.root.glob, ("*", "*/*/*", "*/*/*/*")))
+    found = filter(Path.is_file, sorted(paths))
     items: dict[str, list[str]] = {}
     for name in filter(is_stored, (path.relative_to(workspace.root).as_posix() for path in found)):
         folder = re.match(f"[a-z]+/{ID}(?=/)", name)
@@ -134,7 +135,8 @@ def check_files(workspace: Workspace, names: list[str]) -> None:
     for name in names:
         path = workspace.root / name
         if is_room(name):
-            Room(path).criterion()
+            with workspace.opening(path):
+                Room(path).proposals()
         elif name.startswith("models/") and path.name == "card.json":
             parse_card(path.read_bytes(), str(path))
         elif name.startswith("scorers/") and path.name == "card.json":

@@ -1,9 +1,11 @@
 import json
+import re
 import shutil
 import sqlite3
 import stat
 import zipfile
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +21,7 @@ from streetphys_core.workspace.catalogue import load_catalogue, save_catalogue
 from streetphys_core.workspace.cities import list_cities
 from streetphys_core.workspace.scenarios import list_scenarios, save_scenario
 from streetphys_core.workspace.settings import load_settings, remember
+from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.workshops import route_room
 from tests.workspace.stored import check_design, check_everything, files, only
 
@@ -56,6 +59,14 @@ def test_the_commands_carry_everything_to_another_machine(filled, workspace, tmp
     assert "1 route" in run(workspace, "import", str(path))
     assert files(workspace) == files(filled)
     check_everything(workspace)
+
+
+def test_the_manuals_example_runs(filled, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "workspace.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STREETPHYS_WORKSPACE", str(filled.root))
+    exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], {})
+    assert only(routes.list_routes(Workspace(tmp_path / "another"))).name == "High Street"
 
 
 def test_no_path_lock_or_running_job_leaves_the_machine(filled, workspace, tmp_path):

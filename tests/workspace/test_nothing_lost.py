@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -42,6 +41,7 @@ from tests.workspace.kills import CHANGES, WALK
 from tests.workspace.stored import FIXTURES, check_everything, files, only
 from tests.workspace.waiting import wait_for
 
+resource = pytest.importorskip("resource", reason="needs the signals and limits of Unix")
 ROOT = Path(__file__).parents[2]
 
 

@@ -1,0 +1,32 @@
+from streamlit.testing.v1 import AppTest
+
+from streetphys_core.workspace import routes
+from streetphys_core.workspace.archive import export_workspace
+from streetphys_core.workspace.store import Workspace
+from tests.streets import straight_street
+
+
+def dialog():
+    from streetphys_core.ui.workspace_dialog import _dialog
+    from streetphys_core.workspace.store import Workspace
+
+    _dialog(Workspace.default())
+
+
+def press(page, label):
+    return next(button for button in page.button if button.label == label).click().run()
+
+
+def test_it_shows_the_folder_imports_a_file_and_offers_an_export(workspace, tmp_path, monkeypatch):
+    routes.add_route(other := Workspace(tmp_path / "other"), "Far", straight_street())
+    export_workspace(other, file := tmp_path / "far.streetphys")
+    monkeypatch.setenv("STREETPHYS_WORKSPACE", str(workspace.root))
+    page = AppTest.from_function(dialog, default_timeout=60).run()
+    assert page.code[0].value == str(workspace.root)
+    assert "personal data" in page.warning[0].value
+    assert "Nothing is saved" in press(page, "Export").error[0].value
+
+    page.file_uploader[0].upload(file.name, file.read_bytes()).run()
+    assert "Added 1 route" in press(page, "Import").success[0].value
+    assert [route.name for route in routes.list_routes(workspace)[0]] == ["Far"]
+    assert press(page, "Export").get("download_button")[0].label.startswith("Download")
