@@ -1,40 +1,95 @@
-"""Take the manual's pictures from the sample: python -m scripts.screenshots"""
+"""Take the manual's pictures from the sample: python -m scripts.screenshots [NAME ...]"""
 
+import io
+import sys
 import tempfile
 from pathlib import Path
 
-from tests.chromium import chromium, new_page, serving, settle, wait_for_route
+from PIL import Image
+
+from tests.chromium import button, chromium, new_page, serving, settle, wait_for_route
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def save(png, name):
+    """With a palette, which makes the file a third of the size."""
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(IMAGES / f"{name}.png", optimize=True)
 
 
 def shoot(page, name):
     settle(page)
     page.evaluate("document.activeElement.blur()")
-    page.mouse.move(600, 20)
+    page.mouse.move(0, 0)
     page.wait_for_timeout(4000)
-    page.screenshot(path=IMAGES / f"{name}.png")
+    save(page.screenshot(), name)
+
+
+def slide(page, greenery, sound):
+    for name, value in (("Greenery", greenery), ("Sound level", sound)):
+        page.get_by_role("slider", name=name).fill(str(value))
+        settle(page)
+
+
+def route(page):
+    wait_for_route(page)
+    page.get_by_role("slider", name="Position").fill("420")
+    page.get_by_text("3D", exact=True).click()
+    shoot(page, "route")
+
+
+def scenarios(page):
+    slide(page, 18, -6)
+    shoot(page, "scenarios")
+
+
+def plan(page):
+    wait_for_route(page)
+    shoot(page, "plan")
+    with page.expect_download() as report:
+        button(page, "Report").click()
+    with tempfile.TemporaryDirectory() as folder:
+        report.value.save_as(path := Path(folder) / "report.html")
+        page.goto(path.as_uri())
+        page.set_viewport_size({"width": 1366, "height": 1400})
+        save(page.locator("#findings").screenshot(), "report")
+
+
+def workshop(page):
+    slide(page, 18, -6)
+    shoot(page, "workshop")
+    button(page, "Invite the room").click()
+    page.get_by_text("This machine only").click()
+    settle(page)
+    button(page, "Start sharing").click()
+    link = page.get_by_role("dialog").locator(".join code").inner_text()
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(link)
+    slide(page, 12, -4)
+    shoot(page, "phone")
+
+
+def recordings(page):
+    wait_for_route(page)
+    shoot(page, "recordings")
+
+
+def city(page):
+    page.wait_for_selector(".legend")
+    shoot(page, "city")
+
+
+def research(page):
+    page.wait_for_selector(".js-plotly-plot")
+    shoot(page, "research")
 
 
 if __name__ == "__main__":
+    visits = {one.__name__: one for one in (route, scenarios, plan, workshop, recordings, city, research)}
     with tempfile.TemporaryDirectory() as workspace, serving(workspace) as url, chromium() as browser:
-        page = new_page(browser)
-        page.goto(f"{url}/Route")
-        wait_for_route(page)
-        page.get_by_role("slider", name="Position").fill("420")
-        page.get_by_text("3D", exact=True).click()
-        shoot(page, "route")
-        page.goto(f"{url}/Scenarios")
-        for name, value in (("Greenery", "18"), ("Sound level", "-6")):
-            page.get_by_role("slider", name=name).fill(value)
-            settle(page)
-        shoot(page, "scenarios")
-        page.goto(f"{url}/Recordings")
-        wait_for_route(page)
-        shoot(page, "recordings")
-        page.goto(f"{url}/City")
-        page.wait_for_selector(".legend")
-        shoot(page, "city")
-        page.goto(f"{url}/Research")
-        page.wait_for_selector(".js-plotly-plot")
-        shoot(page, "research")
+        for name in sys.argv[1:] or visits:
+            with new_page(browser) as page:
+                page.set_default_timeout(180_000)
+                page.goto(f"{url}/{name.capitalize()}")
+                visits[name](page)

@@ -1,6 +1,7 @@
 """A map on a page, with its legend and credit."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from html import escape
 from typing import Any
 
@@ -60,7 +61,12 @@ def model_notes(street: Street, targets: Sequence[str]) -> list[str]:
     """The labels under a predicted map: where the inputs come from, and how far to trust the model."""
     card = street.model.card
     caveats = dict.fromkeys(card.targets[target].caveat for target in targets)
-    return [inputs_words(street.walk, street.model.inputs), card.label, *caveats]
+    return [_inputs_words(street), card.label, *caveats]
+
+
+@lru_cache(maxsize=2)  # It is asked for at every slider move.
+def _inputs_words(street: Street) -> str:
+    return inputs_words(street.walk, street.model.inputs)
 
 
 def click_id(key: str) -> str:

@@ -20,6 +20,8 @@ _SIMPLIFY_DEGREES = 3e-6
 
 def paths_of(walk: pd.DataFrame, rows: Mask | None = None) -> list[Path]:
     """The [lon, lat] lines that cover `rows`, broken at every gap."""
+    if rows is not None and not rows.any():
+        return []
     lonlat = walk[["lon", "lat"]].to_numpy(float)
     placed = np.isfinite(lonlat).all(axis=1)
     return _paths(lonlat, runs(placed if rows is None else placed & rows))

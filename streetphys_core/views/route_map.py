@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -106,8 +107,8 @@ def response_map(
         _tip_line(title(t), t, ribbon.values, "predicted") for t, ribbon in zip(targets, ribbons, strict=True)
     ]
     marks = {
-        RISK_ZONE: _covering(shape, [zone.stretch for zone in zones]),
-        ORIGIN: _covering(shape, [zone.origin for zone in zones]),
+        RISK_ZONE: _covering(shape, *(zone.stretch for zone in zones)),
+        ORIGIN: _covering(shape, *(zone.origin for zone in zones)),
         OUTSIDE: paths_of(shape.walk, _outside(prediction)),
     }
     tips = _tips(shape, [*lines, *(_column_line(shape, column) for column in ("greenery", "spl"))])
@@ -141,8 +142,8 @@ def scenario_map(
     ]
     stretches = [intervention.stretch for intervention in comparison.scenario.interventions]
     marks = {
-        CHANGED: _covering(shape, stretches),
-        RISK_ZONE: _covering(shape, [zone.stretch for zone in zones]),
+        CHANGED: _covering(shape, *stretches),
+        RISK_ZONE: _covering(shape, *(zone.stretch for zone in zones)),
         OUTSIDE: paths_of(
             shape.walk, _outside(comparison.today if view == "Before" else comparison.proposed)
         ),
@@ -166,7 +167,8 @@ def _outside(prediction: Prediction) -> Mask:
     return np.asarray(prediction.outside.to_numpy().any(axis=1))
 
 
-def _covering(shape: RouteShape, stretches: Sequence[Stretch]) -> list[Path]:
+@lru_cache(maxsize=8)  # A slider move changes no stretch.
+def _covering(shape: RouteShape, *stretches: Stretch) -> list[Path]:
     return paths_of(shape.walk, np.any([s.rows(shape.walk) for s in stretches], axis=0)) if stretches else []
 
 

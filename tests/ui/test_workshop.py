@@ -110,6 +110,7 @@ def test_a_workshop_from_the_first_slider_to_the_report(browser, page, tmp_path)
         expect(page.get_by_role("combobox", name="Scenario").first).to_have_value(NAME)
         page.goto(f"{url}/Workshop?part=Proposals")
         button(page, "Remove").click()
+        button(page, "Yes, remove").click()
         expect(page.locator(".join code")).to_have_text(link)
 
         button(page, "Sharing: show the code").click()

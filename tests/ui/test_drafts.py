@@ -1,0 +1,112 @@
+"""Unsaved work on the Scenarios and Plan pages is not lost."""
+
+import threading
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from streetphys_core.resources import APP_SCRIPT
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.ui.draft_keeper import DraftKeeper
+from streetphys_core.walk import Stretch
+from streetphys_core.workspace.catalogue import load_catalogue
+from streetphys_core.workspace.drafts import DraftFile, SavedDraft, list_drafts
+from streetphys_core.workspace.routes import add_route, delete_route
+from streetphys_core.workspace.scenarios import save_scenario
+from tests.streets import straight_street
+
+
+@pytest.fixture
+def route(workspace, monkeypatch):
+    monkeypatch.setenv("STREETPHYS_WORKSPACE", str(workspace.root))
+    return add_route(workspace, "Drawn", straight_street())
+
+
+def tab(page="Scenarios", **address):
+    app = AppTest.from_file(APP_SCRIPT, default_timeout=60).switch_page(f"pages/{page}.py")
+    app.query_params.update(address)
+    return app.run()
+
+
+def written():
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.join()
+
+
+def drag(app, start, end):
+    app.slider(key="metres").set_range(start, end).run()
+    written()
+
+
+def press(app, label):
+    next(button for button in app.button if button.label == label).click().run()
+
+
+def kept(workspace, route):
+    return [draft.scenario.interventions[0].stretch for draft in list_drafts(workspace, route)[0]]
+
+
+def test_two_tabs_each_find_their_own_draft_after_a_reload(workspace, route):
+    first = tab()
+    assert kept(workspace, route) == [], "a suggestion that nobody touched is not kept"
+    drag(first, 10, 90)
+    second = tab()
+    assert second.slider(key="metres").value == (10, 90)
+    drag(second, 20, 120)
+    assert kept(workspace, route) == [Stretch(20, 120)], "going on with a draft leaves no copy"
+    drag(first, 30, 150)
+    for app, ends in ((first, (30, 150)), (second, (20, 120))):
+        assert tab(**app.query_params).slider(key="metres").value == ends
+
+
+def test_saving_ends_a_draft(workspace, route):
+    app = tab()
+    drag(app, 10, 90)
+    draft = app.session_state[f"draft-{route.id}"]
+    draft.opened = save_scenario(workspace, route, "Mine", draft.outbound)
+    assert "draft" not in app.run().query_params
+    assert kept(workspace, route) == []
+
+
+def test_a_draft_that_its_tab_has_changed_is_not_removed_by_another(workspace, route):
+    mine, theirs = DraftFile(workspace, route), DraftFile(workspace, route)
+    mine.keep(SavedDraft(scenario=Scenario.single(spl_db=-1)))
+    (seen,), _ = list_drafts(workspace, route)
+    mine.keep(SavedDraft(scenario=Scenario.single(spl_db=-2)))
+    theirs.keep(SavedDraft(scenario=Scenario.single(spl_db=-3)), replacing=seen)
+    assert [one.scenario.interventions[0].spl_db for one in list_drafts(workspace, route)[0]] == [-3, -2]
+
+
+def test_a_drag_is_written_once_and_a_failure_is_told(workspace, route):
+    keeper = DraftKeeper(DraftFile(workspace, route))
+    with workspace.writing():  # A busy workspace holds up no slider.
+        for step in range(1, 9):
+            keeper.hold(SavedDraft(scenario=Scenario.single(spl_db=-step)))
+    written()
+    (draft,), _ = list_drafts(workspace, route)
+    assert draft.scenario.interventions[0].spl_db == -8
+    assert draft.revision < 8
+    delete_route(workspace, route)
+    keeper.hold(SavedDraft(scenario=Scenario.single(spl_db=3)))
+    written()
+    assert "deleted in another tab" in keeper.problem
+
+
+def catalogue_tab(workspace):
+    import streamlit as st
+
+    from streetphys_core.ui.plan.catalogue import edit_catalogue, mention_unsaved
+
+    mention_unsaved() if st.toggle("Elsewhere") else edit_catalogue(workspace)
+
+
+@pytest.mark.parametrize(("typed", "price"), [("199,5", 199.5), ("1 250.50", 1250.5), ("1,500", None)])
+def test_a_typed_price_outlasts_a_change_of_tab(workspace, typed, price):
+    app = AppTest.from_function(catalogue_tab, args=(workspace,), default_timeout=60).run()
+    app.session_state["sheet"].cells.loc[0, "cost_per_m"] = typed
+    assert "not saved" in app.toggle[0].set_value(True).run().warning[0].value
+    press(app.toggle[0].set_value(False).run(), "Save measures")
+    trees = load_catalogue(workspace).catalogue.measures[0]
+    assert (trees.cost_per_m, trees.placeholder) == (price or 150, price is None)
+    assert len(app.error) == (price is None)
