@@ -15,12 +15,15 @@ from pyrosm.exceptions import (
     PBFException,
     RequestRefusedError,
 )
-from pyrosm.utils.download import download_dir
+from pyrosm.utils import download
 
 from streetphys_core.atomic import replacing
 from streetphys_core.errors import DownloadError, InputError
 from streetphys_core.geo import ELLIPSOID
 from streetphys_core.readers.osm import Bounds
+
+# pyrosm tries many addresses three times each. At its own pace, no network takes half a minute to show.
+download._BACKOFF = 0.1
 
 _CELLS_PER_DEGREE = 20
 _KEEP_S = 30 * 24 * 3600
@@ -105,7 +108,7 @@ def _coarse(bounds: Bounds) -> list[float]:
 def _region_folder(*, keep_s: float = _KEEP_S) -> Path:
     """Where regions are kept for a month, so that the next route in the same city needs no download."""
     folder = platformdirs.user_cache_path("streetphys", appauthor=False) / "regions"
-    for private in (folder, download_dir()):  # pyrosm logs each region's name in its own folder.
+    for private in (folder, download.download_dir()):  # pyrosm logs each region's name in its own folder.
         private.mkdir(mode=0o700, parents=True, exist_ok=True)
     for region in folder.glob("*.pbf*"):
         if time.time() - region.stat().st_mtime >= keep_s:

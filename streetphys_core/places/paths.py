@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -69,6 +70,7 @@ def network_points(extract: Extract, *, spacing_m: float) -> pd.DataFrame:
     return pd.DataFrame({"lat": lat, "lon": lon})
 
 
+@lru_cache(maxsize=1)
 def _network(extract: Extract) -> _Network:
     ways = extract.streets[extract.streets["walkable"]]
     west, south, east, north = extract.bounds

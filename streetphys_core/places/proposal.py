@@ -102,8 +102,9 @@ def _to_pavement(tile: Tile, extract: Extract, barriers: Screens, headings: np.n
     if not len(barriers.start):
         return steps
     ways = _ways_alongside(tile, extract, headings)
-    for point, beside in ways.groupby("point"):
-        left_m, carriageway_m, pavement_m = beside[["left_m", "carriageway_m", "pavement_m"]].to_numpy().T
+    sizes_m = ways[["left_m", "carriageway_m", "pavement_m"]].to_numpy()
+    for point, beside in ways.groupby("point").indices.items():
+        left_m, carriageway_m, pavement_m = sizes_m[beside].T
         if (np.abs(left_m) >= carriageway_m).all():
             continue
         sheltered = []

@@ -62,8 +62,11 @@ class Tile:
         """The features of a WGS 84 layer that may lie within reach of the tile, in its metres."""
         centre = (self.plane.lon, self.plane.lat)
         box = shapely.box(*widened((*centre, *centre), 1.01 * (TILE_M / 2 + reach_m)))
-        found = layer.iloc[np.sort(layer.sindex.query(box))]
-        return gpd.GeoDataFrame(found.drop(columns="geometry"), geometry=in_metres(found, self.plane))
+        rows = np.sort(layer.sindex.query(box))
+        # Each step on a GeoDataFrame costs a millisecond, so it is built once from plain columns.
+        columns = {name: layer[name].array[rows] for name in layer if name != "geometry"}
+        shapes = in_metres(layer.geometry.iloc[rows], self.plane)
+        return gpd.GeoDataFrame(columns | {"geometry": gpd.array.from_shapely(shapes)}, layer.index[rows])
 
 
 def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:

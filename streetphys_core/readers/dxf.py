@@ -12,10 +12,13 @@ import ezdxf.path
 import numpy as np
 import pandas as pd
 import shapely
+from ezdxf.entities.boundary_paths import EdgeType
 
+from streetphys_core.geo import Floats
 from streetphys_core.readers import files
 
 _CURVES = ("LINE", "LWPOLYLINE", "POLYLINE", "CIRCLE", "ARC", "ELLIPSE", "SPLINE")
+_UNIT_CIRCLE = shapely.get_coordinates(shapely.Point(0, 0).buffer(1))
 
 
 def read_dxf(path: Path, *, most: int) -> pd.DataFrame:
@@ -77,6 +80,12 @@ def _shape(entity: Any) -> shapely.Geometry | None:
     kind = entity.dxftype()
     if kind == "POINT":
         return shapely.Point(entity.dxf.location.vec2)
+    # Flattening a path is slow, and most of a drawing is circles and straight lines.
+    if (circle := _circle(entity)) is not None:
+        return shapely.polygons(circle) if kind == "HATCH" else shapely.linestrings(circle)
+    if kind == "LWPOLYLINE" and len(entity) > 1 and not entity.has_arc:
+        corners = [(corner.x, corner.y) for corner in entity.vertices_in_wcs()]
+        return shapely.linestrings(corners + corners[:1] * entity.closed)
     if kind in ("HATCH", "MPOLYGON"):
         rings = [ring for ring in map(_corners, ezdxf.path.from_hatch(entity)) if len(ring) > 2]
         areas = [shapely.make_valid(shapely.Polygon(ring), method="structure") for ring in rings]
@@ -85,6 +94,26 @@ def _shape(entity: Any) -> shapely.Geometry | None:
         return None
     corners = _corners(ezdxf.path.make_path(entity))
     return shapely.LineString(corners) if len(corners) > 1 else None
+
+
+def _circle(entity: Any) -> Floats | None:
+    """The corners of a level circle, or of a hatch that fills one."""
+    if entity.dxftype() == "CIRCLE":
+        centre, radius = entity.dxf.center, entity.dxf.radius
+    elif entity.dxftype() == "HATCH" and len(entity.paths) == 1:
+        edges = getattr(entity.paths[0], "edges", [])
+        if (
+            len(edges) != 1
+            or edges[0].type != EdgeType.ARC
+            or edges[0].end_angle - edges[0].start_angle != 360
+        ):
+            return None
+        centre, radius = edges[0].center, edges[0].radius
+    else:
+        return None
+    if not radius or entity.dxf.extrusion != (0, 0, 1):
+        return None
+    return np.array([centre.x, centre.y]) + radius * _UNIT_CIRCLE
 
 
 def _corners(curve: ezdxf.path.Path) -> list[tuple[float, float]]:

@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyrosm
 import shapely
+from pyrosm import engine
 from pyrosm.utils import get_bounding_box
 
-from streetphys_core.errors import InputError
+from streetphys_core.atomic import room_to_write
+from streetphys_core.errors import InputError, StreetPhysError
 from streetphys_core.readers import osm_features
 
 Bounds = tuple[float, float, float, float]
@@ -70,7 +72,7 @@ def widened(bounds: Bounds, margin_m: float) -> Bounds:
 
 
 def read_extract(path: Path | str, *, bounds: Bounds | None = None) -> Extract:
-    """Read an .osm.pbf file, or only the part of it within `bounds`. Nothing is written to disk."""
+    """Read an .osm.pbf file, or only the part of it within `bounds`. Nothing is left on disk."""
     return read_extracts(Path(path), [bounds])[0]
 
 
@@ -120,7 +122,7 @@ def _layers(path: Path, found: gpd.GeoDataFrame, stated: Bounds | None, bounds: 
 
 
 @contextmanager
-def opened(path: Path, **options: Any) -> Iterator[pyrosm.OSM]:
+def opened(path: Path) -> Iterator[pyrosm.OSM]:
     """pyrosm's reader, with whatever damage makes it raise turned into an InputError."""
     if not path.is_file():
         raise InputError(f"{path.name} does not exist. Check the folder and the name.")
@@ -129,9 +131,14 @@ def opened(path: Path, **options: Any) -> Iterator[pyrosm.OSM]:
             f"{path.name} does not end in .pbf. Rename it, unpack a .zip or convert an .osm file."
         )
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # An empty result is warned of.
+        with (
+            room_to_write(),
+            warnings.catch_warnings(action="ignore", category=UserWarning),
+        ):  # An empty result warns.
             # The default engine would leave the route's surroundings in the shared temporary folder.
-            yield pyrosm.OSM(path, engine="in_memory", keep_metadata=False, progress=False, **options)
+            yield pyrosm.OSM(path, engine="in_memory", keep_metadata=False, progress=False)
+    except StreetPhysError:
+        raise
     except Exception as error:  # Damage surfaces as zlib, protobuf, struct or pyrosm errors.
         raise InputError(f"{path.name} is damaged or is not an OpenStreetMap PBF file. {_REMEDY}") from error
 
@@ -140,12 +147,21 @@ def _read_features(
     path: Path, bounds: Bounds | None, wanted: Mapping[str, object]
 ) -> tuple[Bounds | None, gpd.GeoDataFrame]:
     """The area that the file says it covers, and the features with the wanted tags."""
-    with opened(path, bounding_box=bounds, complete_relations=True) as reader:
-        found = reader.get_data_by_custom_criteria(
-            osm_features.WANTED, tags_as_columns=list(osm_features.TAGS)
+    # The reader's own methods would keep the route's surroundings in a cache in the shared temporary folder.
+    with TemporaryDirectory() as folder, opened(path) as reader:
+        written = engine.get_data_by_custom_criteria(
+            reader.filepath,
+            wanted,
+            tags_as_columns=list(osm_features.TAGS),
+            bounding_box=bounds,
+            complete_relations=True,
+            keep_metadata=False,
+            progress=False,
+            output=Path(folder) / "features.parquet",
         )
+        found = gpd.GeoDataFrame(geometry=[]) if written is None else gpd.read_parquet(written)
         stated = get_bounding_box(str(path))
-    return (stated.bounds if stated else None), gpd.GeoDataFrame(geometry=[]) if found is None else found
+    return (stated.bounds if stated else None), found
 
 
 def _extent(features: gpd.GeoDataFrame) -> Bounds:

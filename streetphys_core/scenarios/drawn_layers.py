@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from streetphys_core.geo import WGS84, LocalPlane
+from streetphys_core.geo import LocalPlane
 from streetphys_core.places.corrections import stated_sizes
 from streetphys_core.places.surroundings import in_metres
 from streetphys_core.readers.osm_features import TREE_HEIGHT_M, sized_trees
@@ -109,10 +109,9 @@ def as_built(
     """Rows in WGS 84 as one kind. `height_m` is for those that state none; the default is the usual one."""
     sizes = stated_sizes(path, rows.drop(columns="geometry").dropna(axis=1, how="all"))
     sizes["height_m"] = sizes["height_m"].where(sizes["height_m"].between(*HEIGHTS_M[kind]))
-    drawn = gpd.GeoDataFrame(sizes, geometry=rows["geometry"].to_numpy(), crs=WGS84)
-    drawn = gpd.GeoDataFrame(sizes, geometry=in_metres(drawn, plane))
+    drawn = gpd.GeoDataFrame(sizes, geometry=in_metres(gpd.GeoSeries(rows["geometry"]), plane))
     drawn = drawn[np.isfinite(drawn.bounds).all(axis=1)].explode().explode(ignore_index=True)
-    drawn = drawn.set_geometry([_closed(shape) for shape in drawn.geometry]).explode(ignore_index=True)
+    drawn = drawn.set_geometry(_closed(drawn.geometry.to_numpy())).explode(ignore_index=True)
     dimensions = shapely.get_dimensions(drawn.geometry.to_numpy())
     if kind == "trees":
         found, unused = _trees(drawn, dimensions)
@@ -130,13 +129,20 @@ def as_built(
     return Built(found.assign(kind=kind), unsized, unused)
 
 
-def _closed(shape: shapely.Geometry) -> shapely.Geometry:
+def _closed(shapes: np.ndarray) -> np.ndarray:
     """CAD draws an area as a line that comes back to its start."""
-    corners = shapely.get_coordinates(shape)
-    if shape.geom_type == "LineString" and len(corners) > 3 and np.hypot(*corners[0] - corners[-1]) < _GAP_M:
-        area = shapely.make_valid(shapely.Polygon(corners), method="structure")
-        return area if area.area > 0 else shape
-    return shapely.make_valid(shape, method="structure") if shape.geom_type == "Polygon" else shape
+    shapes, polygons = shapes.copy(), shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+    shapes[polygons] = shapely.make_valid(shapes[polygons], method="structure")
+    gap_m = shapely.distance(shapely.get_point(shapes, 0), shapely.get_point(shapes, -1))
+    loops = np.flatnonzero((shapely.get_num_points(shapes) > 3) & (gap_m < _GAP_M))
+    corners, loop = shapely.get_coordinates(shapes[loops], return_index=True)
+    areas = (
+        shapely.make_valid(shapely.polygons(shapely.linearrings(corners, indices=loop)), method="structure")
+        if len(loops)
+        else shapes[loops]
+    )
+    shapes[loops] = np.where(shapely.area(areas) > 0, areas, shapes[loops])
+    return shapes
 
 
 def _beds(drawn: gpd.GeoDataFrame, dimensions: np.ndarray) -> tuple[gpd.GeoDataFrame, int]:
@@ -154,16 +160,15 @@ def _trees(drawn: gpd.GeoDataFrame, dimensions: np.ndarray) -> tuple[gpd.GeoData
     rounded = drawn.area > _ROUND * np.pi * (across_m / 2) ** 2
     single = (dimensions == 0) | (rounded & (across_m <= _CROWNS_M[1]))
     crown_m = across_m.where(single & (across_m >= _CROWNS_M[0] - _GAP_M)).round(1)
-    touched = np.bincount(
-        drawn[single].sindex.query(drawn.geometry, "dwithin", distance=0.5)[0], minlength=len(drawn)
-    )
     in_crown = drawn.index.isin(drawn[crown_m.notna()].sindex.query(drawn.centroid, "within")[0])
     # The strokes of a symbol lie in its crown, and a line through drawn trees only sets them out.
     detail = in_crown & (dimensions > 0) & crown_m.isna() & (across_m <= _CROWNS_M[1])
     trees = drawn.assign(crown_m=drawn["crown_m"].fillna(crown_m)).set_geometry(drawn.centroid)[
         single & ~detail
     ]
-    several = drawn[~single & ~detail & (touched < 2)]
+    several = drawn[~single & ~detail]
+    touching = drawn[single].sindex.query(several.geometry, "dwithin", distance=0.5)[0]
+    several = several[np.bincount(touching, minlength=len(several)) < 2]
     spread = several.set_geometry([_spread(shape) for shape in several.geometry])
     trees = pd.concat([trees, spread[~spread.is_empty].explode()], ignore_index=True)
     return merged_trees(trees), int(spread.is_empty.sum())
