@@ -1,17 +1,17 @@
 """How well training recovers planted laws on a route that it has not seen.
 
-python benchmarks/recovery.py [--seeds 1000 1010] [--laws delayed curved]
+python benchmarks/recovery.py [--seeds 2000 2010] [--laws delayed curved] [--walks 32]
 """
 
 import argparse
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from streetphys_core.response.predict import predict
+from streetphys_core.response.predict import band, predict
 from streetphys_core.response.train import train_model
 from streetphys_core.walk import SHARES, with_share
 
@@ -34,6 +34,8 @@ class Law:
     effects: dict[str, Effect]
     noise_s: float = 60
     curved: bool = False
+    spread: float = 0
+    """The standard deviation of walkers' sensitivity, half of its variance shared by all inputs."""
 
 
 MOVES = {"greenery": 0.10, "spl": -5.0, "birdsong": 0.5}
@@ -47,6 +49,8 @@ LAWS = {
     "two-speed": Law({"greenery": Effect(0.08, 20, 30), "spl": Effect(0.05, 2, 8)}),
     "curved": Law({"greenery": Effect(0.10, 15, 20), "spl": Effect(0.07, 15, 20)}, curved=True),
     "none": Law({}),
+    "uneven": Law({"greenery": Effect(0.10, 20, 20), "spl": Effect(0.08, 20, 20)}, spread=0.5),
+    "strong-uneven": Law({"greenery": Effect(0.30, 20, 20), "spl": Effect(0.25, 20, 20)}, spread=0.25),
 }
 
 
@@ -93,18 +97,27 @@ def true_change(walk: pd.DataFrame, law: Law) -> np.ndarray:
     return total
 
 
-def make_study(law: Law, seed: int) -> tuple[list[pd.DataFrame], pd.DataFrame]:
-    """32 walkers, each on one of 8 routes in one direction, and a ninth route. A route never changes."""
+def one_walkers(law: Law, rng: np.random.Generator) -> Law:
+    if not law.spread:
+        return law
+    gains = 1 + law.spread * (rng.normal() + rng.normal(size=len(law.effects))) / np.sqrt(2)
+    effects = zip(law.effects.items(), gains, strict=True)
+    return replace(law, effects={name: replace(one, size=one.size * gain) for (name, one), gain in effects})
+
+
+def make_study(law: Law, seed: int, walkers: int = WALKS) -> tuple[list[pd.DataFrame], pd.DataFrame]:
+    """Walkers, each on one of 8 routes in one direction, and a ninth route. A route never changes."""
     rng = np.random.default_rng(seed)
     *routes, unseen = (make_route(rng) for _ in range(ROUTES + 1))
-    usual = true_change(unseen, law).mean()
     walks = []
-    for number in range(WALKS):
+    for number in range(walkers):
         walk = routes[number % ROUTES]
         if number // ROUTES % 2:
             walk = walk[::-1].reset_index(drop=True).assign(t=walk["t"])
         noise = SLOW_NOISE * slow(rng, law.noise_s) + FAST_NOISE * rng.normal(size=SECONDS)
-        rmssd = 30 * np.exp(LEVEL_SPREAD * rng.normal() + true_change(walk, law) - usual + noise)
+        own = one_walkers(law, rng)
+        change = true_change(walk, own) - true_change(unseen, own).mean()
+        rmssd = 30 * np.exp(LEVEL_SPREAD * rng.normal() + change + noise)
         walks.append(walk.assign(rmssd=rmssd, walker=f"P{number}", route=f"R{number % ROUTES}"))
     return walks, unseen
 
@@ -116,11 +129,12 @@ def moved(walk: pd.DataFrame, slider: str) -> pd.DataFrame:
     return walk.assign(**{slider: values.clip(0, 1) if slider == "birdsong" else values})
 
 
-def recover(law: Law, seed: int) -> pd.DataFrame:
+def recover(law: Law, seed: int, walkers: int = WALKS) -> pd.DataFrame:
     """For each slider, its true and its predicted effect on the unseen route's mean, as shares."""
-    walks, route = make_study(law, seed)
+    walks, route = make_study(law, seed, walkers)
     model = train_model(walks, targets=["rmssd"])
     before = predict(route, model).members["rmssd"].mean(axis=1)
+    needless = len(set(model.card.targets["rmssd"].used) - set(law.effects))
     rows = []
     for slider in MOVES:
         after = moved(route, slider)
@@ -128,19 +142,21 @@ def recover(law: Law, seed: int) -> pd.DataFrame:
         members = predict(after, model).members["rmssd"].mean(axis=1) / before - 1
         found = members.mean()
         met = abs(found - true) < (TOLERANCE * abs(true) if true else NO_EFFECT_LIMIT)
-        rows.append((slider, true, found, met, members.min() <= true <= members.max()))
-    return pd.DataFrame(rows, columns=["slider", "true", "found", "met", "in_band"])
+        low, high = band(members)
+        rows.append((slider, true, found, met, low <= true <= high, needless))
+    return pd.DataFrame(rows, columns=["slider", "true", "found", "met", "in_band", "needless"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs=2, type=int, default=(1000, 1010), metavar=("FIRST", "STOP"))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(2000, 2010), metavar=("FIRST", "STOP"))
     parser.add_argument("--laws", nargs="+", choices=LAWS, default=list(LAWS))
+    parser.add_argument("--walks", type=int, default=WALKS)
     options = parser.parse_args()
     start = time.perf_counter()
     # Each law gets its own routes and noise, so that the laws are separate tries.
     runs = [
-        recover(LAWS[name], 100 * seed + list(LAWS).index(name)).assign(law=name)
+        recover(LAWS[name], 100 * seed + list(LAWS).index(name), options.walks).assign(law=name)
         for name in options.laws
         for seed in range(*options.seeds)
     ]
@@ -148,13 +164,19 @@ def main() -> None:
     table[["true", "found"]] *= 100
     table["error"] = (table["found"] - table["true"]).abs()
     summary = table.groupby(["law", "slider"], sort=False).agg(
-        true=("true", "mean"), found=("found", "mean"), worst_error=("error", "max"), met=("met", "sum")
+        true=("true", "mean"),
+        found=("found", "mean"),
+        worst_error=("error", "max"),
+        met=("met", "sum"),
+        in_band=("in_band", "sum"),
     )
     print(summary.round(1).to_string())
     real, null = table[table["true"] != 0], table[table["true"] == 0]
     print(f"Effects within {TOLERANCE:.0%}: {real['met'].sum()} of {len(real)}")
     print(f"Effects inside the band: {real['in_band'].sum()} of {len(real)}")
     print(f"Factors with no effect under {NO_EFFECT_LIMIT:.1%}: {null['met'].sum()} of {len(null)}")
+    inputs = table.query("slider == 'spl'").groupby("law", sort=False)["needless"].sum()
+    print(f"Inputs chosen that have no effect: {inputs.to_dict()}")
     print(f"{(time.perf_counter() - start) / len(runs):.1f} s a study")
 
 

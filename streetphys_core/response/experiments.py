@@ -102,10 +102,7 @@ def _run(
                 }
             )
         curves += _curves(target, split, predictions)
-    return Experiment(
-        pd.DataFrame(scores),
-        pd.concat(curves, ignore_index=True),
-    )
+    return Experiment(pd.DataFrame(scores), pd.concat(curves, ignore_index=True))
 
 
 def _responses(

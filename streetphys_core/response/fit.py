@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import helmert
 from torch import Tensor
 
 from streetphys_core.geo import Floats
 from streetphys_core.response.gate import gate_weights
 from streetphys_core.response.lagged import LaggedFit, fit_lagged
 from streetphys_core.response.network import Ensemble, losses
-from streetphys_core.response.noise import Whitener
 from streetphys_core.response.options import TrainingOptions
-from streetphys_core.response.predict import run_network
+from streetphys_core.response.predict import BAND_SDS, run_network
 from streetphys_core.response.reporter import Reporter
 from streetphys_core.response.series import BLOCK_S, Change, Series, Windows, cut_windows, kind_of_change
+from streetphys_core.response.sizes import LEAST_WALKERS_TO_RESAMPLE, Sizes
 from streetphys_core.response.start import starting_network, used_inputs
 
 MEMBERS = 6
-LEAST_WALKERS_TO_RESAMPLE = 4
 BATCH_WINDOWS = 16
 MOST_STEPS, CHECK_EVERY_STEPS, PATIENCE_STEPS = 120, 10, 30
 # A change to the chain of cells compounds along it, so the other layers can learn faster.
@@ -62,22 +62,31 @@ def fit_ensemble(start: Start, options: TrainingOptions, reporter: Reporter) -> 
     windows, lagged, rng = start.windows, start.lagged, np.random.default_rng(options.seed)
     inputs = np.stack([windows.block_means(values) for values in np.moveaxis(windows.standard, 2, 0)], 2)
     gate = gate_weights(inputs[windows.known].round(9), windows.target[windows.known], options)
-    halves = _halves(windows, rng)
-    sizes = np.array([lagged.sizes_from(halves[..., member]) for member in range(MEMBERS)])
-    sizes += lagged.sizes - sizes.mean(axis=0)
-    network = starting_network(lagged.terms, sizes, windows, gate)
+    network = starting_network(lagged.terms, lagged.sizes.mean + _scatter(lagged.band), windows, gate)
     used = used_inputs(lagged.terms)
-    loss = _Loss(network, windows, used, lagged.whitener, lagged.residuals_with(sizes), halves, options)
+    loss = _Loss(network, windows, used, lagged.sizes, _halves(windows, rng), options)
     steps = _tune(loss, rng, reporter, MOST_STEPS if used else 0)
     reporter.reached(1.0)
     return Fitted(network, start.change, gate, used, steps)
 
 
+def _scatter(covariance: Floats) -> Floats:
+    """(members, terms) of offsets that have a mean of zero and this covariance, with no luck of the draw.
+
+    Members span one direction fewer than there are of them. With more terms than that, the weakest
+    directions of their correlation are dropped, and each term keeps its variance.
+    """
+    spread = np.sqrt(covariance.diagonal().clip(min=1e-18))
+    variances, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
+    axes = (directions * np.sqrt(variances.clip(min=0))).T[1 - MEMBERS :]
+    offsets = helmert(MEMBERS)[::-1][: len(axes)].T @ axes[::-1]
+    return np.asarray(offsets / offsets.std(axis=0).clip(min=1e-9) * spread / BAND_SDS)
+
+
 def _halves(windows: Windows, rng: np.random.Generator) -> Floats:
     """(windows, blocks, members): 1 where a member trains, 0 where it validates.
 
-    Members come in pairs that split the walkers between them. Halves scatter as far as bootstrap
-    samples do, but every walker counts equally in their mean. A very small study is split by minutes.
+    Members come in pairs that split the walkers between them. A very small study is split by minutes.
     """
     unit = np.broadcast_to(np.unique(windows.walker, return_inverse=True)[1][:, None], windows.target.shape)
     if unit.max() + 1 < LEAST_WALKERS_TO_RESAMPLE:
@@ -98,12 +107,12 @@ class _Loss:
         network: Ensemble,
         windows: Windows,
         used: list[int],
-        whitener: Whitener,
-        left: Floats,
+        sizes: Sizes,
         halves: Floats,
         options: TrainingOptions,
     ) -> None:
-        self.network, self.whitener, self.options = network, whitener, options
+        self.network, self.whitener, self.options = network, sizes.whitener, options
+        left = self.whitener.array(sizes.residuals[..., None]).repeat(MEMBERS, axis=2)
         self.blocks = int(windows.known.sum())
         self.inputs, self.weights, self.target, self.halves = (
             torch.tensor(values, dtype=torch.float32)

@@ -1,15 +1,15 @@
 """The few lagged effects that the walks support. The network starts its training from these."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from streetphys_core.geo import Floats
 from streetphys_core.response.noise import Whitener, fit_whitener
 from streetphys_core.response.series import Windows
+from streetphys_core.response.sizes import Sizes, band_covariance, fit_sizes
 from streetphys_core.response.timing import USUAL_TIMINGS, Timing, lagged
 
 # The fall in chi-squared that earns a place for a straight effect, a bend, and a timing of its own.
@@ -28,100 +28,77 @@ class Term:
 @dataclass(frozen=True, eq=False)
 class LaggedFit:
     terms: tuple[Term, ...]
-    sizes: Floats
-    whitener: Whitener
-    design: Floats
-    """(windows, blocks, terms), whitened."""
-    residuals: Floats
-    """(windows, blocks), whitened."""
-
-    def residuals_with(self, sizes: Floats) -> Floats:
-        """(windows, blocks, rows of `sizes`), whitened."""
-        return self.residuals[..., None] - self.design @ (sizes - self.sizes).T
-
-    def sizes_from(self, weights: Floats) -> Floats:
-        """The terms' sizes when the (windows, blocks) count by `weights`."""
-        weighted = self.design * weights[..., None]
-        # A resample in which an input hardly moves keeps the size that all the walks gave it.
-        gram = np.einsum("wbi,wbj->ij", weighted + 0.05 * self.design, self.design)
-        return self.sizes + np.linalg.solve(gram, np.einsum("wbi,wb->i", weighted, self.residuals))
+    sizes: Sizes
+    band: Floats
+    """The sizes' covariance, scaled so that one standard deviation reaches the edge of the band."""
 
 
 def fit_lagged(windows: Windows, alive: Callable[[], None]) -> LaggedFit:
     """Choose terms by generalised least squares.
 
-    A first round shows what is noise and roughly what the lags are. The second refines both,
-    since a lag that is slightly off leaves errors that other inputs would be brought in to explain.
+    A first round shows what is noise, roughly what the lags are, and how sensitive each walker is. The
+    second refines the lags with those sensitivities evened out. A lag that is slightly off, or a walker who
+    responds more than the rest, leaves errors that other inputs would be brought in to explain.
     """
-    rough = _fit(windows, USUAL_TIMINGS, alive, noise=windows.target)
-    strength = abs(rough.sizes) * np.linalg.norm(rough.design, axis=(0, 1))
-    near = {
-        timing for strong in np.argsort(-strength)[:2] for timing in rough.terms[strong].timing.neighbours()
-    }
-    signals = _signals(windows)
-    effects = (
-        size * windows.block_means(term.timing.apply(signals[2 * term.input + term.bend]))
-        for term, size in zip(rough.terms, rough.sizes, strict=True)
-    )
-    return _fit(windows, sorted(near.union(USUAL_TIMINGS)), alive, noise=windows.target - sum(effects))
+    signals = [signal for values in np.moveaxis(windows.standard, 2, 0) for signal in (values, abs(values))]
 
+    def columns(terms: Sequence[Term]) -> Floats:
+        means = [windows.block_means(t.timing.apply(signals[2 * t.input + t.bend])) for t in terms]
+        return np.moveaxis(np.reshape(means, (len(terms), *windows.target.shape)), 0, 2)
 
-def _signals(windows: Windows) -> list[Floats]:
-    """Each input's standard score and then its bend, as (windows, seconds)."""
-    return [signal for values in np.moveaxis(windows.standard, 2, 0) for signal in (values, abs(values))]
+    def sizes_of(terms: Sequence[Term]) -> Sizes:
+        return fit_sizes(windows, columns(terms), np.array([term.input for term in terms]))
 
+    def choose(target: Floats, whitener: Whitener, timings: Sequence[Timing]) -> tuple[Term, ...]:
+        design = []
+        for signal in signals:
+            alive()
+            means = [windows.block_means(lag) for lag in lagged(signal, timings)]
+            design.append(whitener.array(np.stack(means, axis=2, dtype=np.float32)).reshape(target.size, -1))
+        search = _Search(np.hstack(design), whitener.array(target[..., None]).ravel().astype(float), timings)
+        return search.best(alive)
 
-def _fit(
-    windows: Windows, timings: Sequence[Timing], alive: Callable[[], None], *, noise: Floats
-) -> LaggedFit:
-    whitener = fit_whitener(windows, noise)
-
-    def whiten(columns: Sequence[Floats]) -> NDArray[np.float32]:
-        alive()
-        return whitener(torch.from_numpy(np.stack(columns, axis=2, dtype=np.float32))).flatten(0, 1).numpy()
-
-    design = np.hstack(
-        [
-            whiten([windows.block_means(lag) for lag in lagged(signal, timings)])
-            for signal in _signals(windows)
-        ]
-    )
-    target = whiten([windows.target])[:, 0].astype(float)
-    search = _Search(design, target, len(timings))
-    chosen = search.best(alive)
-    terms = tuple(
-        Term(int(signal // 2), bool(signal % 2), timings[timing])
-        for signal, timing in zip(search.signal[chosen], search.timing[chosen], strict=True)
-    )
-    kept, shape = design[:, chosen].astype(float), windows.target.shape
-    sizes = np.linalg.lstsq(kept, target)[0]
-    return LaggedFit(
-        terms, sizes, whitener, kept.reshape(*shape, len(chosen)), (target - kept @ sizes).reshape(shape)
-    )
+    terms = choose(windows.target, fit_whitener(windows, windows.target), USUAL_TIMINGS)
+    # Walkers on different routes meet different parts of a curve, which is not to be taken for sensitivity.
+    taken = {(term.input, term.bend) for term in terms}
+    terms += tuple(replace(t, bend=not t.bend) for t in terms if (t.input, not t.bend) not in taken)
+    rough = sizes_of(terms)
+    strength = abs(rough.mean) * np.linalg.norm(rough.whitener.array(columns(terms)), axis=(0, 1))
+    near = {timing for strong in np.argsort(-strength)[:2] for timing in terms[strong].timing.neighbours()}
+    terms = choose(windows.target - rough.personal, rough.whitener, sorted(near.union(USUAL_TIMINGS)))
+    sizes = sizes_of(terms)
+    # A slower effect must be larger to fit the same walks, so doubt about a lag is doubt about a size.
+    slower = columns([replace(term, timing=timing) for term in terms for timing in term.timing.slower()])
+    rivals = slower - columns(terms).repeat(2, axis=2)
+    return LaggedFit(terms, sizes, band_covariance(windows, sizes, columns(terms), rivals))
 
 
 class _Search:
     """A stepwise search for the columns with the lowest chi-squared plus costs."""
 
-    def __init__(self, design: NDArray[np.float32], target: Floats, timings: int) -> None:
+    def __init__(self, design: NDArray[np.float32], target: Floats, timings: Sequence[Timing]) -> None:
         self.design, self.timings = design, timings
         self.moments = np.einsum("nc,n->c", design, target)
-        by_timing = np.ascontiguousarray(design.reshape(len(design), -1, timings).T)
+        by_timing = np.ascontiguousarray(design.reshape(len(design), -1, len(timings)).T)
         self.same_timing = (by_timing @ by_timing.mT).astype(float)
         self.squares = self.same_timing.diagonal(axis1=1, axis2=2).T.ravel()
         self.products: dict[int, Floats] = {}
-        self.signal, self.timing = np.divmod(np.arange(design.shape[1]), timings)
+        self.signal, self.timing = np.divmod(np.arange(design.shape[1]), len(timings))
         self.costs = np.where(self.signal % 2, BEND_COST, STRAIGHT_COST)
 
-    def best(self, alive: Callable[[], None]) -> list[int]:
+    def best(self, alive: Callable[[], None]) -> tuple[Term, ...]:
         chosen: list[int] = []
         score = 0.0
         while True:
             alive()
             rival = min(self._neighbours(chosen), key=self._score)
             if (rival_score := self._score(rival)) > score - 0.01:
-                return sorted(chosen)
+                return tuple(map(self._term, sorted(chosen)))
             chosen, score = rival, rival_score
+
+    def _term(self, column: int) -> Term:
+        number, bend = divmod(int(self.signal[column]), 2)
+        return Term(number, bool(bend), self.timings[self.timing[column]])
 
     def _neighbours(self, chosen: list[int]) -> Iterator[list[int]]:
         """Add, drop or swap a term, or move all the terms that share a timing to another."""
@@ -131,7 +108,7 @@ class _Search:
             yield others
             yield self._with_one_more(others)
         for old in np.unique(self.timing[chosen]):
-            for new in range(self.timings):
+            for new in range(len(self.timings)):
                 yield [int(c - old + new) if self.timing[c] == old else c for c in chosen]
 
     def _score(self, columns: list[int]) -> float:

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.optimize import nnls
 from torch import Tensor
 
@@ -31,6 +32,9 @@ class Whitener:
     def __call__(self, errors: Tensor) -> Tensor:
         """`errors` is (windows, blocks, anything)."""
         return self.without_levels(self.matrices @ errors)
+
+    def array(self, errors: NDArray[np.floating]) -> NDArray[np.float32]:
+        return self(torch.as_tensor(errors, dtype=torch.float32)).numpy()
 
     def without_levels(self, white: Tensor) -> Tensor:
         # The level is fitted along with the street's effect. Centring a walker on their own mean

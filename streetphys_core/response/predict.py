@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from streetphys_core.response.network import Ensemble, one_thread
 from streetphys_core.walk import Mask, quantity
 
 START_S = 15
+BAND_HOLDS = 0.9
+BAND_SDS = NormalDist().inv_cdf((1 + BAND_HOLDS) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class Prediction:
     """For each target, (members, seconds)."""
     mean: pd.DataFrame
     low: pd.DataFrame
-    """The lowest member. The band shows doubt about the street's effect, not how much people differ."""
+    """The `band` shows doubt about the street's effect, not how much people differ."""
     high: pd.DataFrame
     typical: dict[str, float]
     """The walker's level on the card's reference street."""
@@ -56,12 +59,18 @@ def predict(
     for name, target in model.card.targets.items():
         change = run_network(networks[name], held[:, [model.inputs.index(i) for i in target.used]])[:, 1:]
         members[name] = np.where(complete, at_level(change, typical[name], name, model), np.nan)
-    mean, low, high = (
-        pd.DataFrame({name: summary(curves, axis=0) for name, curves in members.items()}, walk.index)
-        for summary in (np.mean, np.min, np.max)
-    )
+    mean, low, high = (pd.DataFrame(index=walk.index) for _ in range(3))
+    for name, curves in members.items():
+        mean[name] = curves.mean(axis=0)
+        low[name], high[name] = band(curves).clip(quantity(name).low, quantity(name).high)
     outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
     return Prediction(members, mean, low, high, typical, outside, start)
+
+
+def band(members: Floats) -> Floats:
+    """The low and high ends of a 90% interval, for any value worked out from each member along axis 0."""
+    mean, reach = members.mean(axis=0), BAND_SDS * members.std(axis=0)
+    return np.array([mean - reach, mean + reach])
 
 
 def at_level(change: Floats, level: float, target: str, model: ResponseModel) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from streetphys_core.analysis.units import walker_ids
 from streetphys_core.cards import DataCard
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -44,7 +45,7 @@ def gather_study(
         )
 
     names = [_name(walk, number) for number, walk in enumerate(walks)]
-    walkers = _walker_numbers(walks)
+    walkers = walker_ids(walks).tolist()
     routes = route_numbers(walks, [label_of(walk, "route") or None for walk in walks])
     series: dict[str, list[Series]] = {target: [] for target in targets}
     seen: dict[int, Floats] = {}
@@ -121,12 +122,6 @@ def _default_inputs(walks: Sequence[pd.DataFrame], targets: Sequence[str]) -> li
 
 def _has(walk: pd.DataFrame, column: str) -> bool:
     return bool(np.isfinite(numbers(walk, column)).any())
-
-
-def _walker_numbers(walks: Sequence[pd.DataFrame]) -> list[int]:
-    """A number for each walk, shared by walks with the same label. An unlabelled walk stands alone."""
-    labels = [label_of(walk, "walker") for walk in walks]
-    return [labels.index(label) if label else number for number, label in enumerate(labels)]
 
 
 def _name(walk: pd.DataFrame, number: int) -> str:

@@ -1,7 +1,7 @@
 """The shapes that a lag can have."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -21,6 +21,11 @@ class Timing:
     def apply(self, signal: Floats) -> Floats:
         """The lagged `signal`, whose last axis is seconds. It stood at its first value before it began."""
         return next(lagged(signal, [self]))
+
+    def slower(self) -> tuple["Timing", "Timing"]:
+        """One timing that starts a little later, and one that builds up a little longer."""
+        longer = 1.2 * self.time_constant_s + 2
+        return replace(self, delay_s=self.delay_s + 2), replace(self, time_constant_s=longer)
 
     def neighbours(self) -> Iterator["Timing"]:
         """Timings that build up a little faster or slower, with about the same mean lag."""

@@ -10,7 +10,7 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import Prediction, first_values, input_values, predict
+from streetphys_core.response.predict import Prediction, band, first_values, input_values, predict
 from streetphys_core.scenarios.interventions import Scenario, apply_scenario
 from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
 from streetphys_core.walk import SHARES, Mask, quantity
@@ -22,7 +22,7 @@ _OPENING_S = 60
 
 @dataclass(frozen=True)
 class Change:
-    """The mean change of one target over some seconds. The band spans the ensemble's members."""
+    """The mean change of one target over some seconds. The band is a 90% interval."""
 
     target: str
     before: float
@@ -81,7 +81,7 @@ class Comparison:
         before, after = before[:, known].mean(axis=1), after[:, known].mean(axis=1)
         each = 100 * (after - before) / np.abs(before)
         percent = 100 * (after.mean() - before.mean()) / abs(before.mean())
-        return Change(target, *map(float, (before.mean(), after.mean(), percent, each.min(), each.max())))
+        return Change(target, *map(float, (before.mean(), after.mean(), percent, *band(each))))
 
     def carry_over(self, index: int) -> Mask:
         """The two minutes after an intervention's end, cut short where another one acts."""

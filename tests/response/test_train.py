@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 
 from benchmarks.recovery import LAWS, recover
 from streetphys_core.errors import InputError
@@ -28,6 +29,22 @@ def test_planted_effects_come_back_on_an_unseen_route():
     assert real["met"].sum() >= 11, real
     assert null["met"].all(), null
     assert (real["found"] / real["true"] > 0.5).all(), real
+    assert real["in_band"].sum() >= 10, real
+
+
+def test_walkers_who_differ_in_sensitivity_bring_in_no_other_input_and_widen_the_band():
+    gains = np.linspace(0.2, 1.8, 8)
+    walks = []
+    for gain, walk in zip(gains, small_study(walks=8, noise=0.05), strict=True):
+        # Sound does nothing, but goes with greenery for the sensitive walkers and against it for the rest.
+        spl = walk["spl"] + 50 * (gain - 1) * walk["greenery"]
+        walks.append(walk.assign(mood=gain * walk["mood"], spl=spl.shift(10).bfill()))
+    model = train_model(walks, targets=["mood"], reference={"greenery": 0.1})
+    assert model.card.targets["mood"].used == ("greenery",)
+    step = predict(pd.DataFrame({"greenery": [0.4], "spl": [60]}), model)
+    expected = ttest_1samp(3 * gains, 0).confidence_interval(0.9)
+    found = [edge["mood"][0] - step.typical["mood"] for edge in (step.low, step.high)]
+    assert found == pytest.approx(expected, abs=0.2)
 
 
 def test_a_target_that_ignores_the_street_gives_a_flat_model_that_says_so(tmp_path):
