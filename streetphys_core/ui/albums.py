@@ -34,7 +34,7 @@ def ask_album(workspace: Workspace, *, key: str) -> Album | None:
         key=f"{key}-files",
         help="Add a table of file, lat and lon, or a track, if they have no GPS.",
     )
-    with st.expander("A folder on this machine, and options", type="compact"):
+    with st.expander("A folder on this machine, and options", type="compact", key=f"{key}-options"):
         folder = st.text_input(
             "Folder", key=f"{key}-folder", help="For large sets. The images stay where they are."
         )

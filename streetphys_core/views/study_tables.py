@@ -40,6 +40,8 @@ def tidy_report(report: pd.DataFrame) -> pd.DataFrame:
     for kind, label in KINDS.items():
         if (column := f"{kind}_usable") in report:
             shown[f"{label} usable"] = report[column].map("{:.0%}".format, na_action="ignore")
+    if "left_out" in report:
+        shown["Files not used"] = report["left_out"]
     return pd.DataFrame(shown).dropna(axis=1, how="all").astype("str").fillna("")
 
 

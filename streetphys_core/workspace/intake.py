@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from streetphys_core.errors import InputError
-from streetphys_core.recordings.manifest import process_study
+from streetphys_core.recordings.manifest import DRAFT, process_study
 from streetphys_core.recordings.study import read_walks
 from streetphys_core.workspace.jobs import Job, Report, delete_job, job_folder, list_jobs, run_job, start_job
 from streetphys_core.workspace.maps import map_path
@@ -30,6 +30,12 @@ def intake_report(workspace: Workspace, job: Job) -> pd.DataFrame:
     """What `process_study` gave: a row for each walk, with its `file` unless it failed."""
     with workspace.opening(path := job_folder(workspace, job) / "report.parquet"):
         return pd.read_parquet(path)
+
+
+def drafted_manifest(workspace: Workspace, job: Job) -> bytes | None:
+    """Which file was taken for what, if the folder had no manifest of its own."""
+    path = job_folder(workspace, job) / "walks" / DRAFT
+    return path.read_bytes() if path.exists() else None
 
 
 def keep_intake(workspace: Workspace, job: Job, study: str) -> SavedStudy:

@@ -75,6 +75,13 @@ def test_no_table_overwrites_an_input(chengdu):
     assert Path("districts.csv").read_text() == text
 
 
+def test_blank_district_scores_are_explained(chengdu):
+    Path("wards.csv").write_text('name,wkt\nAll,"POLYGON ((104 30, 105 30, 105 31, 104 31, 104 30))"\n')
+    said = run(*CITY, "--datum", "gcj02", "--districts", "wards.csv", "--tables", "tables", "-o", "out.csv")
+    assert pd.read_csv("tables/districts.csv")["safe"].isna().all()
+    assert "under 10 points, whose scores are left blank: 1 of 1" in said
+
+
 def test_city_points_writes_four_headings_for_each_place(chengdu):
     run("city-points", "--streets", "streets.csv", "-o", "views.csv")
     assert pd.read_csv("views.csv")["heading"].tolist() == [0, 90, 180, 270] * 2

@@ -1,7 +1,8 @@
 """The files of a field day: dropping them in, and choosing the track among them."""
 
 import tempfile
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,8 @@ from streetphys_core.readers.columns import listing
 from streetphys_core.readers.osm import sample_extract_path
 from streetphys_core.readers.sensors.device_file import DeviceFile
 from streetphys_core.readers.sensors.read import DEVICE_SUFFIXES, read_device
-from streetphys_core.readers.video import VIDEO_SUFFIXES
+from streetphys_core.readers.sensors.routes import longest_route
+from streetphys_core.readers.video import VIDEO_SUFFIXES, video_track
 from streetphys_core.recordings.align import on_whole_seconds
 from streetphys_core.recordings.measures import Kind
 from streetphys_core.recordings.process import kinds_in
@@ -106,17 +108,26 @@ def _first_look(upload: Upload) -> FieldFile | InputError:
             try:
                 st.session_state[key] = FieldFile(upload, _recognised(path))
             except InputError as cause:
-                silent = FieldFile(upload, DeviceFile(path.name, "Video", None))
-                st.session_state[key] = silent if silent.is_video else cause.with_traceback(None)
+                st.session_state[key] = cause.with_traceback(None)
     return st.session_state[key]  # type: ignore[no-any-return]
 
 
 def _recognised(path: Path) -> DeviceFile:
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return _video(path)
     device = read_device(path)
     if device.channels and not kinds_in(device):
         names = listing(channel.name for channel in device.channels)
         raise InputError(f"No channel of {path.name} is named as an ECG or EEG: {names}.")
     return device
+
+
+def _video(path: Path) -> DeviceFile:
+    """Its sound, if it has any, on the clock and the track of the camera's own GPS, if it has that."""
+    track, device = video_track(path), DeviceFile(path.name, "Video", None)
+    with suppress(InputError):
+        device = read_device(path)
+    return device if track is None else replace(longest_route(path, [track]), format=device.format)
 
 
 def _ask_role(upload: Upload, cause: InputError) -> FieldFile | None:
@@ -141,6 +152,7 @@ def _read_as(upload: Upload, expect: str | None) -> FieldFile | None:
 
 def pick_walk(files: list[FieldFile]) -> pd.DataFrame | None:
     """The walk along the track, or with several tracks, along the one that the user picks."""
+    files = sorted(files, key=lambda file: file.is_video)
     tracks = [(file.upload.name, file.device.track) for file in files if file.device.track is not None]
     if not tracks:
         return None

@@ -11,15 +11,20 @@ from streetphys_core.ui.saved import choose_next
 from streetphys_core.ui.study_picker import ask_study_name
 from streetphys_core.ui.typed import typed_path
 from streetphys_core.views.study_tables import tidy_report
-from streetphys_core.workspace.intake import INTAKE, intake_report, keep_intake, start_intake
+from streetphys_core.workspace.intake import (
+    INTAKE,
+    drafted_manifest,
+    intake_report,
+    keep_intake,
+    start_intake,
+)
 from streetphys_core.workspace.jobs import Job, list_jobs
 from streetphys_core.workspace.store import Workspace
 
 _LAYOUT = """my-study/
   P01/   walk.gpx   ecg.edf   meter.csv   notes.txt
-  P02/   walk.fit   polar_RR.txt   meter.csv"""
-_MANIFEST = """walker,route,track,ecg,sound,ecg_offset_s
-P01,river,P01/walk.gpx,P01/ecg.edf,P01/meter.csv,-2.5"""
+  P02/river/   walk.fit   polar_RR.txt   meter.csv
+  P02/park/    walk.fit   polar_RR.txt   meter.csv"""
 
 
 def ask_folder(workspace: Workspace) -> None:
@@ -51,10 +56,11 @@ def show_intake(workspace: Workspace) -> None:
     else:
         if job is not None and job.message:
             st.error(plain(job.message))
-        st.info("Give a folder with a subfolder for each walk. Files are recognised, and strays passed over.")
+        st.info(
+            "Give a folder with a subfolder for each walker. Files are recognised, and strays passed over."
+        )
         st.code(_LAYOUT, None)
-        quiet("To name routes, choose files or correct clocks, put a manifest.csv in it, with a row a walk:")
-        st.code(_MANIFEST, None)
+        quiet("A folder within a walker's names the route. If there is a manifest.csv, that is followed.")
 
 
 def _show_report(workspace: Workspace, job: Job) -> None:
@@ -64,7 +70,7 @@ def _show_report(workspace: Workspace, job: Job) -> None:
     if ready:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = ask_study_name(workspace)
-            if st.button(f"Add {ready} walks", type="primary"):
+            if st.button(f"Add {ready} walk" + "s" * (ready > 1), type="primary"):
                 with st.spinner("Saving the walks…"):
                     choose_next("Study", keep_intake(workspace, job, name))
                 st.switch_page(PAGES["Research"])
@@ -76,3 +82,8 @@ def _show_report(workspace: Workspace, job: Job) -> None:
             )
     show_table(report, key="report", shown=tidy_report(report))
     quiet("Usable is the share of a walk with a value. To see why one is low, drop its files under One walk.")
+    if draft := drafted_manifest(workspace, job):
+        quiet("To name routes, choose files or correct a clock, edit this and put it in the study's folder.")
+        st.download_button(
+            "manifest.csv", draft, "manifest.csv", on_click="ignore", icon=":material/download:"
+        )

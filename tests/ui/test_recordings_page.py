@@ -1,0 +1,68 @@
+"""Device files as real folders hold them, among strays."""
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from streetphys_core.resources import APP_SCRIPT
+from streetphys_core.workspace.jobs import list_jobs
+from streetphys_core.workspace.studies import list_studies, study_walks
+from tests.pictures import save_video
+from tests.workspace.waiting import wait_for
+
+FILES = {
+    "gps.csv": "time,lat,lon\n"
+    + "".join(f"2026-05-04T08:0{t // 60}:{t % 60:02}Z,{47.37 + t / 1e5},8.5\n" for t in range(100)),
+    "meter.csv": "time,LAeq\n" + "".join(f"2026-05-04 10:0{t // 60}:{t % 60:02},61.5\n" for t in range(100)),
+    "notes.txt": "The strap was loose.\n",
+    "consent.pdf": "%PDF-1.4\n",
+    "._meter.csv": "\0\5\26\7",
+}
+
+
+@pytest.fixture
+def app(workspace, monkeypatch):
+    monkeypatch.setenv("STREETPHYS_WORKSPACE", str(workspace.root))
+    return AppTest.from_file(APP_SCRIPT, default_timeout=120).switch_page("pages/Recordings.py").run()
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label.startswith(label))
+
+
+def drop(app, files):
+    app.file_uploader[0].set_value([(name, content, "text/plain") for name, content in files.items()]).run()
+    assert (list(app.exception), list(app.error)) == ([], [])
+    return " ".join(html.proto.body for html in app.get("html"))
+
+
+def test_strays_are_set_aside_and_a_silent_video_is_kept(app, tmp_path):
+    files = {name: text.encode() for name, text in FILES.items()}
+    said = drop(app, files | {"walk.mp4": save_video(tmp_path / "walk.mp4", 2).read_bytes()})
+    assert "Sound level usable" in said
+    assert [one.label.replace("\\", "") for one in app.expander] == ["Not used: notes.txt, consent.pdf"]
+    assert not labelled(app.button, "Score its frames").disabled
+
+
+def test_a_gopro_video_brings_its_own_track_and_clock(app, real_data):
+    video = real_data / "devices" / "video" / "gopro_max_sidewalk_walk.mp4"
+    drop(app, {video.name: video.read_bytes()})
+    assert labelled(app.selectbox, "Starts").options[0].startswith("At 2019-11-18 23:45:1")
+    assert not labelled(app.button, "Save the walk").disabled
+
+
+def test_a_folder_becomes_a_study_without_the_walk_that_fails(app, workspace, tmp_path):
+    for walker, names in (("P01", FILES), ("P02", ["meter.csv"])):
+        (folder := tmp_path / "study" / walker).mkdir(parents=True)
+        for name in names:
+            (folder / name).write_text(FILES[name])
+    app.segmented_control(key="part").set_value("Whole study").run()
+    labelled(app.text_input, "The study's folder").set_value(f'"{tmp_path / "study"}"')
+    labelled(app.selectbox, "Time zone").select("Europe/Zurich")
+    labelled(app.button, "Check the walks").click().run()
+    wait_for(lambda: list_jobs(workspace, "intake")[0].state != "running")
+    assert "P02" in app.run().warning[0].value
+    assert list_studies(workspace)[0] == []
+    labelled(app.button, "Add 1 walk").click().run()
+    (walk,) = study_walks(workspace, list_studies(workspace)[0][0])
+    assert (walk["walker"].iloc[0], walk["spl"].median()) == ("P01", 61.5)
+    assert "no response" in app.info[0].value

@@ -1,0 +1,68 @@
+import geopandas as gpd
+import pandas as pd
+import pytest
+import shapely
+
+from streetphys_core.errors import InputError
+from streetphys_core.geo import to_wgs84
+from streetphys_core.perception.batch import score_source
+from streetphys_core.workspace import albums
+from streetphys_core.workspace.cities import SavedCity, list_cities, load_city, save_city
+from tests.pictures import ColourMeter, numbered_photos, save_video
+
+
+@pytest.fixture(autouse=True)
+def scored_at_once(monkeypatch):
+    def score(workspace, album):
+        source, home = albums.album_source(workspace, album), albums.album_folder(workspace, album)
+        output = albums.scores_path(workspace, album)
+        score_source(source, output, analyser=ColourMeter(), **albums.placing(album, home))
+
+    monkeypatch.setattr(albums, "start_scoring", score)
+
+
+@pytest.fixture
+def album(workspace, tmp_path):
+    table = b"file,lat,lon\n000.png,30.66,104.06\n001.png,30.67,104.06\n"
+    return albums.add_album(workspace, "A", {"at.csv": table}, folder=numbered_photos(tmp_path / "photos", 3))
+
+
+def test_a_corrected_datum_moves_the_album_and_its_city(workspace, album):
+    streets = gpd.GeoDataFrame(
+        {"name": ["Main"]}, geometry=[shapely.LineString([(104, 30), (104, 31)])], crs=4326
+    )
+    parts = {"points": albums.album_points(workspace, album), "streets": streets}
+    save_city(workspace, SavedCity(name="Chengdu", album=album.id), parts)
+    albums.place_album(workspace, album, datum="gcj02")
+    points = load_city(workspace, list_cities(workspace)[0][0]).points
+    assert points.loc[0, ["lat", "lon"]].tolist() == pytest.approx(to_wgs84(30.66, 104.06, "gcj02"), abs=1e-7)
+    assert points["red"].tolist() == [0, 1]
+
+
+def test_a_new_table_places_the_photos_that_it_names(workspace, album, tmp_path):
+    (tmp_path / "new.csv").write_text("file,lat,lon,heading\n002.png,31.5,104.5,90\n001.png,31,104,\n")
+    placed = albums.place_album(workspace, album, tmp_path / "new.csv", datum="wgs84")
+    scores = albums.album_scores(workspace, placed)
+    assert scores["lat"].tolist() == [30.66, 31, 31.5]
+    assert scores["heading"].iloc[2] == 90
+    assert [path.name for path in workspace.root.glob("albums/*/places/*")] == ["new.csv"]
+
+
+def test_a_wrong_table_changes_nothing(workspace, album, tmp_path):
+    (tmp_path / "at.csv").write_text("file,lat,lon\nother.png,31,104\n")
+    before = {path: path.read_bytes() for path in workspace.root.glob("albums/**/*.*")}
+    with pytest.raises(InputError, match="names none of these photos"):
+        albums.place_album(workspace, album, tmp_path / "at.csv", datum="wgs84")
+    assert {path: path.read_bytes() for path in workspace.root.glob("albums/**/*.*")} == before
+
+
+def test_a_video_is_placed_as_if_scored_with_its_track_and_offset(workspace, tmp_path):
+    video = save_video(tmp_path / "walk.mp4", 4)
+    times = pd.date_range("2026-05-04 10:00Z", periods=8, freq="s")
+    track = pd.DataFrame({"time": times, "lat": [60 + 1e-5 * t for t in range(8)], "lon": 25.0})
+    track.to_csv(tmp_path / "track.csv", index=False)
+    album = albums.add_album(workspace, "V", {video.name: video.read_bytes()})
+    albums.place_album(workspace, album, tmp_path / "track.csv", datum="wgs84", offset_s=3)
+    scores = albums.album_scores(workspace, album)
+    assert scores["lat"].tolist() == pytest.approx(track["lat"][3:7].tolist(), abs=1e-8)
+    assert scores["time"].tolist() == times[3:7].tolist()
