@@ -7,7 +7,7 @@ a block is a whole route. Otherwise each route is cut into at most eight stretch
 A statistic is written as a function of sums over seconds. Its error comes from leaving out one block at a
 time (the jackknife), with t quantiles. With six walkers or more, walkers are left out in turn too, and the
 wider interval stands. `allowing_for_drift` guards against trends.
-docs/associations.md has the measured false-positive rates.
+docs/statistics.md has the measured false-positive rates.
 
     units = independent_units(walks)
     x, y = (units.centred(stacked(walks, name)) for name in ("spl", "rmssd"))
@@ -146,11 +146,6 @@ def independent_units(walks: Sequence[pd.DataFrame]) -> Units:
         np.concatenate(_blocks(walks, routes)),
         np.concatenate([np.arange(length) for length in lengths]),
     )
-
-
-def independent_blocks(walks: Sequence[pd.DataFrame]) -> list[Ids]:
-    """For each walk, the block of each second."""
-    return _blocks(walks, route_ids(walks))
 
 
 def walker_ids(walks: Sequence[pd.DataFrame]) -> Ids:

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 from streetphys_core.analysis.ground import route_ids
-from streetphys_core.analysis.units import independent_blocks, independent_units
+from streetphys_core.analysis.units import independent_units
 
 
 def street(lat=60.0, seconds=600):
@@ -13,6 +13,11 @@ def street(lat=60.0, seconds=600):
 
 def back(walk):
     return walk[::-1].reset_index(drop=True)
+
+
+def independent_blocks(walks):
+    units = independent_units(walks)
+    return [units.block[units.walk == number] for number in range(len(walks))]
 
 
 def test_walks_on_the_same_ground_or_with_one_label_are_one_route():
