@@ -1,17 +1,12 @@
-"""The join and the analysis of a simulated city of the paper's size: python benchmarks/city.py"""
+"""Joining a simulated city of the paper's size, beside geopandas: python -m benchmarks.city"""
 
-import argparse
-import multiprocessing
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from streetphys_core.city.build import analyse_city
 from streetphys_core.city.data import JOIN_WITHIN_M, City
 from streetphys_core.city.join import nearest_street
 from streetphys_core.geo import WGS84, LocalPlane
@@ -51,20 +46,9 @@ def simulated_city(size: float) -> City:
     return City(points, streets.to_crs(WGS84), pois, districts.to_crs(WGS84), prices, simulated_prices=True)
 
 
-def whole_analysis(size: float) -> float:
-    city = simulated_city(size)
-    start = time.perf_counter()
-    result = analyse_city(city)
-    took_s = time.perf_counter() - start
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(f"{len(city.points):,} points, {len(city.streets):,} streets:", end=" ")
-    print(f"{took_s:.2f} s and {peak_gb:.2f} GB at the peak, for {', '.join(result.tables)}", flush=True)
-    return took_s
-
-
-def join_against_geopandas(size: float) -> None:
+def join_against_geopandas() -> None:
     """The peer is timed on points and streets that are already shapes in metres."""
-    city = simulated_city(size)
+    city = simulated_city(1)
     lat, lon = city.points["lat"], city.points["lon"]
     start = time.perf_counter()
     _, ours_m = nearest_street(lat, lon, city.streets, within_m=JOIN_WITHIN_M)
@@ -84,17 +68,5 @@ def join_against_geopandas(size: float) -> None:
         print(f"distances differ by {gap_m * 1000:.2f} mm at most")
 
 
-def in_a_fresh_process(size: float) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(whole_analysis, size).result()
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=float, default=1, help="as a multiple of the paper's")
-    parser.add_argument("--ten-times", action="store_true", help="also analyse a city ten times the size")
-    arguments = parser.parse_args()
-    base_s = in_a_fresh_process(arguments.size)
-    if arguments.ten_times:
-        print(f"ten times the size took {in_a_fresh_process(10 * arguments.size) / base_s:.1f} times as long")
-    join_against_geopandas(arguments.size)
+    join_against_geopandas()

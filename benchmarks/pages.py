@@ -1,4 +1,4 @@
-"""How fast the pages answer in Chromium, beside a bare Streamlit fragment: python -m benchmarks.pages"""
+"""How fast a slider answers in Chromium, beside a bare Streamlit fragment: python -m benchmarks.pages"""
 
 import statistics
 import sys
@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from streetphys_core.resources import DASHBOARD
-from tests.chromium import chromium, new_page, serving, settle, wait_for_route
+from tests.chromium import chromium, new_page, serving, settle
 
 ROUNDS, MOVES = 3, 8
 
@@ -47,15 +47,20 @@ def open_tab(browser, url, script=""):
     return page, start
 
 
+def move_slider(page):
+    """The milliseconds to the redraw, from the key press and from the message to the server."""
+    page.evaluate(EXPECT)
+    page.get_by_role("slider", name="Greenery").press("ArrowRight")
+    return page.wait_for_function("window.took").json_value()
+
+
 def time_moves(browser, url):
     page, _ = open_tab(browser, url)
     page.wait_for_selector(".js-plotly-plot")
     page.wait_for_timeout(3000)
     times = []
     for _ in range(MOVES + 1):
-        page.evaluate(EXPECT)
-        page.get_by_role("slider", name="Greenery").press("ArrowRight")
-        times.append(page.wait_for_function("window.took", timeout=10_000).json_value())
+        times.append(move_slider(page))
         settle(page)
     page.close()
     return times[1:]
@@ -70,13 +75,6 @@ def main():
         serving(workspace, streamlit, cwd=DASHBOARD) as theirs,
         chromium() as browser,
     ):
-        for when in ("empty workspace, new server", "later"):
-            page, start = open_tab(browser, f"{ours}/Route")
-            page.wait_for_function("!!window.drawnOn")
-            page.evaluate("finishFrame()")
-            print(f"First map ({when}): {time.perf_counter() - start:.1f} s")
-            wait_for_route(page)
-            page.close()
         times = {f"{ours}/Scenarios": [], theirs: []}
         for _ in range(ROUNDS):
             for url, taken in times.items():

@@ -45,9 +45,14 @@ class FieldDay:
 
 def write_field_day(folder: Path, *, seed: int = 42, extract: Extract | None = None) -> FieldDay:
     """Write a GPS track, ECG and EEG, a sound meter's log and sound labels for the showcase route."""
-    rng = np.random.default_rng(seed)
     name, line = next(iter(sample_routes(extract).items()))
     street = with_exposure(walk_from_track(Track.from_line(name, line)), extract or sample_extract())
+    return write_day_along(street, folder, seed=seed)
+
+
+def write_day_along(street: pd.DataFrame, folder: Path, *, seed: int = 42) -> FieldDay:
+    """The same files for any walk that has every input."""
+    rng = np.random.default_rng(seed)
     sound = _sound(street, rng)
     levels = pd.Series({target: response.level for target, response in LAW.items()})
     walk = with_physiology(street.assign(**sound), levels, rng)

@@ -1,0 +1,95 @@
+"""Time each feature through the page, the command line and Python, and print a Markdown table."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, chdir
+from pathlib import Path
+
+import psutil
+
+from benchmarks.cases import CASES
+from benchmarks.inputs import Inputs
+from benchmarks.meter import metered, time_command, time_python
+from benchmarks.on_page import COUNT_RUNS, Dashboard
+from benchmarks.pages import WATCH
+from streetphys_core.workspace.store import Workspace
+from tests.chromium import chromium, new_page, serving
+
+INTERFACES = {"page": "Page", "command": "Command line", "python": "Python"}
+_PATIENCE_MS = 180_000
+
+
+class Pages:
+    """Times cases on one server and browser, which start with the first of them."""
+
+    def __init__(self, inputs, stack):
+        self.inputs, self.stack, self.app = inputs, stack, None
+
+    def __call__(self, prepare):
+        if self.app is None:
+            self.browser = self.stack.enter_context(chromium())
+            folder, others = Path("workspace").resolve(), set(psutil.Process().children())
+            self.app = Dashboard(self.stack.enter_context(serving(folder)), Workspace(folder), self.inputs)
+            (self.server,) = set(psutil.Process().children()) - others
+        with new_page(self.browser) as page:
+            page.set_default_timeout(_PATIENCE_MS)
+            page.add_init_script(WATCH + COUNT_RUNS)
+            self.app.page = page
+            act = prepare(self.app)
+            with metered(self.server.pid) as usage:
+                act()
+            if problems := page.locator("[data-testid=stException], [data-testid=stAlertContentError]").all():
+                raise RuntimeError(problems[0].inner_text())
+        return usage
+
+
+def measure(cases, interfaces, size):
+    """Each case's row of the table, at one size."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
+        inputs = Inputs(size)
+        timers = {"page": Pages(inputs, stack), "command": time_command, "python": time_python}
+        for case in cases:
+            for name in case.needs.split():
+                getattr(inputs, name)
+            row = [case.feature, f"{case.usual[0] * size:,.0f} {case.usual[1]}" if case.usual else ""]
+            for interface in interfaces:
+                job = getattr(case, interface)
+                row.append(_cell(timers[interface](job)) if job else "")
+            print(*row, sep=" | ", file=sys.stderr)
+            yield row
+
+
+def _cell(usage):
+    wall, cpu = (f"{seconds:.{2 if usage.wall_s < 1 else 1}f}" for seconds in (usage.wall_s, usage.cpu_s))
+    return f"**{wall}** ({cpu}) s, {round(usage.peak_mb, -1):,.0f} MB"
+
+
+def main():
+    features = [case.feature for case in CASES]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--feature", nargs="+", choices=features, default=features)
+    parser.add_argument("--interface", nargs="+", choices=INTERFACES, default=list(INTERFACES))
+    parser.add_argument("--size", nargs="+", type=float, default=[1, 10], help="multiples of the usual input")
+    chosen = parser.parse_args()
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
+    os.environ["STREETPHYS_WORKSPACE"] = "unused-workspace"  # Within each scratch folder.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is compiled.
+    cases = [
+        case
+        for case in CASES
+        if case.feature in chosen.feature and any(getattr(case, name) for name in chosen.interface)
+    ]
+    rows = [
+        row
+        for size in chosen.size
+        for row in measure([case for case in cases if case.usual or size == 1], chosen.interface, size)
+    ]
+    header = ["Feature", "Input", *(INTERFACES[name] for name in chosen.interface)]
+    for row in (header, ["---"] * len(header), *sorted(rows, key=lambda row: features.index(row[0]))):
+        print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""What is timed: each feature's input, and how each interface does it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks import in_python as py
+from benchmarks import on_page as ui
+from benchmarks.inputs import GRID, MINUTES, PHOTOS, POINTS, TREES, WALKS
+
+
+@dataclass(frozen=True)
+class Case:
+    feature: str
+    usual: tuple[int, str] | None
+    """How much of what the usual input holds. None for a case that has only one size."""
+    needs: str
+    """The properties of `Inputs` that write its files."""
+    page: Callable | None
+    command: str | None
+    python: Callable | None
+
+
+def _signal(feature, file, kind):
+    page, python = (lambda app: ui.recordings(app, file)), partial(py.stream, file, kind)
+    return Case(feature, LENGTH, "day", page, f"{feature} {file} -o out.csv", python)
+
+
+LENGTH, STUDY = (MINUTES, "min"), (WALKS, "walks")
+STREET = "route.kml --osm map.osm.pbf"
+
+CASES = [
+    Case("help", None, "", None, "--help", None),
+    Case("start", None, "", None, "app --no-browser", None),
+    Case("first-map", None, "", ui.first_map, None, None),
+    Case("route", LENGTH, "route", ui.route, "walk --track route.kml -o out.csv", py.route),
+    Case("exposure", LENGTH, "route map", ui.exposure, f"walk --track {STREET} -o out.csv", py.exposure),
+    Case(
+        "predict", LENGTH, "route map", ui.predict, f"predict {STREET} --greenery 10 -o out.csv", py.predict
+    ),
+    Case("plan", LENGTH, "route map", ui.plan, f"plan {STREET} --budget 100000 -o out.csv", py.plan),
+    Case(
+        "design",
+        (TREES, "trees"),
+        "route map drawing",
+        ui.design,
+        f"design {STREET} design.dxf --crs {GRID} -o out.csv",
+        py.design,
+    ),
+    Case("report", LENGTH, "route map", ui.report, f"report {STREET} -o out.html", py.report),
+    _signal("hrv", "ecg.edf", "ecg"),
+    _signal("eeg", "eeg.edf", "eeg"),
+    _signal("sound", "meter.csv", "sound"),
+    Case(
+        "field-walk",
+        LENGTH,
+        "day",
+        lambda app: ui.recordings(app, "ecg.edf", "eeg.edf", "meter.csv"),
+        "walk --track track.gpx --ecg ecg.edf --eeg eeg.edf --sound meter.csv "
+        "--timezone Europe/Helsinki -o out.csv",
+        py.field_walk,
+    ),
+    Case("analyse", STUDY, "study", ui.analyse, "analyse walks -o tables", py.analyse),
+    Case("train", STUDY, "study", ui.train, "train walks --target rmssd -o model", py.train),
+    Case("score", (PHOTOS, "photos"), "photos", ui.score, "score photos -o scores.csv", py.score),
+    Case(
+        "city",
+        (POINTS, "points"),
+        "city",
+        ui.city,
+        "city points.csv --streets streets.gpkg --pois pois.csv --districts districts.gpkg "
+        "--prices prices.csv --tables tables -o out.gpkg",
+        py.city,
+    ),
+]

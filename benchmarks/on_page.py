@@ -1,0 +1,189 @@
+"""Each feature in the dashboard. A function gets the tab ready, and returns the user's actions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+from benchmarks.inputs import Inputs
+from benchmarks.pages import move_slider
+from streetphys_core.walk import DEFAULT_PACE_M_S
+from streetphys_core.workspace.cities import SavedCity, save_city
+from streetphys_core.workspace.maps import add_map
+from streetphys_core.workspace.routes import add_route, save_route
+from streetphys_core.workspace.store import Workspace
+from streetphys_core.workspace.studies import add_walks
+from tests.chromium import button, settle
+
+# Counts the script runs that have ended.
+COUNT_RUNS = """
+window.runs = 0;
+new MutationObserver((seen) => { window.runs += seen.filter((one) => one.oldValue == "running").length; })
+  .observe(document, {subtree: true, attributeFilter: ["data-test-script-state"], attributeOldValue: true});
+"""
+_IDLE = '[data-test-script-state="notRunning"]'
+
+
+@dataclass
+class Dashboard:
+    """A server, its workspace and the tab of the case in hand."""
+
+    url: str
+    workspace: Workspace
+    inputs: Inputs
+    page: Page = None
+
+    @cached_property
+    def route(self):
+        saved = add_map(self.workspace, Path("map.osm.pbf"), "Map", walk=self.inputs.route)
+        route = add_route(self.workspace, "Timed", self.inputs.route, pace_m_s=DEFAULT_PACE_M_S)
+        return save_route(self.workspace, route.changed(map=saved.id))
+
+    def open(self, address):
+        self.page.goto(f"{self.url}/{address}")
+        self.page.wait_for_function("runs > 0")
+        settle(self.page)
+
+    def run(self, action):
+        """Act, and wait until the script has run and the browser has painted its result."""
+        before = self.page.evaluate("runs")
+        action()
+        self.page.wait_for_function(f"runs > {before}")
+        self.painted()
+
+    def painted(self):
+        self.page.wait_for_selector(_IDLE)
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+
+    def show(self, *parts):
+        for part in parts:
+            self.run(self.page.get_by_role("radio", name=part, exact=True).click)
+
+    def go(self, name):
+        self.run(self.page.get_by_role("link", name=name, exact=True).first.click)
+
+    def drop(self, files, within="body"):
+        self.page.locator(f'{within} input[type="file"]').first.set_input_files(files)
+
+
+def first_map(app):
+    def act():
+        app.page.goto(f"{app.url}/Route")
+        app.page.wait_for_function("!!window.drawnOn")
+        app.page.evaluate("finishFrame()")
+
+    return act
+
+
+def route(app):
+    app.open("Route")
+    app.run(button(app.page, "Add a route").click)
+
+    def act():
+        app.drop("route.kml", '[role="dialog"]')
+        button(app.page, "Show this route").click()
+        app.page.get_by_role("dialog").wait_for(state="detached")
+        app.painted()
+
+    return act
+
+
+def exposure(app):
+    name = app.route.name
+    app.open("Route")
+    app.page.get_by_role("combobox", name="Route").last.click()
+    return lambda: app.run(app.page.get_by_role("option", name=name).click)
+
+
+def predict(app):
+    app.open(f"Scenarios?route={app.route.id}")
+    app.page.wait_for_selector(".js-plotly-plot")
+    app.page.wait_for_timeout(3000)
+    return lambda: move_slider(app.page)
+
+
+def plan(app):
+    app.open(f"Route?route={app.route.id}")
+    return lambda: app.go("Plan")
+
+
+def design(app):
+    app.open(f"Scenarios?route={app.route.id}")
+    app.run(button(app.page, "Load a design").click)
+
+    def act():
+        app.drop("design.dxf", '[role="dialog"]')
+        button(app.page, "Open as a scenario").wait_for()
+        app.painted()
+
+    return act
+
+
+def report(app):
+    app.open(f"Route?route={app.route.id}")
+
+    def act():
+        with app.page.expect_download() as started:
+            button(app.page, "Report").click()
+        started.value.path()
+
+    return act
+
+
+def recordings(app, *files):
+    app.open("Recordings")
+
+    def act():
+        app.drop(["track.gpx", *files])
+        app.page.get_by_role("combobox", name="time zone").wait_for()
+        app.page.get_by_text("Until then, these are simulated").wait_for(state="detached")
+        app.page.wait_for_function("!document.querySelector('[data-testid=stFileChipIconSpinner]')")
+        app.painted()
+
+    return act
+
+
+def analyse(app):
+    add_walks(app.workspace, "Timed", app.inputs.study)
+    app.open("City?part=Photos")
+
+    def act():
+        app.go("Research")
+        app.show("Sound types", "Lags", "Transitions")
+
+    return act
+
+
+def train(app):
+    add_walks(app.workspace, "Timed", app.inputs.study)
+    app.open("Research?part=Training")
+    targets = app.page.get_by_role("combobox", name="Targets")
+    for _ in range(2):  # Of the three targets, the first stays.
+        app.run(lambda: targets.press("Backspace"))
+    targets.press("Escape")
+
+    def act():
+        button(app.page, "Train a model").click()
+        app.page.get_by_text("Losses of").wait_for()
+
+    return act
+
+
+def score(app):
+    app.open("City?part=Photos")
+
+    def act():
+        app.drop(sorted(Path("photos").iterdir()))
+        app.page.wait_for_function("!document.querySelector('[data-testid=stFileChipIconSpinner]')")
+        app.painted()
+        button(app.page, "Score them").click()
+        app.page.get_by_role("img", name="coloured by what is in view").wait_for()
+
+    return act
+
+
+def city(app):
+    save_city(app.workspace, SavedCity(name="Timed"), app.inputs.city)
+    app.open("City?part=Photos")
+    return lambda: app.show("Map", "Drivers", "Districts")
