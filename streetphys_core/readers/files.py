@@ -133,10 +133,28 @@ def to_text(path: Path, content: bytes) -> str:
     return text
 
 
+class _Archive(zipfile.ZipFile):
+    def read(self, name: str | zipfile.ZipInfo, pwd: bytes | None = None) -> bytes:
+        """Left to itself, zipfile unpacks a gigabyte before it cuts a member to its stated size."""
+        member = self.getinfo(name) if isinstance(name, str) else name
+        with self.open(member) as file:
+            return file.read(member.file_size)
+
+
+def check_packing(path: Path, archive: zipfile.ZipFile) -> None:
+    """zipfile cannot hold its other methods of compression to a size."""
+    for member in archive.infolist():
+        if member.flag_bits & 1:
+            raise InputError(f"{path.name} needs a password. Unpack it first.")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{path.name} is compressed by a method other than Deflate. Unpack it first.")
+
+
 def open_zip(path: Path, content: bytes) -> zipfile.ZipFile:
-    """An archive whose stated sizes, which zipfile holds its members to, are within the limits."""
+    """An archive within the limits, whose members are held to their stated sizes."""
     with parsing(path, "zip"):
-        archive = zipfile.ZipFile(io.BytesIO(content))
+        archive = _Archive(io.BytesIO(content))
+    check_packing(path, archive)
     check_limit(path, len(archive.infolist()), MAX_MEMBERS, "files in an archive")
     check_unpacked(path, sum(item.file_size for item in archive.infolist()))
     return archive

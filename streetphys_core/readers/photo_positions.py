@@ -12,15 +12,14 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
 from streetphys_core.readers.columns import Column
 from streetphys_core.readers.photos import PHOTO_SUFFIXES
-from streetphys_core.readers.positions import LAT, LON, check_datum, with_positions
+from streetphys_core.readers.positions import PLACE, check_datum, with_positions
 from streetphys_core.readers.table import read_table
 
 _COLUMNS = (
     Column(
         "file", ("filename", "image", "photo", "path", "source file", "image id", "name", "id"), "text", True
     ),
-    Column("lat", LAT.aliases, "number", required=True),
-    Column("lon", LON.aliases, "number", required=True),
+    *PLACE,
     Column("heading", ("compass angle", "gps img direction", "azimuth", "bearing"), "number"),
 )
 

@@ -12,7 +12,15 @@ import pillow_heif
 from PIL import Image, ImageOps
 
 from streetphys_core.errors import InputError
-from streetphys_core.readers.files import MB, check_limit, check_pixels, is_hidden, parsing, read_head
+from streetphys_core.readers.files import (
+    MB,
+    check_limit,
+    check_packing,
+    check_pixels,
+    is_hidden,
+    parsing,
+    read_head,
+)
 from streetphys_core.readers.photo_tags import Tags, tags_of
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp")
@@ -127,6 +135,5 @@ def _names_below(folder: Path) -> Iterator[str]:
 def _zipped(path: Path) -> list[Photo]:
     with parsing(path, "zip"), zipfile.ZipFile(path) as archive:
         named = {member.filename.replace("\\", "/"): member for member in archive.infolist()}
-    if any(member.flag_bits & 1 for member in named.values()):
-        raise InputError(f"{path.name} needs a password. Unpack it, and use the folder.")
+        check_packing(path, archive)
     return [Photo(name, path, member) for name, member in named.items() if _is_photo(name)]

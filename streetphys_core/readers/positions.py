@@ -1,5 +1,6 @@
 """Latitude and longitude as files give them: their names, their dropouts and their mix-ups."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -18,6 +19,7 @@ LON = Column(
     ("longitude", "lng", "long", "gps lon", "gps longitude", "position long", "längengrad", "经度"),
     "number",
 )
+PLACE = tuple(replace(column, required=True) for column in (LAT, LON))
 
 
 def check_datum(datum: str) -> None:

@@ -16,23 +16,16 @@ from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.numbers import DecimalMark
 from streetphys_core.readers.share_table import ShareUnit, as_fractions, class_columns
 from streetphys_core.readers.table import headers
+from streetphys_core.readers.votes import CRITERION_WORDS
 from streetphys_core.walk import CRITERIA, SHARES
 
 PERCENTILES = "percentiles"
 
-_WORDS = {
-    "beautiful": ("beauty", "more beautiful", "美丽"),
-    "boring": ("boredom", "more boring", "无聊"),
-    "depressing": ("depression", "more depressing", "压抑"),
-    "lively": ("livelier", "liveliness", "活力"),
-    "safe": ("safety", "safer", "安全"),
-    "wealthy": ("wealth", "wealthier", "富裕"),
-}
 _FORMS = ("{}", "{} score", "score {}", "qscore {}", "trueskill score {}", "pred {}")
 _WANTED = (
     *(
         Column(name, tuple(form.format(word) for form in _FORMS for word in (name, *words)), "number")
-        for name, words in _WORDS.items()
+        for name, words in CRITERION_WORDS.items()
     ),
     Column("file", ("filename", "file path", "filename key", "image", "photo"), "text"),
     Column("model_label", kind="text"),

@@ -21,9 +21,10 @@ def swap_evidence(lat: Floats, lon: Floats) -> str:
     if (beyond := np.abs(lat) > 90).any():
         return "has latitudes beyond 90°" if beyond.mean() > 0.1 else ""
     rows = np.linspace(0, len(lat) - 1, min(len(lat), _SAMPLE)).astype(int)
-    if any(_has_streets(lat[row], lon[row]) for row in rows):
+    places = list(zip(lat[rows], lon[rows], strict=True))
+    if any(_has_streets(*place) for place in places):
         return ""
-    if np.mean([_has_streets(lon[row], lat[row]) for row in rows]) < 0.8:
+    if np.mean([_has_streets(east, north) for north, east in places]) < 0.8:
         return ""
     where = "Antarctica" if lat[0] < _SOUTHMOST_STREET else "the open sea"
     return f"lies in {where} (latitude {lat[0]:.2f}, longitude {lon[0]:.2f})"

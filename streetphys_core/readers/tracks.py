@@ -18,6 +18,7 @@ from streetphys_core.readers.fragments import merge_touching
 from streetphys_core.readers.numbers import DecimalMark
 from streetphys_core.readers.positions import check_datum
 from streetphys_core.readers.table import TABLE_SUFFIXES, read_table, typed_table
+from streetphys_core.readers.times import seconds_from_start
 from streetphys_core.readers.track import SEGMENT, Track
 from streetphys_core.readers.walk_table import WALK_COLUMNS, Reading, checked_points, outings, table_tracks
 from streetphys_core.walk import has_values
@@ -107,7 +108,7 @@ def _resumed(tracks: Sequence[Track]) -> list[Track]:
             before = joined[-1].points
             after = track.points.assign(**{SEGMENT: track.points[SEGMENT] + before[SEGMENT].max() + 1})
             points = pd.concat([before, after], ignore_index=True)
-            points["t"] = (points["time"] - points["time"].iloc[0]).dt.total_seconds()
+            points["t"] = seconds_from_start(points["time"])
             joined[-1] = replace(joined[-1], points=points)
         else:
             joined.append(track)

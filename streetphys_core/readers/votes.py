@@ -20,13 +20,13 @@ UNNAMED_CRITERION = "score"
 MAX_CRITERIA = 50
 
 _TIES = ("equal", "tie", "tied", "draw", "same", "=")
-_ASKED_AS = {
-    "beautiful": ("more beautiful", "beauty"),
-    "boring": ("more boring",),
-    "depressing": ("more depressing",),
-    "lively": ("livelier", "more lively"),
-    "safe": ("safer", "safety"),
-    "wealthy": ("wealthier", "more wealthy", "wealth"),
+CRITERION_WORDS = {
+    "beautiful": ("beauty", "more beautiful", "美丽"),
+    "boring": ("boredom", "more boring", "无聊"),
+    "depressing": ("depression", "more depressing", "压抑"),
+    "lively": ("livelier", "more lively", "liveliness", "活力"),
+    "safe": ("safety", "safer", "安全"),
+    "wealthy": ("wealth", "wealthier", "more wealthy", "富裕"),
 }
 _VOTE_COLUMNS = (
     *(
@@ -80,7 +80,7 @@ def _keywords(written: pd.Index) -> pd.Index:
 
 
 def _criteria(path: Path, cells: pd.Series) -> pd.Categorical:
-    ours = {asked: name for name, spellings in _ASKED_AS.items() for asked in spellings}
+    ours = {asked: name for name, spellings in CRITERION_WORDS.items() for asked in spellings}
     codes, written = pd.factorize(cells)
     merged, names = pd.factorize(pd.Index([ours.get(name, name) for name in _keywords(written)]))
     files.check_limit(path, len(names), MAX_CRITERIA, "criteria")
@@ -100,7 +100,7 @@ def read_scores(
     wanted = [
         Column("image", ("file", "file name", "photo", "image id", "name", "id"), "text", required=True),
         Column("group", ("city",), "text"),
-        *(Column(name, _ASKED_AS.get(name, ()), "number", required=bool(criteria)) for name in names),
+        *(Column(name, CRITERION_WORDS.get(name, ()), "number", required=bool(criteria)) for name in names),
     ]
     table = read_table(path, wanted=wanted, columns=columns, row_numbers=True)
     found = [name for name in names if name in table]

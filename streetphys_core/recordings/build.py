@@ -1,7 +1,6 @@
 """A walk with its exposure, from files."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,11 @@ from streetphys_core.places.surroundings import bounds_around
 from streetphys_core.readers.columns import match_columns
 from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.osm import read_extract
-from streetphys_core.readers.positions import LAT, LON, with_positions
+from streetphys_core.readers.positions import PLACE, with_positions
 from streetphys_core.readers.share_table import read_shares
 from streetphys_core.readers.table import TABLE_SUFFIXES, read_table
 from streetphys_core.recordings.street_views import placed_views, with_view_shares
 from streetphys_core.walk import Source, has_values, with_values
-
-_PLACE = tuple(replace(column, required=True) for column in (LAT, LON))
 
 
 def with_exposure_from(
@@ -50,7 +47,7 @@ def _views_in(photos: Path) -> pd.DataFrame:
 
         return score_table(photos)
     table = read_shares(photos)
-    found = match_columns(photos, list(table), _PLACE)
+    found = match_columns(photos, list(table), PLACE)
     return with_positions(
         photos, table.rename(columns={theirs: ours for ours, theirs in found.items()}), "wgs84"
     )
@@ -61,7 +58,7 @@ def exposure_at_points(points: Path, osm: Path, *, datum: Datum = "wgs84", **rea
 
     An input that the table already has is kept.
     """
-    table = with_positions(points, read_table(points, wanted=_PLACE, row_numbers=True, **reading), datum)
+    table = with_positions(points, read_table(points, wanted=PLACE, row_numbers=True, **reading), datum)
     estimates = estimate_exposure(table, read_extract(osm, bounds=bounds_around(table)))
     if estimates["spl"].isna().all():
         raise InputError(f"{osm.name} covers none of {points.name}. Use an extract of the points' area.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from functools import partial
 from multiprocessing import get_context
 from os.path import normpath
@@ -65,7 +65,7 @@ def process_study(
         raise InputError(
             f"{output} is the study's own folder, whose files could be overwritten. Choose another."
         )
-    with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
+    with ThreadPoolExecutor(1) if jobs == 1 else ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
         drafts = (
             list(map(Draft, read_manifest(manifest))) if manifest else _drafted(folder, output, pool, reading)
         )

@@ -52,6 +52,15 @@ def vast_member(path):
         archive.getinfo("doc.kml").file_size = 501 * MB
 
 
+def understated_member(path):
+    """Stored as it is, then relabelled as 2 GB of deflated zeros that claim to be 1 kB."""
+    packer = zlib.compressobj(wbits=-15)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("doc.kml", (packer.compress(bytes(MB)) + packer.flush(zlib.Z_FULL_FLUSH)) * 2048)
+        member = archive.getinfo("doc.kml")
+        member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, 1000
+
+
 def vast_png(path):
     header = b"IHDR" + struct.pack(">IIBBBBB", 60_000, 60_000, 8, 2, 0, 0, 0)
     path.write_bytes(
@@ -100,6 +109,7 @@ CASES = {
     "large.jpg": (hollow(201 * MB), read_photos, "200 MB"),
     "unpacked.csv.gz": (packed(b"0" * MB, 5000), read_walk, "500 MB unpacked"),
     "unpacked.kmz": (vast_member, read_walk, "500 MB unpacked"),
+    "understated.kmz": (understated_member, read_walk, "damaged"),
     "unpacked.parquet": (repeated_parquet, read_table, "500 MB unpacked"),
     "unpacked.xlsx": (
         sheet([(row, 0, "x" * 32_000) for row in range(20_000)]),
@@ -140,7 +150,7 @@ def main(folder):
         try:
             read(folder / name)
         except InputError as error:
-            message = str(error)
+            message = "out of memory" if isinstance(error.__cause__, MemoryError) else str(error)
         print(json.dumps([name, message, round(time.process_time() - start_s, 2)]), flush=True)
 
 

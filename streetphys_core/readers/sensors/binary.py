@@ -27,6 +27,7 @@ _SLOWEST_AUDIO_HZ = 8000
 def read_acq(path: Path, request: Request) -> DeviceFile:
     import bioread
 
+    logging.getLogger("bioread").setLevel(logging.CRITICAL)
     with files.parsing(path, "BIOPAC"), path.open("rb") as file:
         about = bioread.read_headers(file).channels
         if not about:
@@ -89,7 +90,7 @@ def _described(stream: Any) -> list[tuple[str, str, ChannelKind]]:
 def read_xdf(path: Path, request: Request) -> DeviceFile:
     import pyxdf
 
-    logging.getLogger("pyxdf").setLevel(logging.ERROR)  # It reports every clock reset that it mends.
+    logging.getLogger("pyxdf").setLevel(logging.CRITICAL)  # It logs a traceback for a damaged chunk.
     files.read_head(path, 1, limit=files.MAX_FILE_BYTES)  # pyxdf loads a whole file.
     with files.parsing(path, "XDF"), path.open("rb") as file:
         streams, header = pyxdf.load_xdf(file)
