@@ -41,7 +41,10 @@ class RatedSet:
 def held_out_predictions(
     rated: RatedSet, heads: Sequence[str], *, progress: Progress | None = None
 ) -> pd.DataFrame:
-    """A row for each head, criterion and photo: `truth`, `predicted`, and whether its level was `right`."""
+    """A row for each head, criterion and photo: `truth`, `predicted`, and whether its level was `right`.
+
+    `usual` is the head's mean prediction for the photos that it learnt from.
+    """
     groups = np.zeros(len(rated.scores)) if rated.groups is None else pd.factorize(rated.groups)[0]
     if rated.groups is None:
         folds = list(KFold(_FOLDS, shuffle=True, random_state=0).split(groups))
@@ -61,6 +64,7 @@ def held_out_predictions(
             for name in heads if len(asked) else ():
                 head = METHODS[name].fit(x[known], scores[known])
                 part = {"head": name, "criterion": criterion, "group": groups[asked], "right": np.nan}
+                part["usual"] = head(x[known]).mean()
                 if head.kind != "linear":
                     level = head.probabilities(x[asked]).argmax(1)
                     part["right"] = (level == head.levels(scores[asked])).astype(float)
@@ -73,10 +77,13 @@ def held_out_predictions(
 def spearman(predictions: pd.DataFrame) -> pd.DataFrame:
     """Heads by criteria: Spearman within each group, averaged over the groups by their size.
 
+    Predictions are ranked by their departure from `usual`, if given. A fold that holds out good photos learns
+    a lower mean, so the predictions themselves would run against the truth even for random ratings.
     Where photos differ but a head gives them all one score, it counts as 0.
     """
+    departure = (predictions["predicted"] - predictions.get("usual", 0)).round(9)
     keys = ["head", "criterion", "group"]
-    ranks = predictions.groupby(keys)[["truth", "predicted"]].rank()
+    ranks = predictions.assign(predicted=departure).groupby(keys)[["truth", "predicted"]].rank()
     by = [predictions[key] for key in keys]
     ranks -= ranks.groupby(by).transform("mean")
     sums = (ranks**2).assign(both=ranks.prod(axis=1), n=1).groupby(by).sum()
@@ -84,6 +91,14 @@ def spearman(predictions: pd.DataFrame) -> pd.DataFrame:
     sums["weighted"] = sums["n"] * (sums["both"] / np.sqrt(sums["truth"] * sums["predicted"])).fillna(0)
     totals = sums.groupby(level=keys[:2]).sum()
     return _in_order((totals["weighted"] / totals["n"]).unstack(), predictions)
+
+
+def luck(photos: int) -> float:
+    """The Spearman that random ratings pass about one time in twenty.
+
+    Each pair of photos helps to predict each other, which doubles the usual variance.
+    """
+    return float(1.645 * np.sqrt(2 / photos))
 
 
 def _in_order(table: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:

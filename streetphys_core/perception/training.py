@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,14 +23,16 @@ from streetphys_core.perception.tables import (
     Progress,
     RatedSet,
     held_out_predictions,
+    luck,
     paper_tables,
     spearman,
 )
 from streetphys_core.perception.votes import q_scores
+from streetphys_core.perception.workers import one_core_each
 from streetphys_core.readers.columns import listing
 from streetphys_core.readers.photos import Photo, find_photos
 from streetphys_core.vision.backbone import DEFAULT_BACKBONE
-from streetphys_core.vision.images import Pixels, fitted
+from streetphys_core.vision.images import fitted
 from streetphys_core.vision.inception import INCEPTION, load_named_backbone
 
 
@@ -63,16 +66,15 @@ def rated_set(
     left_out = [f"{name} is not among the photos." for name in scores.index if name not in found]
     _check_enough(photos, scores.loc[list(found), criteria], left_out)
     descriptor, descriptors = _cached_descriptor(backbone), {}
-    for number, (name, photo) in enumerate(found.items()):
-        try:
-            with photo.open() as image:
-                pixels = fitted(image)
-        except (InputError, OSError):
-            left_out.append(f"{name} cannot be read.")
-        else:
-            descriptors[name] = descriptor(pixels)
-        if progress:
-            progress("Reading photos", number + 1, len(found))
+    with one_core_each() as pool:
+        described = pool.map(descriptor, found.values())
+        for number, (name, values) in enumerate(zip(found, described, strict=True)):
+            if values is None:
+                left_out.append(f"{name} cannot be read.")
+            else:
+                descriptors[name] = values
+            if progress:
+                progress("Reading photos", number + 1, len(found))
     scores = scores.loc[list(descriptors)]
     _check_enough(photos, scores[criteria], left_out)
     groups = scores["group"].fillna("") if "group" in scores and scores["group"].nunique() > 1 else None
@@ -120,13 +122,18 @@ def _matched(source: Path, names: Sequence[str]) -> dict[str, Photo]:
     return found
 
 
-def _cached_descriptor(backbone: str) -> Callable[[Pixels], NDArray[np.float32]]:
-    """Keyed by the pixels, so a renamed photo is found again and an edited one is not."""
+def _cached_descriptor(backbone: str) -> Callable[[Photo], NDArray[np.float32] | None]:
+    """Keyed by the pixels, so a renamed photo is found again and an edited one is not. None if unreadable."""
     edited = sorted(file.stat().st_mtime_ns for file in Path(backbone).glob("*"))
     folder = platformdirs.user_cache_path("streetphys", appauthor=False) / "features"
-    network = functools.cache(lambda: load_named_backbone(backbone))
+    load_once, loading = functools.cache(lambda: load_named_backbone(backbone)), threading.Lock()
 
-    def descriptor(pixels: Pixels) -> NDArray[np.float32]:
+    def descriptor(photo: Photo) -> NDArray[np.float32] | None:
+        try:
+            with photo.open() as image:
+                pixels = fitted(image)
+        except (InputError, OSError):
+            return None
         key = hashlib.sha256(
             repr((SCORER_FORMAT, backbone, edited, pixels.shape)).encode() + pixels.tobytes()
         )
@@ -134,7 +141,9 @@ def _cached_descriptor(backbone: str) -> Callable[[Pixels], NDArray[np.float32]]
         try:
             return np.asarray(np.load(kept, allow_pickle=False))
         except (OSError, ValueError, EOFError):
-            fresh = describe(network()([pixels])[0])
+            with loading:
+                network = load_once()
+        fresh = describe(network([pixels])[0])
         content = io.BytesIO()
         np.save(content, fresh)
         write_bytes(kept, content.getvalue())
@@ -156,8 +165,11 @@ def train_scorer(
         str(criterion): METHODS[head].fit(x[scores.notna()], scores.dropna().to_numpy(float))
         for criterion, scores in rated.scores.items()
     }
+    agreement = spearman(predictions).loc[head]
+    unproven = [name for name in heads if not agreement[name] > luck(rated.scores[name].count())]
+    caveat = f", and not shown to beat chance on {', '.join(unproven)}" if unproven else ""
     card = ScorerCard(
-        label=f"Trained on {len(x):,} rated photos of your own",
+        label=f"Trained on {len(x):,} rated photos of your own{caveat}",
         data=", ".join(f"{count:,} photos rated on {name}" for name, count in rated.scores.count().items()),
         terms=f"Those of your photos and ratings, and of the backbone {rated.backbone}.",
         backbone=rated.backbone,
@@ -165,8 +177,7 @@ def train_scorer(
         criteria={criterion: fitted_head.kind for criterion, fitted_head in heads.items()},
         held_out=rated.held_out,
         spearman={
-            criterion: None if np.isnan(value) else round(value, 3)
-            for criterion, value in spearman(predictions).loc[head].items()
+            criterion: None if np.isnan(value) else round(value, 3) for criterion, value in agreement.items()
         },
     )
     return Training(Scorer(card, projection, heads), paper_tables(rated, predictions))

@@ -60,12 +60,19 @@ class Workers:
 
 @contextmanager
 def local_workers(analyser: Analyser) -> Iterator[Workers]:
-    """A thread for each core. On a CPU each keeps to one core, so none idles while another decodes."""
     cores = torch.get_num_threads()
     threads, batch = (min(cores, _GPU_THREADS), GPU_BATCH) if torch.cuda.is_available() else (cores, 1)
-    pool = ThreadPoolExecutor(threads, initializer=_keep_to_one_core)
-    try:
+    with one_core_each(threads) as pool:
         yield Workers(pool, threads, batch, analyser, analyser.values_of)
+
+
+@contextmanager
+def one_core_each(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """By default a thread for each core. Each keeps to one core, so none idles while another decodes."""
+    cores = torch.get_num_threads()
+    pool = ThreadPoolExecutor(threads or cores, initializer=_keep_to_one_core)
+    try:
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)

@@ -65,3 +65,12 @@ def test_knowing_only_the_city_earns_nothing():
     assert tables["mae"]["safe"].min() > 2
     assert tables["accuracy"]["method"].tolist() == ["SVM confidence"]
     assert all((table["backbone"] == "net (frozen)").all() for table in tables.values())
+
+
+def test_random_ratings_of_few_photos_score_about_zero():
+    random = np.random.default_rng(1)
+    descriptors = random.normal(size=(24, 4)) @ random.normal(size=(4, 60)) + random.normal(size=(24, 60))
+    rated = RatedSet(descriptors.astype(np.float32), pd.DataFrame(random.normal(5, 1, (24, 30))), "net")
+    predictions = held_out_predictions(rated, ["ridge"])
+    assert abs(spearman(predictions).mean(axis=None)) < 0.15
+    assert spearman(predictions.drop(columns="usual")).mean(axis=None) < -0.25

@@ -64,6 +64,12 @@ def test_rate_learns_from_votes_that_name_photos_without_suffixes(photos, tmp_pa
     assert load_scorer(tmp_path / "own").card.spearman["calm"] > 0.95
 
 
+def test_a_scorer_from_random_ratings_says_that_it_may_be_chance(photos, scores):
+    both = scores.assign(lively=np.random.default_rng(0).uniform(0, 10, 24))
+    label = train_scorer(rated_set(photos, both)).scorer.card.label
+    assert label.endswith("not shown to beat chance on lively")
+
+
 def test_only_a_changed_photo_passes_the_backbone_again(photos, scores, seen):
     rated_set(photos, scores)
     Image.new("RGB", (40, 30), "red").save(photos / "p3.png")
@@ -117,5 +123,5 @@ def test_the_shipped_scorer_finds_greenery_beautiful_and_needs_no_shares():
 
 def test_inception_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(InputError, match=r"streetphys\[inception\]"):
+    with pytest.raises(InputError, match="pip install timm"):
         load_inception()
