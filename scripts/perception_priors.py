@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import LeaveOneGroupOut
 
 from streetphys_core.elements import SHARE_ELEMENTS
-from streetphys_core.perception.heads import Floats
+from streetphys_core.geo import Floats
 from streetphys_core.walk import CRITERIA
 
 PLACE_PULSE_CLASSES = {

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from scripts import perception_priors as priors
 from scripts.feature_cache import cached_features
+from streetphys_core.geo import Floats
 from streetphys_core.perception.fitting import METHODS, fit_projection, linear_head
-from streetphys_core.perception.heads import Floats, Head, Projection
+from streetphys_core.perception.heads import Head, Projection
 from streetphys_core.perception.scorer import (
     SHIPPED_SCORER,
     Scorer,
@@ -37,7 +38,7 @@ JOINT, PRIORS, STACK, BLEND = "Joint ridge", "Priors alone", "Joint ridge with p
 NESTED = "Winner chosen inside each fold"
 TERMS = (
     "For research use only, as some of its training data is; for paid work, train a scorer on your own "
-    "rated photos with `streetphys rate`."
+    "rated photos."
 )
 
 Fitted = tuple[Projection, dict[str, Head]]

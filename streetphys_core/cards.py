@@ -17,14 +17,17 @@ R2_MEANING = {
 }
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
+    """A part of any model's card."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class DataCard(_Record):
+class DataCard(Record):
     """The walks that a model learnt from."""
 
-    description: str
+    description: str = ""
+    """Whatever the label and the counts do not say."""
     walks: int
     walkers: int
     routes: int
@@ -33,7 +36,7 @@ class DataCard(_Record):
     """Walks that were given but lack an input or every target."""
 
 
-class InputCard(_Record):
+class InputCard(Record):
     """An input's range in training, and its value on the street for which levels are stated."""
 
     low: float
@@ -41,7 +44,7 @@ class InputCard(_Record):
     reference: float
 
 
-class Scores(_Record):
+class Scores(Record):
     """Errors in the target's units, and R² as `R2_MEANING` states it for the model's mode."""
 
     mae: float
@@ -51,7 +54,7 @@ class Scores(_Record):
     r2: float
 
 
-class HeldOut(_Record):
+class HeldOut(Record):
     """Scores on `walks` of a model that was fitted without them, beside baselines on the same seconds."""
 
     split: SplitKind
@@ -68,7 +71,7 @@ class HeldOut(_Record):
     """In forecast mode, repeating the last known value."""
 
 
-class TargetCard(_Record):
+class TargetCard(Record):
     typical: float
     """The median walker's level on the reference street."""
     change: Literal["ratio", "difference"]
@@ -83,7 +86,7 @@ class TargetCard(_Record):
     caveat: str = ""
 
 
-class _Versioned(_Record):
+class _Versioned(Record):
     format: int = CARD_FORMAT
 
 

@@ -14,7 +14,7 @@ from streetphys_core.vision.backbone import best_device
 try:
     import distributed
 except ImportError as error:
-    raise InputError("Scoring on a cluster needs Dask. Run: pip install 'streetphys[cluster]'") from error
+    raise InputError("Scoring on a cluster needs Dask. Run pip install distributed.") from error
 
 CONNECT_S = 30
 _BATCH = 4

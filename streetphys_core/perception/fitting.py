@@ -14,7 +14,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from streetphys_core.perception.heads import FOREST_DEPTH, TOP_SCORE, Floats, Head, Projection
+from streetphys_core.geo import Floats
+from streetphys_core.perception.heads import FOREST_DEPTH, TOP_SCORE, Head, Projection
 
 _COMPONENTS = 256
 _TREES = 156

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
 
+from streetphys_core.cards import Record
 from streetphys_core.geo import Floats
 from streetphys_core.resources import ASSETS
 from streetphys_core.walk import CRITERIA, SHARES
@@ -20,11 +20,7 @@ def bent(shares: Floats, bend: float) -> Floats:
     return shares * (1 + bend) / (1 + bend * shares)
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Curve(_Record):
+class Curve(Record):
     """One criterion, as an intercept plus a weighted sum of the bent shares."""
 
     bend: float
@@ -37,7 +33,7 @@ class Curve(_Record):
         return np.asarray(np.clip(self.intercept + bent(shares.clip(0, 1), self.bend) @ weights, 0, 10))
 
 
-class HeldOut(_Record):
+class HeldOut(Record):
     """Agreement with people's scores at places in cities that the fit had not seen."""
 
     places: int
@@ -46,7 +42,7 @@ class HeldOut(_Record):
     spearman_within_city: float
 
 
-class ShareCard(_Record):
+class ShareCard(Record):
     format: Literal[1]
     label: str
     data: str

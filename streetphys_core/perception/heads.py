@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from streetphys_core.geo import Floats
+
 Arrays = Mapping[str, NDArray[np.generic]]
 Kind = Literal["linear", "svm", "forest"]
 

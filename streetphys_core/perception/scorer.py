@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 from safetensors import SafetensorError
 
 from streetphys_core.atomic import replacing
+from streetphys_core.cards import Record
 from streetphys_core.errors import InputError
 from streetphys_core.perception.heads import Head, Kind, Projection
 from streetphys_core.resources import ASSETS
@@ -25,9 +26,7 @@ SCORER_FORMAT = 1
 _CARD, _WEIGHTS = "card.json", "weights.safetensors"
 
 
-class _Versioned(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
+class _Versioned(Record):
     format: int = SCORER_FORMAT
 
 

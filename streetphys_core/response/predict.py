@@ -110,7 +110,9 @@ def numbers(walk: pd.DataFrame, column: str) -> Floats:
     """A column's finite numbers, and NaN for anything else or if the walk lacks it."""
     if column not in walk:
         return np.full(len(walk), np.nan)
-    values = pd.to_numeric(walk[column], errors="coerce").to_numpy(float, na_value=np.nan)
+    values = walk[column].to_numpy()
+    if values.dtype != float:
+        values = pd.to_numeric(walk[column], errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 

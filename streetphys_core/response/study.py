@@ -68,7 +68,6 @@ def gather_study(
         _check_enough(name, its_series, inputs)
 
     data = DataCard(
-        description="Walks with simulated physiology" if simulated else "Recorded walks",
         walks=len(seen),
         walkers=len({walkers[number] for number in seen}),
         routes=len({routes[number] for number in seen}),

@@ -152,7 +152,7 @@ def _walker_levels(fitted: Fitted, series: Sequence[Series]) -> Floats:
 def _evidence(column: str, targets: Mapping[str, TargetCard], study: Study, options: TrainingOptions) -> str:
     if options.mode == "forecast":
         return "A forecast reads this input beside the target's own past, and says nothing about its effect."
-    data = study.data.description.lower()
+    data = "simulated walks" if study.simulated else "recorded walks"
     moved = [quantity(name).technical or name for name, target in targets.items() if column in target.used]
     if not moved:
         return f"The {data} showed no detectable effect of this input, so the model gives it none."

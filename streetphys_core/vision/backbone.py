@@ -137,7 +137,8 @@ def hub_file(model: str, name: str) -> Path:
     except HFValidationError as error:
         raise InputError(f"{model} is neither a folder nor a model's name. Check the path.") from error
     except Exception as error:  # The hub's client passes on its HTTP library's errors beside its own.
+        check = "the internet connection" if model == DEFAULT_BACKBONE else "the name and the connection"
         raise DownloadError(
-            f"{model} could not be downloaded from the Hugging Face hub. Check the name and the connection, "
+            f"{model} could not be downloaded from the Hugging Face hub. Check {check}, "
             f"or copy its {' and '.join(_FILES)} to a folder and give that folder as the backbone."
         ) from error

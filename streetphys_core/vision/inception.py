@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from streetphys_core.errors import InputError
-from streetphys_core.vision.backbone import Features, load_backbone
+from streetphys_core.errors import DownloadError, InputError
+from streetphys_core.vision.backbone import Features, best_device, load_backbone
 from streetphys_core.vision.images import Pixels
 
 INCEPTION = "timm/inception_v3.tv_in1k"
@@ -37,14 +37,13 @@ def load_inception() -> Inception:
         import timm
     except ImportError as error:
         raise InputError(
-            "InceptionV3 needs an extra that is not installed. "
-            'Run pip install "streetphys[inception]", or keep the default backbone.'
+            "InceptionV3 needs the timm package. Run pip install timm, or keep the default backbone."
         ) from error
     try:
         network = timm.create_model(f"hf-hub:{INCEPTION}", pretrained=True)
     except OSError as error:
-        raise InputError(f"{INCEPTION} could not be downloaded. Check the connection.") from error
-    return Inception(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"))
+        raise DownloadError(f"{INCEPTION} could not be downloaded. Check the connection.") from error
+    return Inception(network.eval().to(best_device()))
 
 
 def load_named_backbone(name: str) -> Callable[[Sequence[Pixels]], list[Features]]:

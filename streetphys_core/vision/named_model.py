@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from streetphys_core.elements import element_name, share_members
 from streetphys_core.errors import InputError
 from streetphys_core.readers.columns import listing
+from streetphys_core.vision.backbone import best_device
 from streetphys_core.vision.shares import Segmentation
 
 _LONG_SIDE_CELLS = 128
@@ -76,6 +77,4 @@ def load_named_segmenter(name_or_folder: str) -> NamedSegmenter:
             f"{name_or_folder} has no class for greenery, sky, road or building, only {listing(labels, 5)}. "
             "Choose a model with ADE20K or Cityscapes names under id2label in its config.json."
         )
-    return NamedSegmenter(
-        network.eval().to("cuda" if torch.cuda.is_available() else "cpu"), processor, labels
-    )
+    return NamedSegmenter(network.eval().to(best_device()), processor, labels)

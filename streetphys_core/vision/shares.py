@@ -7,11 +7,12 @@ import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from streetphys_core.atomic import write_bytes
+from streetphys_core.cards import Record
 from streetphys_core.elements import ELEMENT_PREFIX, share_members
 from streetphys_core.errors import InputError
 from streetphys_core.resources import ASSETS
@@ -43,10 +44,8 @@ class Segmentation:
         return shares | {ELEMENT_PREFIX + name: value for name, value in elements.items()}
 
 
-class ShareCard(BaseModel):
+class ShareCard(Record):
     """What a head was trained on and how well it does."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format: int = HEAD_FORMAT
     label: str
