@@ -8,6 +8,7 @@ import pandas as pd
 from streetphys_core.geo import Floats
 from streetphys_core.views.figures import AXIS, FONT, Figure, as_text, line, listed, titled_axis, value_axis
 from streetphys_core.views.palette import ACCENT, INK, NO_DATA, RISK, rgba, title
+from streetphys_core.views.statistic_words import p_words
 from streetphys_core.walk import Source, quantity
 
 METHOD_NAMES = {"pearson": "Pearson’s r", "kendall": "Kendall’s tau-b", "mi": "Mutual information (nats)"}
@@ -58,7 +59,7 @@ def scatter(x: Floats, y: Floats, fit: pd.Series, *, simulated: bool) -> Figure:
     step, ends = len(x) // MOST_POINTS + 1, np.array([x.min(), x.max()])
     dots = line(x[::step], y[::step], "Seconds", ACCENT)
     dots |= {"mode": "markers", "marker": {"size": 4, "color": rgba(ACCENT, 0.3)}, "hoverinfo": "skip"}
-    words = f"Slope {fit['slope']:.3g}, adjusted R² {fit['adjusted_r2']:.3f}, {_p_words(fit['p'])}"
+    words = f"Slope {fit['slope']:.3g}, adjusted R² {fit['adjusted_r2']:.3f}, {p_words(fit['p'])}"
     layout = _layout(f"{words}. Walkers moved to the common mean", simulated) | {"height": 320}
     for axis, column in (("xaxis", fit["factor"]), ("yaxis", fit["target"])):
         layout[axis] = _measured_axis(column)
@@ -112,9 +113,5 @@ def _cell(row: pd.Series) -> str:
 
 
 def _hover(row: pd.Series) -> str:
-    found = row["reason"] or f"95% interval {row['low']:.2f} to {row['high']:.2f}, {_p_words(row['p'])}"
+    found = row["reason"] or f"95% interval {row['low']:.2f} to {row['high']:.2f}, {p_words(row['p'])}"
     return f"{as_text(quantity(row['factor']).label)} and {as_text(title(row['target']))}<br>{as_text(found)}"
-
-
-def _p_words(p: float) -> str:
-    return "not tested" if np.isnan(p) else "p under 0.001" if p < 0.001 else f"p = {p:.3f}"

@@ -137,22 +137,31 @@ def city_files(table: gpd.GeoDataFrame) -> dict[str, bytes]:
     blank = table[table["n"] == 0]
     if is_areas(table) or len(blank) < _MANY_STREETS or len(blank) == len(table):
         return {"scores": _shapes_file(table)}
-    lines = shapely.simplify(shapely.get_parts(blank.geometry.array), _SIMPLIFY_DEGREES)
+    return {"scores": _shapes_file(table[table["n"] > 0]), "blank": _ribbons_file(blank)}
+
+
+def _ribbons_file(streets: gpd.GeoDataFrame) -> bytes:
+    """A thin rectangle along each straight run, as JSON rows of eight coordinates."""
+    joined = shapely.line_merge(shapely.multilinestrings(shapely.get_parts(streets.geometry.array)))
+    lines = shapely.simplify(shapely.get_parts(joined), _BLANK_HALF_DEGREES)
     points, line = shapely.get_coordinates(lines, return_index=True)
     start, end = (ends[line[1:] == line[:-1]] for ends in (points[:-1], points[1:]))
     stretch = [np.cos(np.radians(points[:, 1].mean())), 1]
     along = (end - start) * stretch
     side = along[:, ::-1] * [-1, 1] / np.hypot(*along.T).clip(1e-12)[:, None] * _BLANK_HALF_DEGREES / stretch
-    quads = np.stack([start + side, end + side, end - side, start - side], axis=1).round(5)
-    return {
-        "scores": _shapes_file(table[table["n"] > 0]),
-        "blank": json.dumps(quads.tolist(), separators=(",", ":")).encode(),
-    }
+    corners = np.hstack([start + side, end + side, end - side, start - side]).round(5)
+    return json.dumps(corners.tolist(), separators=(",", ":")).encode()
 
 
 def blank_layer(url: str) -> pdk.Layer:
     return pdk.Layer(
-        "SolidPolygonLayer", url, id="blank", get_polygon="-", get_fill_color=rgb("#b0b7ba"), **ON_TOP
+        "SolidPolygonLayer",
+        url,
+        id="blank",
+        get_polygon="-",
+        position_format="'XY'",
+        get_fill_color=rgb("#b0b7ba"),
+        **ON_TOP,
     )
 
 

@@ -11,6 +11,7 @@ from streetphys_core.city.mixture import SIGNIFICANCE
 from streetphys_core.city.prices import LEAST_DISTRICTS
 from streetphys_core.views.figures import AXIS, FONT, Figure, as_text, line, listed, titled_axis
 from streetphys_core.views.palette import ACCENT, INK, NO_DATA, RISK, WORSE_TO_BETTER, rgba
+from streetphys_core.views.statistic_words import interval_words, p_words, signed
 from streetphys_core.walk import Source, quantity
 
 SIMULATED_PRICES = "Simulated prices"
@@ -40,7 +41,7 @@ def driver_bars(rows: pd.DataFrame, label: str) -> Figure:
         "marker": {"color": np.where(rows["p"] < SIGNIFICANCE, colours, NO_DATA).tolist()},
         "error_x": {"array": listed(rows["high"] - rows["beta"]), "color": INK, "thickness": 1, "width": 3},
         "hovertext": [
-            f"{as_text(name)}: {_signed(row.beta)} ({_interval(row.low, row.high)}), {_p(row.p)}"
+            f"{as_text(name)}: {signed(row.beta)} ({interval_words(row.low, row.high)}), {p_words(row.p)}"
             for name, row in zip(names, rows.itertuples(), strict=True)
         ],
         "hoverinfo": "text",
@@ -86,8 +87,8 @@ def price_words(districts: Districts, city: City) -> str:
         )
     else:
         found = (
-            f"Pearson’s r {_signed(row['r'])} (95% interval {_interval(row['low'], row['high'])}), "
-            f"{_p(row['p'])}, {row['districts']:,.0f} districts"
+            f"Pearson’s r {signed(row['r'])} (95% interval {interval_words(row['low'], row['high'])}), "
+            f"{p_words(row['p'])}, {row['districts']:,.0f} districts"
         )
     return f"{SIMULATED_PRICES}. {found}" if city.simulated_prices else found
 
@@ -97,8 +98,8 @@ def correlations_html(districts: Districts, city: City) -> str:
     rows = []
     for name, both in districts.price_correlations.groupby("criterion", sort=False):
         cells = "".join(
-            f'<td><b data-method="{row.method}">{_signed(row.r)}</b> '
-            f'<span class="quiet">({_interval(row.low, row.high)}), {_p(row.p)}</span></td>'
+            f'<td><b data-method="{row.method}">{signed(row.r)}</b> '
+            f'<span class="quiet">({interval_words(row.low, row.high)}), {p_words(row.p)}</span></td>'
             for row in both.itertuples()
         )
         count = both["districts"].iloc[0]
@@ -131,17 +132,3 @@ def _layout(*notes: str) -> Figure:
     note = {"text": "<br>".join(lines), "align": "right", "showarrow": False} | above
     margin = {"l": 50, "r": 10, "t": 10 + 16 * len(lines), "b": 40}
     return {"annotations": [note] if lines else [], "margin": margin, "font": FONT, "showlegend": False}
-
-
-def _p(p: float) -> str:
-    if np.isnan(p):
-        return "not tested"
-    return f"p = {p:.3f}" if p >= 0.001 else "p under 0.001"
-
-
-def _signed(value: float) -> str:
-    return f"{round(value, 2) + 0.0:+.2f}".replace("-", "−") if np.isfinite(value) else "–"
-
-
-def _interval(low: float, high: float) -> str:
-    return f"{_signed(low)} to {_signed(high)}" if np.isfinite(low) else "no interval"

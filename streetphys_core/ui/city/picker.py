@@ -120,7 +120,7 @@ def _ask_album(workspace: Workspace, parts: dict[str, pd.DataFrame]) -> dict[str
         lambda id: albums[id].name,
         placeholder="None" if albums else "Score one under Photos",
     )
-    quiet("With neither, scores are roughly estimated from a map; choose one under Streets.")
+    quiet("Then add streets or a map under Streets. With no points, a map gives a rough estimate of them.")
     if chosen is None:
         return {}
     parts["points"] = album_points(workspace, albums[chosen])

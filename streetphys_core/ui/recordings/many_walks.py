@@ -12,13 +12,16 @@ from streetphys_core.ui.page import quiet, stopping
 from streetphys_core.ui.study_picker import OpenStudy
 from streetphys_core.views.mean_route import STATISTICS, mean_curves, mean_map
 from streetphys_core.views.palette import title
-from streetphys_core.walk import CIRCUMSTANCES, columns_in
+from streetphys_core.walk import CIRCUMSTANCES, columns_in, has_values
 from streetphys_core.workspace.store import Workspace
 
 
 def pick_mean_route(study: OpenStudy) -> MeanRoute:
     """Which route and column to average, and over what length."""
-    routes = by_route(study.walks)
+    routes = by_route([walk for walk in study.walks if has_values(walk, "lat") and columns_in([walk])])
+    if not routes:
+        st.info("A mean map needs walks with positions and values. Add some, or choose another study.")
+        st.stop()
     route = st.selectbox(
         "Route", routes, format_func=lambda name: f"{name or 'Unlabelled'} · {len(routes[name])} walks"
     )
@@ -33,7 +36,7 @@ def pick_mean_route(study: OpenStudy) -> MeanRoute:
         help="Moves each walk to the common mean, so that the spread shows the street and not the people.",
     )
     with stopping():
-        mean = combine_walks(routes[route], column or "a numeric column", stretch_m=stretch_m, level=level)
+        mean = combine_walks(routes[route], column, stretch_m=stretch_m, level=level)
     quiet(f"The thinnest stretch has {mean.stretches['walks'].min()} of the {len(routes[route])} walks.")
     with st.container(horizontal=True):
         offer_layer(mean.as_layer, "mean")
