@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -43,6 +44,7 @@ def _plain(header: str) -> str:
     return unicodedata.normalize("NFKC", header).casefold().strip()
 
 
+@lru_cache(maxsize=4096)
 def name_key(header: str) -> str:
     """A header without its letter case, spacing, punctuation and unit."""
     return re.sub(r"[\W_]+", "", _BARE_UNIT.sub("", _BRACKETS.sub("", _plain(header)).strip()))

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from python_calamine import CalamineWorkbook
 
@@ -55,11 +56,13 @@ def _separator(head: str, known: Set[str]) -> tuple[str, Layout]:
 
 
 def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
-    def trim(cells: pd.Series) -> pd.Series:
-        stripped = cells.astype("str").str.strip()
-        return stripped.mask(empty) if (empty := stripped == "").any() else stripped
+    def trim(cells: pd.Series) -> pd.arrays.ArrowStringArray:
+        stripped = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string(), from_pandas=True))
+        if pc.any(empty := pc.equal(stripped, "")).as_py():
+            stripped = pc.if_else(empty, None, stripped)
+        return pd.array(stripped, "str")
 
-    return pd.DataFrame({number: trim(cells) for number, cells in grid.items()})
+    return pd.DataFrame({number: trim(cells) for number, cells in grid.items()}, grid.index)
 
 
 def text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, str]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -32,6 +33,7 @@ _SUMMARY = re.compile(
 )
 
 
+@lru_cache(maxsize=8192)  # The first rows are looked at for each separator, and again as a grid.
 def _is_value(cell: str) -> bool:
     return _VALUE.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
 

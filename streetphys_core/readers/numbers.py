@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from streetphys_core.errors import InputError, OptionNeeded
 from streetphys_core.readers.columns import unit_of
+from streetphys_core.walk import Mask
 
 DecimalMark = Literal[".", ","]
 
@@ -54,10 +55,20 @@ def _sample(cells: pd.Series) -> pd.Series:
     return spread[~spread.isin(MISSING)]
 
 
+def _spelled_with(cells: pd.Series) -> tuple[Mask, Mask]:
+    """Which cells are numbers with a decimal point, and which with a decimal comma. Many are both."""
+    point, comma = (cells.str.fullmatch(_SPELLING[mark]).to_numpy(bool) for mark in ".,")
+    return point, comma
+
+
 def survey(cells: pd.Series) -> tuple[float, set[DecimalMark]]:
     """From a sample: the share of filled cells that are numbers, and the decimal marks that they prove."""
-    sample = _undressed(_sample(cells))
-    point, comma = (sample.str.fullmatch(_SPELLING[mark]).to_numpy(bool) for mark in ".,")
+    sample = _sample(cells)
+    if len(sample) and not sample.str.contains("[0-9\uff10-\uff19]").any():
+        return 0.0, set()
+    point, comma = _spelled_with(sample)
+    if not (point | comma).all():
+        point, comma = _spelled_with(_undressed(sample))
     proofs: dict[DecimalMark, bool] = {".": (point & ~comma).any(), ",": (comma & ~point).any()}
     return float((point | comma).mean()) if len(sample) else 1.0, {mark for mark in proofs if proofs[mark]}
 
@@ -87,7 +98,7 @@ def to_numbers(path: Path, cells: pd.Series, decimal: DecimalMark | None = None)
     if (unit := unit_of(str(cells.name))).isalpha():
         filled = filled.str.removesuffix(unit).str.rstrip()
     bare = _undressed(filled)
-    point, comma = (bare.str.fullmatch(_SPELLING[mark]) for mark in ".,")
+    point, comma = _spelled_with(bare)
     if (stray := filled.notna() & ~point & ~comma).any():
         raise cell_error(path, cells, stray, "where a number belongs")
     proves_point, proves_comma = (point & ~comma).any(), (comma & ~point).any()

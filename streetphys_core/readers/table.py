@@ -110,7 +110,8 @@ def typed_table(
     kinds = {found[column.name]: column.kind for column in wanted if column.name in found}
     typed = {name: _plain_type(cells[name], kinds.get(name)) for name in cells}
     texts = [name for name in cells if typed[name].dtype == "str"]
-    surveys = {name: survey(typed[name]) for name in texts if kinds.get(name) != "text"}
+    settled = ("text", "number") if decimal else ("text",)
+    surveys = {name: survey(typed[name]) for name in texts if kinds.get(name) not in settled}
     marks = {mark for share, proven in surveys.values() if share > 0.5 for mark in proven}
     for name in texts:
         share, proven = surveys.get(name, (0.0, set()))

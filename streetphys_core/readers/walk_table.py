@@ -176,6 +176,16 @@ def too_coarse(path: Path, step_s: float, *, maybe_ms: bool) -> InputError:
     )
 
 
+def _has_measurements(points: pd.DataFrame) -> bool:
+    return any(
+        (sources(points, name) == Source.MEASURED).any()
+        for name in value_columns(points)
+        if not (key := name_key(name)).startswith(_GPS_BOOKKEEPING)
+        and key not in _ROW_COUNTERS
+        and "accuracy" not in key
+    )
+
+
 def _check_step(path: Path, track: Track) -> None:
     if not track.timed:
         return
@@ -188,15 +198,8 @@ def _check_step(path: Path, track: Track) -> None:
             )
         return
     step = float(np.median(steps))
-    measured = any(
-        (sources(points, name) == Source.MEASURED).any()
-        for name in value_columns(points)
-        if not (key := name_key(name)).startswith(_GPS_BOOKKEEPING)
-        and key not in _ROW_COUNTERS
-        and "accuracy" not in key
-    )
     crawling = step >= (60 if "time" in points else 10) and track.length_m < 0.04 * points["t"].iloc[-1]
-    if step > 1.05 * COARSEST_STEP_S and (measured or crawling):
+    if step > 1.05 * COARSEST_STEP_S and (crawling or _has_measurements(points)):
         in_ms = step >= 10 and "time" not in points
         raise too_coarse(path, step, maybe_ms=in_ms)
     if track.length_m > 100 * points["t"].iloc[-1] and track.length_m > 100:

@@ -41,18 +41,16 @@ def with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
         checked["heart_rate"] = table["heart_rate"].mask(table["heart_rate"] == 0)
     if has_values(table, "rmssd"):
         checked["rmssd"] = _rmssd_ms(path, _as_written(table, "rmssd"))
+    in_range = {}
     for name, meaning in QUANTITIES.items():
         if name in checked:
-            slack = _ROUNDING if name in fractions else 0
-            if (
-                outside := (checked[name] < meaning.low - slack) | (checked[name] > meaning.high + slack)
-            ).any():
-                span = f"{meaning.low:g} to {meaning.high:g} {meaning.unit}".replace(
-                    "to inf", "or more"
-                ).strip()
-                raise cell_error(path, _as_written(table, name), outside, f"but {name} must be {span}")
-            checked[name] = checked[name].astype(float).clip(meaning.low, meaning.high)
-    return _with_sources(path, checked)
+            values, slack = checked[name].to_numpy(float), _ROUNDING if name in fractions else 0
+            if (outside := (values < meaning.low - slack) | (values > meaning.high + slack)).any():
+                span = f"{meaning.low:g} to {meaning.high:g} {meaning.unit}".replace("to inf", "or more")
+                cause = f"but {name} must be {span.strip()}"
+                raise cell_error(path, _as_written(table, name), pd.Series(outside), cause)
+            in_range[name] = values.clip(meaning.low, meaning.high)
+    return _with_sources(path, checked.assign(**in_range))
 
 
 def _as_written(table: pd.DataFrame, name: str) -> pd.Series:
@@ -98,11 +96,16 @@ def _with_sources(path: Path, table: pd.DataFrame) -> pd.DataFrame:
         for name in table.select_dtypes("number")
         for spelling in (name, name_key(header_of(table, name)))
     }
-    for header in list(table):
-        if (owner := owners.get(name_key(header))) is not None:
-            cells = table.pop(header)
-            stated = cells.astype("str").str.strip(" .").str.lower()
-            if (unknown := stated.notna() & ~stated.isin([source.value for source in Source])).any():
-                raise cell_error(path, cells, unknown, f"but a source is one of {', '.join(Source)}")
-            table[source_column(owner)] = stated
-    return table
+    found = {header: owners[key] for header in table if (key := name_key(header)) in owners}
+    stated = {source_column(owner): _sources(path, table[header]) for header, owner in found.items()}
+    return table.drop(columns=list(found)).assign(**stated)
+
+
+def _sources(path: Path, cells: pd.Series) -> pd.Series:
+    known = {source.value for source in Source}
+    if set(cells.unique()) <= known:
+        return cells
+    stated = cells.astype("str").str.strip(" .").str.lower()
+    if (unknown := stated.notna() & ~stated.isin(known)).any():
+        raise cell_error(path, cells, unknown, f"but a source is one of {', '.join(Source)}")
+    return stated

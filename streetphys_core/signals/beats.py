@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import ndimage, signal
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -134,8 +134,8 @@ def _paper_beats(pieces: Iterator[Piece], duration_s: float) -> Beats:
         ecg = notch_and_band_pass(piece.ecg, piece.rate_hz, low_hz=0.5, high_hz=35.0, mains_hz=50.0)
         # The paper gives no width for the integration or the back-search; 150 ms is Pan and Tompkins's.
         half = round(0.075 * piece.rate_hz)
-        energy = ndimage.uniform_filter1d(np.gradient(ecg) ** 2, 2 * half + 1)
-        peaks, _ = signal.find_peaks(energy, distance=SHORTEST_RR_MS / 1000 * piece.rate_hz)
+        energy = scipy.ndimage.uniform_filter1d(np.gradient(ecg) ** 2, 2 * half + 1)
+        peaks, _ = scipy.signal.find_peaks(energy, distance=SHORTEST_RR_MS / 1000 * piece.rate_hz)
         around = sliding_window_view(np.pad(ecg, half, constant_values=-np.inf), 2 * half + 1)
         time_s = piece.time_s(peaks + around[peaks].argmax(axis=1) - half)
         times.append(time_s[piece.owns(time_s)])

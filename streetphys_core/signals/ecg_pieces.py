@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 
 from streetphys_core.geo import Floats
 
@@ -56,7 +56,7 @@ def ecg_pieces(samples: NDArray[np.floating], rate_hz: float) -> Iterator[Piece]
         blocks = raw[: len(raw) // down * down].reshape(-1, down)
         ecg, dead = _bridged(_block_means(blocks), rate_hz / down)
         if up > 1:
-            ecg, dead = signal.resample_poly(ecg, up, 1, padtype="line"), dead.repeat(up)
+            ecg, dead = scipy.signal.resample_poly(ecg, up, 1, padtype="line"), dead.repeat(up)
         start_s = (start + (down - 1) / 2) / rate_hz
         yield Piece(ecg, dead, rate_hz * up / down, start_s, (first / rate_hz, last / rate_hz))
 

@@ -10,12 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy import ndimage
-from scipy.integrate import simpson
-from scipy.interpolate import PchipInterpolator
-from scipy.signal.windows import hann
 
 from streetphys_core.errors import InputError, OptionNeeded
 from streetphys_core.geo import Floats
@@ -79,7 +76,7 @@ def clean_eeg(samples_uv: ArrayLike, rate_hz: float) -> CleanEeg:
     )
     bad = broken | _too_large(filtered, rate_hz)
     bad[1:] |= np.abs(np.diff(filtered)) > MAX_GRADIENT_UV_S / rate_hz
-    repaired = ndimage.maximum_filter1d(bad, 2 * round(DILATION_S * rate_hz) + 1)
+    repaired = scipy.ndimage.maximum_filter1d(bad, 2 * round(DILATION_S * rate_hz) + 1)
     filtered[repaired] = _interpolated(filtered, repaired)
     return CleanEeg(filtered, repaired, rate_hz)
 
@@ -100,8 +97,8 @@ def _too_large(filtered: Floats, rate_hz: float) -> Mask:
 def _flat(raw: Floats, rate_hz: float) -> Mask:
     """Stretches that hold one value, as a dead input or one at its rail does."""
     size = round(FLAT_S * rate_hz) | 1
-    held = ndimage.minimum_filter1d(np.append(raw[1:] == raw[:-1], raw[-1] == raw[-2]), size)
-    flat: Mask = ndimage.maximum_filter1d(held, size)
+    held = scipy.ndimage.minimum_filter1d(np.append(raw[1:] == raw[:-1], raw[-1] == raw[-2]), size)
+    flat: Mask = scipy.ndimage.maximum_filter1d(held, size)
     flat[1:] |= flat[:-1]
     return flat
 
@@ -115,7 +112,7 @@ def _jumps(raw: Floats, rate_hz: float) -> Mask:
     starts = np.arange(0, len(raw), block)
     highs, lows = np.maximum.reduceat(raw, starts), np.minimum.reduceat(raw, starts)
     swing = np.maximum(highs[1:], highs[:-1]) - np.minimum(lows[1:], lows[:-1])
-    steady = ndimage.percentile_filter(swing, 10, min(201, len(swing)))
+    steady = scipy.ndimage.percentile_filter(swing, 10, min(201, len(swing)))
     wild = swing > 3 * MAX_AMPLITUDE_UV + 2 * steady
     return np.repeat(np.append(wild, False) | np.append(False, wild), block)[: len(raw)]
 
@@ -137,10 +134,12 @@ def _bridged(raw: Floats, broken: Mask, rate_hz: float) -> Floats:
 def _interpolated(samples: Floats, missing: Mask) -> Floats:
     """PCHIP values for the missing samples. It only looks two samples to each side of a gap."""
     wanted = np.flatnonzero(missing)
-    anchors = np.flatnonzero(ndimage.maximum_filter1d(missing, 5) & ~missing)
+    anchors = np.flatnonzero(scipy.ndimage.maximum_filter1d(missing, 5) & ~missing)
     if len(anchors) < 2:
         return np.zeros(len(wanted))
-    return np.asarray(PchipInterpolator(anchors, samples[anchors])(wanted.clip(anchors[0], anchors[-1])))
+    return np.asarray(
+        scipy.interpolate.PchipInterpolator(anchors, samples[anchors])(wanted.clip(anchors[0], anchors[-1]))
+    )
 
 
 def band_powers(clean: CleanEeg, *, ends_s: ArrayLike | None = None) -> pd.DataFrame:
@@ -156,7 +155,7 @@ def band_powers(clean: CleanEeg, *, ends_s: ArrayLike | None = None) -> pd.DataF
 
     # Welch's estimate with one Hann segment. Written as a product, its frequencies fall on the bands' edges
     # even where the rate is no whole number.
-    taper = hann(size, sym=False)
+    taper = scipy.signal.windows.hann(size, sym=False)
     hz = np.arange(BANDS_HZ["theta"][0] * WINDOW_S, BANDS_HZ["beta"][1] * WINDOW_S + 1) / WINDOW_S
     phase = 2 * np.pi * np.outer(np.arange(size) / rate_hz, hz)
     waves = np.hstack([np.cos(phase), np.sin(phase)]) * taper[:, None]
@@ -170,7 +169,9 @@ def band_powers(clean: CleanEeg, *, ends_s: ArrayLike | None = None) -> pd.DataF
         cosine, sine = np.hsplit(sliding_window_view(clean.samples_uv, size)[at] @ waves, 2)
         density = 2 * (cosine**2 + sine**2) / (rate_hz * (taper**2).sum())
         for column, (low, high) in enumerate(BANDS_HZ.values()):
-            powers[rows, column] = simpson(density[:, (hz >= low) & (hz <= high)], dx=1 / WINDOW_S)
+            powers[rows, column] = scipy.integrate.simpson(
+                density[:, (hz >= low) & (hz <= high)], dx=1 / WINDOW_S
+            )
         repaired = sliding_window_view(clean.repaired, size)[at]
         # The taper hears mainly the middle of a window, so a shorter repair there also empties it.
         powers[rows[np.maximum(repaired.mean(axis=1), repaired @ weight) > 0.5]] = np.nan

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import signal
 
 from streetphys_core.geo import Floats
 
@@ -30,10 +30,14 @@ def notch_and_band_pass(
     if not len(values):
         return values
     edges, kind = ([low_hz, high_hz], "bandpass") if high_hz < rate_hz / 2 else (low_hz, "highpass")
-    sections = signal.butter(BUTTERWORTH_ORDER, edges, kind, fs=rate_hz, output="sos")
+    sections = scipy.signal.butter(BUTTERWORTH_ORDER, edges, kind, fs=rate_hz, output="sos")
     for hum_hz in np.atleast_1d(() if mains_hz is None else mains_hz):
         if hum_hz < rate_hz / 2:
-            sections = np.vstack([signal.tf2sos(*signal.iirnotch(hum_hz, NOTCH_Q, fs=rate_hz)), sections])
+            sections = np.vstack(
+                [scipy.signal.tf2sos(*scipy.signal.iirnotch(hum_hz, NOTCH_Q, fs=rate_hz)), sections]
+            )
     padding = min(len(values) - 1, round(SETTLING_PERIODS * rate_hz / low_hz))
     # A mirror keeps the baseline at each end; SciPy's default shifts it by twice the end sample's swing.
-    return np.asarray(signal.sosfiltfilt(sections, values - values.mean(), padtype="even", padlen=padding))
+    return np.asarray(
+        scipy.signal.sosfiltfilt(sections, values - values.mean(), padtype="even", padlen=padding)
+    )

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import ndimage, signal
-from sleepecg.heartbeats import detect_heartbeats
 
 from streetphys_core.geo import Floats
 
@@ -51,7 +50,9 @@ class Complexes:
 
 def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
     """Learn the prevailing QRS from sleepecg's beats, then time and judge every beat against it."""
-    band = signal.sosfiltfilt(_band_pass(QRS_BAND_HZ, rate_hz), ecg)
+    from sleepecg.heartbeats import detect_heartbeats  # Slow to import, and RR lists do without.
+
+    band = scipy.signal.sosfiltfilt(_band_pass(QRS_BAND_HZ, rate_hz), ecg)
     inverted = _points_down(band, rate_hz)
     if inverted:
         ecg, band = -ecg, -band
@@ -66,7 +67,7 @@ def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
 
     template = _prevailing_shape(around[found])
     gain = np.correlate(band, template / (template @ template), "same")
-    peaks, _ = signal.find_peaks(gain, height=0.1, distance=REFRACTORY_S * rate_hz)
+    peaks, _ = scipy.signal.find_peaks(gain, height=0.1, distance=REFRACTORY_S * rate_hz)
     peaks = peaks[(peaks >= half) & (peaks < len(ecg) - half)]
     likeness = _unit(around[peaks]) @ _unit(template)
     detected = _distance(peaks, found) <= half
@@ -75,10 +76,10 @@ def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
         return Complexes.none(len(ecg))
 
     # Posture and contact change the size of the QRS, so each beat is compared with its neighbours.
-    usual_gain = ndimage.percentile_filter(gain[peaks[sure]], 70, 11, mode="mirror")
+    usual_gain = scipy.ndimage.percentile_filter(gain[peaks[sure]], 70, 11, mode="mirror")
     size = gain[peaks] / np.interp(peaks, peaks[sure], usual_gain)
     # In a clean signal a small change of shape means another origin; in a noisy one it means nothing.
-    usual_misfit = ndimage.median_filter(1 - likeness[sure], 11, mode="mirror")
+    usual_misfit = scipy.ndimage.median_filter(1 - likeness[sure], 11, mode="mirror")
     needed = np.clip(1 - 4 * np.interp(peaks, peaks[sure], usual_misfit), LEAST_LIKENESS, SURE_LIKENESS)
     alike = (likeness >= needed) & (size < 2)
     beats = _with_small_beats(peaks[alike & (size >= 0.5)], peaks[alike & (size > 0.15)])
@@ -99,7 +100,7 @@ def find_complexes(ecg: Floats, rate_hz: float) -> Complexes:
 
 @cache
 def _band_pass(band_hz: tuple[float, float], rate_hz: float) -> Floats:
-    return np.asarray(signal.butter(2, band_hz, "bandpass", fs=rate_hz, output="sos"))
+    return np.asarray(scipy.signal.butter(2, band_hz, "bandpass", fs=rate_hz, output="sos"))
 
 
 def _blocks(values: Floats, length: int) -> Floats:
@@ -141,7 +142,7 @@ def _with_small_beats(beats: Indexes, candidates: Indexes) -> Indexes:
     """Add those candidates that fall where a beat is missing, and so cannot be P or T waves."""
     if len(beats) < FEWEST_BEATS:
         return beats
-    rr = np.interp(candidates, beats[1:], ndimage.median_filter(np.diff(beats), 11, mode="mirror"))
+    rr = np.interp(candidates, beats[1:], scipy.ndimage.median_filter(np.diff(beats), 11, mode="mirror"))
     return np.union1d(beats, candidates[_distance(candidates, beats) > 0.7 * rr])
 
 
@@ -151,15 +152,15 @@ def _other_beats(ecg: Floats, found: Indexes, beats: Indexes, rate_hz: float) ->
     others = found[(since > T_WAVE_S) & (until > REFRACTORY_S) & (since + until > SHORTEST_PAUSE_S)]
     if not len(others) or not len(beats):
         return others
-    wide = signal.sosfiltfilt(_band_pass(WIDE_BAND_HZ, rate_hz), ecg)
-    height = ndimage.maximum_filter1d(np.abs(wide), round(2 * HALF_WIDTH_S * rate_hz))
+    wide = scipy.signal.sosfiltfilt(_band_pass(WIDE_BAND_HZ, rate_hz), ecg)
+    height = scipy.ndimage.maximum_filter1d(np.abs(wide), round(2 * HALF_WIDTH_S * rate_hz))
     return np.extract(height[others] > 0.5 * np.interp(others, beats, height[beats]), others)
 
 
 def _noise(residual: Floats, rate_hz: float) -> Floats:
     """The standard deviation around each sample, as a median over 2 s, which one odd beat does not move."""
     length = round(0.1 * rate_hz)
-    power = ndimage.median_filter((_blocks(residual, length) ** 2).mean(axis=1), 21, mode="mirror")
+    power = scipy.ndimage.median_filter((_blocks(residual, length) ** 2).mean(axis=1), 21, mode="mirror")
     return np.pad(np.sqrt(power).repeat(length), (0, len(residual) % length), mode="edge")
 
 
@@ -170,5 +171,5 @@ def _erratic(gain: Floats, beats: Indexes) -> Flags:
     """
     size = np.log(gain[beats])
     step = np.minimum(np.abs(size[2:] - size[1:-1]), np.abs(size[2:] - size[:-2]))
-    usual_step = ndimage.median_filter(step, 15, mode="mirror")
+    usual_step = scipy.ndimage.median_filter(step, 15, mode="mirror")
     return np.asarray(np.interp(np.arange(len(gain)), beats[2:], usual_step) > np.log(LARGEST_SIZE_STEP))

@@ -1,8 +1,8 @@
 """Beats that have the usual shape but come at the wrong time."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from streetphys_core.geo import Floats
 
@@ -32,7 +32,7 @@ def mistimed_beats(time_s: Floats, usual: NDArray[np.bool_]) -> NDArray[np.bool_
     suspect = (step_s < -least_s) & _earlier(step_s > least_s)
     calm = known & ~(suspect | _later(suspect) | _later(_later(suspect)))
     # Breathing once in three beats makes nearly every beat a suspect; what is left then says nothing.
-    busy = ndimage.uniform_filter1d(calm - 0.2 * known, NEIGHBOURS, mode="mirror") < 0
+    busy = scipy.ndimage.uniform_filter1d(calm - 0.2 * known, NEIGHBOURS, mode="mirror") < 0
     calm |= known & (busy | ~calm.any())
     calm_s, overall_s = (_spread_s(time_s, step_s, among) for among in (calm, known))
     # Leaving out suspects narrows an irregular sinus rhythm a little too, and ectopy a lot.
@@ -55,7 +55,7 @@ def mistimed_beats(time_s: Floats, usual: NDArray[np.bool_]) -> NDArray[np.bool_
 
 
 def _spread_s(time_s: Floats, step_s: Floats, among: NDArray[np.bool_]) -> Floats:
-    medians = ndimage.median_filter(np.abs(step_s[among]), NEIGHBOURS, mode="mirror")
+    medians = scipy.ndimage.median_filter(np.abs(step_s[among]), NEIGHBOURS, mode="mirror")
     return np.asarray(np.interp(time_s, time_s[among], medians))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import signal
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -93,8 +93,8 @@ def a_weighted_levels(blocks: Iterable[ArrayLike], rate_hz: float, *, full_scale
         finite = np.isfinite(steps)
         steps = np.where(finite, steps, 0)
         if state is None:
-            state = signal.sosfilt_zi(sections) * steps[0, 0]
-        passed, state = signal.sosfilt(sections, steps.ravel(), zi=state)
+            state = scipy.signal.sosfilt_zi(sections) * steps[0, 0]
+        passed, state = scipy.signal.sosfilt(sections, steps.ravel(), zi=state)
         passed = np.append(tail, passed)
         tail = passed[1 - len(taps) :]
         square = (np.convolve(passed, taps, "valid").reshape(steps.shape) ** 2).mean(axis=1)
@@ -125,16 +125,17 @@ def _a_weighting(rate_hz: float) -> tuple[Floats, Floats]:
     The bilinear transform of the whole curve sags towards half the rate, by more than the standard allows.
     """
     analogue = np.zeros(4), -2 * np.pi * _HIGH_PASS_POLES_HZ, 1
-    sections = signal.zpk2sos(*signal.bilinear_zpk(*analogue, rate_hz))
+    sections = scipy.signal.zpk2sos(*scipy.signal.bilinear_zpk(*analogue, rate_hz))
 
     def curve(hz: Floats) -> Floats:
         rising = np.prod(hz[:, None] / np.hypot(hz[:, None], _HIGH_PASS_POLES_HZ), axis=1)
         return np.asarray(rising / (1 + (hz / _LOW_PASS_POLE_HZ) ** 2))
 
     hz = np.linspace(0, rate_hz / 2, 257)
-    missing = curve(hz[1:]) / np.abs(signal.freqz_sos(sections, hz[1:], fs=rate_hz)[1])
-    taps = signal.firwin2(_CORRECTION_TAPS, hz, np.append(1, missing), fs=rate_hz, window=None)
+    missing = curve(hz[1:]) / np.abs(scipy.signal.freqz_sos(sections, hz[1:], fs=rate_hz)[1])
+    taps = scipy.signal.firwin2(_CORRECTION_TAPS, hz, np.append(1, missing), fs=rate_hz, window=None)
     at_1_khz = (
-        signal.freqz_sos(sections, [1000], fs=rate_hz)[1] * signal.freqz(taps, 1, [1000], fs=rate_hz)[1]
+        scipy.signal.freqz_sos(sections, [1000], fs=rate_hz)[1]
+        * scipy.signal.freqz(taps, 1, [1000], fs=rate_hz)[1]
     )
     return sections, taps / np.abs(at_1_khz)
