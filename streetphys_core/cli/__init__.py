@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 import typer
@@ -60,10 +61,16 @@ for command in (
 app.command("import")(workspace.import_)
 
 
-def main() -> None:
+def _tune_runtime() -> None:
     # The collector would search the libraries' lasting objects over and over as they load, and again at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Our matrices are small. Further threads only spin, which doubles the CPU time beside a browser.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def main() -> None:
+    _tune_runtime()
     try:
         with room_to_write():
             app()

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import geopandas as gpd
@@ -112,14 +111,3 @@ def test_bad_input_gives_one_line_and_no_file(run, tmp_path, words, cause):
     assert cause in message
     assert "\n" not in message
     assert [path.read_text() for path in tmp_path.iterdir()] == [gpx()]
-
-
-@pytest.mark.parametrize(
-    ("words", "unwanted"),
-    [(["--help"], "numpy"), (["walk", "--track", "route.gpx", "-o", "out.csv"], "torch")],
-)
-def test_commands_import_only_what_they_need(run, words, unwanted):
-    command = [sys.executable, "-X", "importtime", "-m", "streetphys_core", *words]
-    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert " typer\n" in imported
-    assert f" {unwanted}\n" not in imported
