@@ -11,11 +11,9 @@ from streetphys_core.places.overlay import readings_near, with_inventories, with
 from streetphys_core.places.scene import build_scene
 from streetphys_core.places.sound import EMITTED, build_soundscape, sound_types, total_db
 from streetphys_core.places.surroundings import Indices, Tile, covered, positions, tiles
-from streetphys_core.places.view import Leafiness, Rays, cast_rays, view_shares
+from streetphys_core.places.view import BATCH, Leafiness, Rays, cast_rays, view_shares
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import INPUTS, SHARES
-
-_BATCH = 64
 
 
 def estimate_exposure(
@@ -68,6 +66,6 @@ def look_around(tile: Tile, extract: Extract) -> Iterator[tuple[Indices, Floats,
     """The rows, standpoints and rays of a tile's points, a few at a time to bound the memory."""
     scene = build_scene(tile, extract)
     standpoints = scene.outdoors(tile.xy)
-    for start in range(0, len(standpoints), _BATCH):
-        batch = slice(start, start + _BATCH)
+    for start in range(0, len(standpoints), BATCH):
+        batch = slice(start, start + BATCH)
         yield tile.rows[batch], standpoints[batch], cast_rays(scene, standpoints[batch])

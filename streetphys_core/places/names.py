@@ -3,7 +3,6 @@
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
 from streetphys_core.geo import Floats, path_distance
 from streetphys_core.places.surroundings import Tile, positions, tiles
@@ -48,16 +47,10 @@ def street_names(walk: pd.DataFrame, extract: Extract) -> pd.Series:
 def _misfits(tile: Tile, named: gpd.GeoDataFrame, headings: Floats) -> pd.Series:
     """For each row and each name near it, the metres off the street, plus more for crossing it."""
     streets = tile.near(named, _REACH_M)
-    lines, points = streets.geometry.to_numpy(), shapely.points(tile.xy)
-    point, line = shapely.STRtree(lines).query(points, "dwithin", _REACH_M)
-    at = shapely.line_locate_point(lines[line], points[point])
-    before, after = (
-        shapely.get_coordinates(shapely.line_interpolate_point(lines[line], (at + shift).clip(0)))
-        for shift in (-3, 3)
-    )
-    angle = np.angle((after - before) @ [1, 1j]) - np.angle(headings[point] @ [1, 1j])
+    point, line, step, direction = tile.passing(streets.geometry.to_numpy(), _REACH_M)
+    angle = np.angle(direction) - np.angle(headings[point] @ [1, 1j])
     crosswise = np.sin(angle) ** 2 * headings[point].any(axis=1)
-    misfit = pd.Series(shapely.distance(lines[line], points[point]) + _CROSSWISE_M * crosswise)
+    misfit = pd.Series(np.abs(step) + _CROSSWISE_M * crosswise)
     return misfit.groupby([tile.rows[point], streets["name"].to_numpy()[line]]).min()
 
 

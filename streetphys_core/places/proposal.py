@@ -13,11 +13,10 @@ from streetphys_core.places.scene import SIGHT_M, build_scene
 from streetphys_core.places.screens import Screens
 from streetphys_core.places.sound import BACKGROUND_DB, EARSHOT_M, build_soundscape
 from streetphys_core.places.surroundings import Tile, bounds_around, covered, positions, tiles
-from streetphys_core.places.view import Leafiness, Obstacles, cast_rays, view_shares
+from streetphys_core.places.view import BATCH, Leafiness, Obstacles, cast_rays, view_shares
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Mask, metres, to_decibels, to_energy
 
-_BATCH = 64
 _HEADING_OVER_M = 5.0
 _SIDESTEPS_M = np.arange(0, 30, 0.25)
 _ELBOW_ROOM_M = 1.0
@@ -71,8 +70,8 @@ def _changes(tile: Tile, extract: Extract, features: gpd.GeoDataFrame, headings:
     standpoints = scene.outdoors(tile.xy + np.column_stack([sidestep.real, sidestep.imag]))
     soundscape = build_soundscape(tile, extract) if len(barriers) else None
     found = np.column_stack([np.zeros((len(sidestep), 2)), np.abs(sidestep)])
-    for start in range(0, len(standpoints), _BATCH):
-        xy, batch = standpoints[start : start + _BATCH], found[start : start + _BATCH]
+    for start in range(0, len(standpoints), BATCH):
+        xy, batch = standpoints[start : start + BATCH], found[start : start + BATCH]
         today, proposed = cast_rays(scene, xy), cast_rays(planted, xy, obstacles)
         batch[:, 0] = view_shares(proposed, leafiness)["greenery"] - view_shares(today, leafiness)["greenery"]
         if soundscape is not None:
@@ -123,16 +122,13 @@ def _ways_alongside(tile: Tile, extract: Extract, headings: np.ndarray) -> pd.Da
     reach_m = _SIDESTEPS_M[-1]
     roads, rails = open_roads(tile.near(extract.streets, reach_m)), tile.near(extract.rails, reach_m)
     roads = roads[roads["vehicles_h"] > 0]
-    lines, points = np.append(roads.geometry.to_numpy(), rails.geometry.to_numpy()), shapely.points(tile.xy)
-    track_m = np.full(len(rails), _TRACK_M)
-    point, way = shapely.STRtree(lines).query(points, "dwithin", reach_m)
-    at = shapely.line_locate_point(lines[way], points[point])
-    behind, foot, ahead = (
-        shapely.get_coordinates(shapely.line_interpolate_point(lines[way], (at + shift).clip(0))) @ [1, 1j]
-        for shift in (-3, 0, 3)
+    lines, track_m = (
+        np.append(roads.geometry.to_numpy(), rails.geometry.to_numpy()),
+        np.full(len(rails), _TRACK_M),
     )
-    offset = (foot - tile.xy[point] @ [1, 1j]) / headings[point]
-    same_way = np.abs(np.cos(np.angle((ahead - behind) / headings[point]))) > _SAME_WAY
+    point, way, step, direction = tile.passing(lines, reach_m)
+    offset = step / headings[point]
+    same_way = np.abs(np.cos(np.angle(direction / headings[point]))) > _SAME_WAY
     ways = {
         "point": point,
         "left_m": offset.imag,

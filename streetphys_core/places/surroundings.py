@@ -68,6 +68,21 @@ class Tile:
         shapes = in_metres(layer.geometry.iloc[rows], self.plane)
         return gpd.GeoDataFrame(columns | {"geometry": gpd.array.from_shapely(shapes)}, layer.index[rows])
 
+    def passing(self, lines: np.ndarray, reach_m: float) -> tuple[Indices, Indices, np.ndarray, np.ndarray]:
+        """Each point and line within reach of each other, with the step to the line and its direction there.
+
+        Lines are in the tile's metres. Steps and directions are complex numbers: east and north.
+        """
+        points = shapely.points(self.xy)
+        point, line = shapely.STRtree(lines).query(points, "dwithin", reach_m)
+        at = shapely.line_locate_point(lines[line], points[point])
+        behind, foot, ahead = (
+            shapely.get_coordinates(shapely.line_interpolate_point(lines[line], (at + shift).clip(0)))
+            @ [1, 1j]
+            for shift in (-3, 0, 3)
+        )
+        return point, line, foot - self.xy[point] @ [1, 1j], ahead - behind
+
 
 def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
     """The shapes of a WGS 84 layer on a plane."""

@@ -19,6 +19,8 @@ from streetphys_core.resources import ASSETS
 
 GREENERY_CARD = ASSETS / "exposure" / "greenery.json"
 
+BATCH = 64
+"""How many points to cast rays from at once, which bounds the memory."""
 BEARINGS = 36
 _TURNS = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
 EYE_M = 1.8
