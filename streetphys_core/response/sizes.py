@@ -82,7 +82,7 @@ def _products(windows: Windows, whitener: Whitener, columns: Floats) -> Floats:
 
 def _discounted(products: Floats, prior: Floats) -> tuple[Floats, Floats]:
     """The two sides apart, each walker's counting for less the further their own sizes may stray."""
-    discounted = np.linalg.solve(np.eye(len(prior)) + products[..., :-1] @ prior, products)
+    discounted = np.asarray(np.linalg.solve(np.eye(len(prior)) + products[..., :-1] @ prior, products))
     return discounted[..., :-1], discounted[..., -1]
 
 
