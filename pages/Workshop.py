@@ -3,6 +3,7 @@
 import streamlit as st
 
 from streetphys_core.ui.page import start_page
+from streetphys_core.ui.parts import pick_part
 from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.workshop import photos_part, proposals_part, street_part
 from streetphys_core.ui.workshop.dialogs import offer_offline, offer_sharing
@@ -16,15 +17,7 @@ workspace = start_page("Workshop")
 use_styles("room", "projector")
 
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
-    part = st.segmented_control(
-        "Part",
-        list(PARTS),
-        default="Street",
-        required=True,
-        key="part",
-        bind="query-params",
-        label_visibility="collapsed",
-    )
+    part = pick_part(PARTS)
     workshop = pick_workshop(workspace)
     offer_offline(workshop)
     offer_sharing(workshop)

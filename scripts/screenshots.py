@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from streetphys_core.sample.field_day import write_field_day
 from tests.chromium import button, chromium, new_page, serving, settle, wait_for_route
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -85,11 +86,45 @@ def research(page):
     shoot(page, "research")
 
 
+def training(page):
+    page.get_by_text("Held-out scores").first.wait_for()
+    shoot(page, "training")
+
+
+def study(page):
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed, walker in enumerate(("P01", "P02", "P03")):
+            (folder := Path(scratch) / "my-study" / walker).mkdir(parents=True)
+            write_field_day(folder, seed=seed)
+        box = page.get_by_role("textbox", name="The study's folder")
+        box.fill(str(folder.parent))
+        box.press("Enter")
+        page.get_by_role("combobox", name="Time zone of").fill("Helsinki")
+        page.get_by_role("option", name="Helsinki").click()
+        settle(page)
+        button(page, "Check the walks").click()
+        page.get_by_text("could be put together").wait_for()
+        box.evaluate("input => { input.style.color = 'transparent' }")
+        shoot(page, "study")
+
+
+VISITS = {
+    "route": ("Route", route),
+    "scenarios": ("Scenarios", scenarios),
+    "plan": ("Plan", plan),
+    "workshop": ("Workshop", workshop),
+    "recordings": ("Recordings", recordings),
+    "study": ("Recordings?part=Whole+study", study),
+    "city": ("City", city),
+    "research": ("Research", research),
+    "training": ("Research?part=Training", training),
+}
+
 if __name__ == "__main__":
-    visits = {one.__name__: one for one in (route, scenarios, plan, workshop, recordings, city, research)}
     with tempfile.TemporaryDirectory() as workspace, serving(workspace) as url, chromium() as browser:
-        for name in sys.argv[1:] or visits:
+        for name in sys.argv[1:] or VISITS:
+            address, visit = VISITS[name]
             with new_page(browser) as page:
                 page.set_default_timeout(180_000)
-                page.goto(f"{url}/{name.capitalize()}")
-                visits[name](page)
+                page.goto(f"{url}/{address}")
+                visit(page)

@@ -101,9 +101,7 @@ def table_html(columns: Mapping[str, Sequence[str]]) -> str:
         "".join(f"<td>{escape(cell)}</td>" for cell in row) for row in zip(*columns.values(), strict=True)
     ]
     head = "".join(f"<th>{escape(name)}</th>" for name in columns)
-    return f'<table class="summary">{"".join(f"<tr>{row}</tr>" for row in (head, *rows))}</table>' * bool(
-        rows
-    )
+    return f'<table class="listed">{"".join(f"<tr>{row}</tr>" for row in (head, *rows))}</table>' * bool(rows)
 
 
 def _change(change: Change) -> str:
