@@ -40,7 +40,7 @@ def ask_folder(workspace: Workspace) -> None:
         map_id = ask_map(workspace, "A map, to estimate greenery and sound where not measured", key="study")
         busy = any(job.state == "running" for job in jobs)
         if st.button("Check the walks", type="primary", disabled=busy):
-            start_intake(workspace, typed_path(folder), timezone=timezone, map_id=map_id)
+            start_intake(workspace, typed_path(folder or ""), timezone=timezone, map_id=map_id)
             st.rerun()
     quiet("The files stay where they are. Nothing joins a study until you have seen the result.")
 
