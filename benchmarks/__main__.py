@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 import tempfile
+import traceback
 from contextlib import ExitStack, chdir
 from pathlib import Path
 
@@ -29,19 +30,21 @@ class Pages:
 
     def __call__(self, prepare):
         if self.app is None:
-            self.browser = self.stack.enter_context(chromium())
-            folder, others = Path("workspace").resolve(), set(psutil.Process().children())
-            self.app = Dashboard(self.stack.enter_context(serving(folder)), Workspace(folder), self.inputs)
-            (self.server,) = set(psutil.Process().children()) - others
-        with new_page(self.browser) as page:
+            page = new_page(self.stack.enter_context(chromium()))
             page.set_default_timeout(_PATIENCE_MS)
             page.add_init_script(WATCH + COUNT_RUNS)
-            self.app.page = page
+            folder, others = Path("workspace").resolve(), set(psutil.Process().children())
+            self.app = Dashboard(
+                self.stack.enter_context(serving(folder)), Workspace(folder), self.inputs, page
+            )
+            (self.server,) = set(psutil.Process().children()) - others
+        try:
             act = prepare(self.app)
             with metered(self.server.pid) as usage:
                 act()
-            if problems := page.locator("[data-testid=stException], [data-testid=stAlertContentError]").all():
-                raise RuntimeError(problems[0].inner_text())
+            self.app.check()
+        finally:
+            self.app.page.goto("about:blank")
         return usage
 
 
@@ -56,12 +59,17 @@ def measure(cases, interfaces, size):
             row = [case.feature, f"{case.usual[0] * size:,.0f} {case.usual[1]}" if case.usual else ""]
             for interface in interfaces:
                 job = getattr(case, interface)
-                row.append(_cell(timers[interface](job)) if job else "")
+                row.append(_cell(timers[interface], job) if job else "")
             print(*row, sep=" | ", file=sys.stderr)
             yield row
 
 
-def _cell(usage):
+def _cell(timer, job):
+    try:
+        usage = timer(job)
+    except Exception:  # One broken case should not cost the others their figures.
+        traceback.print_exc()
+        return "failed"
     wall, cpu = (f"{seconds:.{2 if usage.wall_s < 1 else 1}f}" for seconds in (usage.wall_s, usage.cpu_s))
     return f"**{wall}** ({cpu}) s, {round(usage.peak_mb, -1):,.0f} MB"
 
@@ -89,6 +97,7 @@ def main():
     header = ["Feature", "Input", *(INTERFACES[name] for name in chosen.interface)]
     for row in (header, ["---"] * len(header), *sorted(rows, key=lambda row: features.index(row[0]))):
         print(f"| {' | '.join(row)} |")
+    sys.exit(any("failed" in row for row in rows))
 
 
 if __name__ == "__main__":

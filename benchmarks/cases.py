@@ -35,19 +35,17 @@ CASES = [
     Case("first-map", None, "", ui.first_map, None, None),
     Case("route", LENGTH, "route", ui.route, "walk --track route.kml -o out.csv", py.route),
     Case("exposure", LENGTH, "route map", ui.exposure, f"walk --track {STREET} -o out.csv", py.exposure),
-    Case(
-        "predict", LENGTH, "route map", ui.predict, f"predict {STREET} --greenery 10 -o out.csv", py.predict
-    ),
-    Case("plan", LENGTH, "route map", ui.plan, f"plan {STREET} --budget 100000 -o out.csv", py.plan),
+    Case("predict", LENGTH, "walk", ui.predict, f"predict {STREET} --greenery 10 -o out.csv", py.predict),
+    Case("plan", LENGTH, "walk", ui.plan, f"plan {STREET} --budget 100000 -o out.csv", py.plan),
     Case(
         "design",
         (TREES, "trees"),
-        "route map drawing",
+        "walk drawing",
         ui.design,
         f"design {STREET} design.dxf --crs {GRID} -o out.csv",
         py.design,
     ),
-    Case("report", LENGTH, "route map", ui.report, f"report {STREET} -o out.html", py.report),
+    Case("report", LENGTH, "walk", ui.report, f"report {STREET} -o out.html", py.report),
     _signal("hrv", "ecg.edf", "ecg"),
     _signal("eeg", "eeg.edf", "eeg"),
     _signal("sound", "meter.csv", "sound"),

@@ -1,8 +1,13 @@
 """Each feature in Python. A function loads what a session would already hold, and returns the job."""
 
+import pickle
 from pathlib import Path
 
 ROUTE, MAP = Path("route.kml"), Path("map.osm.pbf")
+
+
+def _loaded(name):
+    return pickle.loads(Path(f"{name}.pickle").read_bytes())
 
 
 def route():
@@ -19,12 +24,10 @@ def exposure():
 
 
 def _street():
-    from streetphys_core.places.fill import with_exposure
-    from streetphys_core.readers.osm import read_extract
     from streetphys_core.response.model import load_model
 
-    extract = read_extract(MAP)
-    return with_exposure(route()(), extract), load_model(), extract
+    walk, extract = _loaded("street")
+    return walk, load_model(), extract
 
 
 def predict():
@@ -79,23 +82,17 @@ def field_walk():
     return lambda: synchronise(read_walk(Path("track.gpx")), files, timezone="Europe/Helsinki")
 
 
-def _walks():
-    from streetphys_core.recordings.study import read_walks
-
-    return read_walks([Path("walks")])
-
-
 def analyse():
     from streetphys_core.analysis.report import analyse_walks
 
-    walks = _walks()
+    walks = _loaded("walks")
     return lambda: analyse_walks(walks)
 
 
 def train():
     from streetphys_core.response.train import train_model
 
-    walks = _walks()
+    walks = _loaded("walks")
     return lambda: train_model(walks, targets=["rmssd"])
 
 

@@ -29,7 +29,7 @@ from streetphys_core.sample.routes import sample_extract
 from streetphys_core.walk import DEFAULT_PACE_M_S
 from tests.places.town import blob
 
-MINUTES, TREES, WALKS, PHOTOS, POINTS = 10, 500, 10, 15, 43_000
+MINUTES, TREES, WALKS, PHOTOS, POINTS = 10, 500, 8, 10, 43_000
 GRID = "EPSG:3879"
 _ID_STEP = 10**11
 
@@ -75,7 +75,10 @@ class Inputs:
     @cached_property
     def walk(self):
         _ = self.map
-        return with_exposure(self.route, read_extract("map.osm.pbf"))
+        extract = read_extract("map.osm.pbf")
+        walk = with_exposure(self.route, extract)
+        pd.to_pickle((walk, extract), "street.pickle")
+        return walk
 
     @cached_property
     def drawing(self):
@@ -114,6 +117,7 @@ class Inputs:
         Path("walks").mkdir()
         for number, walk in enumerate(walks):
             walk.to_csv(f"walks/{number:03}.csv", index=False)
+        pd.to_pickle(walks, "walks.pickle")
         return walks
 
     @cached_property

@@ -27,12 +27,12 @@ _IDLE = '[data-test-script-state="notRunning"]'
 
 @dataclass
 class Dashboard:
-    """A server, its workspace and the tab of the case in hand."""
+    """A server, its workspace and a tab."""
 
     url: str
     workspace: Workspace
     inputs: Inputs
-    page: Page = None
+    page: Page
 
     @cached_property
     def route(self):
@@ -44,6 +44,13 @@ class Dashboard:
         self.page.goto(f"{self.url}/{address}")
         self.page.wait_for_function("runs > 0")
         settle(self.page)
+        self.check()
+
+    def check(self):
+        if problems := self.page.locator(
+            "[data-testid=stException], [data-testid=stAlertContentError]"
+        ).all():
+            raise RuntimeError(problems[0].inner_text())
 
     def run(self, action):
         """Act, and wait until the script has run and the browser has painted its result."""
@@ -133,12 +140,12 @@ def report(app):
 
 def recordings(app, *files):
     app.open("Recordings")
+    sample = app.page.get_by_text("these are simulated")
+    sample.wait_for()
 
     def act():
         app.drop(["track.gpx", *files])
-        app.page.get_by_role("combobox", name="time zone").wait_for()
-        app.page.get_by_text("Until then, these are simulated").wait_for(state="detached")
-        app.page.wait_for_function("!document.querySelector('[data-testid=stFileChipIconSpinner]')")
+        sample.wait_for(state="detached")
         app.painted()
 
     return act
@@ -175,8 +182,6 @@ def score(app):
 
     def act():
         app.drop(sorted(Path("photos").iterdir()))
-        app.page.wait_for_function("!document.querySelector('[data-testid=stFileChipIconSpinner]')")
-        app.painted()
         button(app.page, "Score them").click()
         app.page.get_by_role("img", name="coloured by what is in view").wait_for()
 

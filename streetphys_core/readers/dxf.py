@@ -113,7 +113,7 @@ def _circle(entity: Any) -> Floats | None:
         return None
     if not radius or entity.dxf.extrusion != (0, 0, 1):
         return None
-    return np.array([centre.x, centre.y]) + radius * _UNIT_CIRCLE
+    return np.asarray(np.array([centre.x, centre.y]) + radius * _UNIT_CIRCLE)
 
 
 def _corners(curve: ezdxf.path.Path) -> list[tuple[float, float]]:
