@@ -1,7 +1,9 @@
 """Tables to files that spreadsheets and GIS programs open safely, and that our readers read back."""
 
+import io
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -109,13 +111,20 @@ def _parquet(table: pd.DataFrame, path: Path) -> None:
     plain.to_parquet(path, index=False)
 
 
+@contextmanager
+def _in_memory(path: Path) -> Iterator[io.BytesIO]:
+    """Saved when whole, so that a full disk is a plain OSError and not a library's own account of it."""
+    yield (file := io.BytesIO())
+    path.write_bytes(file.getbuffer())
+
+
 def _xlsx(table: pd.DataFrame, path: Path) -> None:
     import xlsxwriter
 
     if len(table) > _SHEET_ROWS:
         raise InputError(f"{path.name} would have more rows than a sheet holds. Save it as CSV or Parquet.")
     plain = _for_people(_flat(table))
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    with _in_memory(path) as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         # Left to itself, `write` turns text into formulas and links.
         sheet.add_write_handler(str, lambda _, row, column, text, *__: sheet.write_string(row, column, text))
@@ -148,12 +157,14 @@ def _features(table: pd.DataFrame, path: Path) -> None:
         fields.columns = _apart_in_any_case(list(fields))
     else:
         options = {"driver": "GeoJSON", "RFC7946": "YES", "SIGNIFICANT_FIGURES": "15"}
+    layer = gpd.GeoDataFrame(fields, geometry=shapes.to_numpy(), crs=WGS84)
     try:
-        gpd.GeoDataFrame(fields, geometry=shapes.to_numpy(), crs=WGS84).to_file(
-            path, layer="streetphys", index=False, **options
-        )
+        with _in_memory(path) as file:
+            layer.to_file(file, layer="streetphys", index=False, **options)
     except (DataLayerError, DataSourceError) as error:
-        raise OSError(str(error)) from error
+        raise InputError(
+            f"{path.name} cannot hold these columns ({str(error)[:100]}). Save as CSV."
+        ) from error
 
 
 def _apart_in_any_case(names: list[str]) -> list[str]:

@@ -69,8 +69,9 @@ def survey(cells: pd.Series) -> tuple[float, set[DecimalMark]]:
     point, comma = _spelled_with(sample)
     if not (point | comma).all():
         point, comma = _spelled_with(_undressed(sample))
-    proofs: dict[DecimalMark, bool] = {".": (point & ~comma).any(), ",": (comma & ~point).any()}
-    return float((point | comma).mean()) if len(sample) else 1.0, {mark for mark in proofs if proofs[mark]}
+    alone: dict[DecimalMark, Mask] = {".": point & ~comma, ",": comma & ~point}
+    share = float((point | comma).mean()) if len(sample) else 1.0
+    return share, {mark for mark in alone if alone[mark].any()}
 
 
 def _cast(cells: pd.Series, marks: bytes | None = None) -> pd.Series:

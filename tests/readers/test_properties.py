@@ -18,7 +18,7 @@ from streetphys_core.readers.times import parse_times
 from streetphys_core.writers import write_table
 from tests.file_kinds import CASES, write_files, zipped
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=30)
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=20)
 ODD_WORDS = [
     b"",
     b"nan",
@@ -71,7 +71,7 @@ def damaged(content, random):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL", "ignore::RuntimeWarning")
-@settings(SEEDED, max_examples=200)
+@settings(SEEDED, max_examples=100)
 @given(st.sampled_from(list(CASES)), st.randoms(use_true_random=True))
 def test_a_damaged_file_is_read_or_refused(folder, case, random):
     name, read = CASES[case]

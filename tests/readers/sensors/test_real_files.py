@@ -190,3 +190,13 @@ def test_a_file_cut_short_is_refused(real_data, tmp_path, name, share):
     path.write_bytes(content[: int(len(content) * share)])
     with pytest.raises(InputError, match=path.name):
         read_device(path)
+
+
+@pytest.mark.parametrize("name", ["clock_resets.xdf", "biopac_r42_test.acq"])
+def test_a_damaged_recording_gives_our_message_alone(real_data, tmp_path, caplog, name):
+    (tmp_path / name).write_bytes(
+        (real_data / "devices" / "physio" / name).read_bytes()[:20_000] + b"\7" * 99
+    )
+    with pytest.raises(InputError, match=name):
+        read_device(tmp_path / name)
+    assert not caplog.records
