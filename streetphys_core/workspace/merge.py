@@ -40,7 +40,8 @@ def merge(source: Workspace, workspace: Workspace) -> Merged:
             for item in (item for item in items if kind_of(item) is kind):
                 document = _referring(portable_document(source, item), ids)
                 assert isinstance(document, Named)
-                for other in own:
+                numbered = re.compile(rf"{re.escape(document.name)}( \(\d+\))?")
+                for other in (one for one in own if numbered.fullmatch(one.name)):
                     if _holds_all(workspace, f"{folder}/{other.id}", document, source, items[item]):
                         ids[item] = other.id
                         result.present.append(item)
@@ -80,19 +81,15 @@ def _rewrite(source: Workspace, item: str, document: Document) -> None:
 
 
 def _holds_all(workspace: Workspace, own: str, document: Named, source: Workspace, names: list[str]) -> bool:
-    """Whether the workspace's thing `own` has this document, give or take a number, and all these files."""
+    """Whether the workspace's thing `own` has this document, by whatever name, and all these files."""
     try:
         other = portable_document(workspace, own)
     except WorkspaceError:
         return False
     assert isinstance(other, Named)
     pairs = {source.root / name: workspace.root / own / name.split("/", 2)[2] for name in names}
-    return (
-        re.fullmatch(rf"{re.escape(document.name)}( \(\d+\))?", other.name) is not None
-        and other == document.changed(id=other.id, name=other.name, revision=other.revision)
-        and all(
-            ours.is_file() and filecmp.cmp(theirs, ours, shallow=False)
-            for theirs, ours in pairs.items()
-            if ours != workspace.root / document_of(own)
-        )
+    return other == document.changed(id=other.id, name=other.name, revision=other.revision) and all(
+        ours.is_file() and filecmp.cmp(theirs, ours, shallow=False)
+        for theirs, ours in pairs.items()
+        if ours != workspace.root / document_of(own)
     )
