@@ -54,6 +54,7 @@ def plan(page):
         report.value.save_as(path := Path(folder) / "report.html")
         page.goto(path.as_uri())
         page.set_viewport_size({"width": 1366, "height": 1400})
+        page.locator("#findings").evaluate("part => { part.style.cssText = 'margin: -24px; padding: 24px' }")
         save(page.locator("#findings").screenshot(), "report")
 
 

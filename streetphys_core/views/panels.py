@@ -53,14 +53,13 @@ def headline_html(comparison: Comparison, rows: Mask) -> str:
     for target in comparison.model.targets:
         here, overall = comparison.change(target, rows), comparison.change(target)
         card = comparison.model.card.targets[target]
-        doubt = (
-            "" if card.beats_constant else '<span class="chip assumed">not shown to beat a constant</span>'
-        )
+        doubt = f' <span class="chip assumed" title="{escape(card.caveat)}">unproven</span>'
         tiles.append(
-            f'<div class="tile"><div class="quiet">{escape(title(target))} on this stretch</div>'
+            f'<div class="tile"><div class="quiet">{escape(title(target))} on this stretch'
+            f"{doubt * (not card.beats_constant)}</div>"
             f"<div>{_change(here)}</div>"
             f'<div class="quiet">{format_value(target, here.before)} → {format_value(target, here.after)}'
-            f" · whole route {format_percent(overall.percent)}</div>{doubt}</div>"
+            f" · whole route {format_percent(overall.percent)}</div></div>"
         )
     return f'<div class="tiles">{"".join(tiles)}</div>'
 

@@ -33,12 +33,13 @@ def numbers_html(comparison: Comparison, rows: Mask | None = None) -> str:
     tiles = []
     for target in comparison.model.targets[:_NUMBERS]:
         change, meaning = comparison.change(target, rows), quantity(target)
-        caveat = comparison.model.card.targets[target].caveat
-        notes = filter(None, (meaning.technical, *(part.partition(":")[0] for part in caveat.split(". "))))
+        card = comparison.model.card.targets[target]
+        doubt = card.caveat.partition(":")[0] if card.beats_constant else "Unproven"
+        notes = filter(None, (meaning.technical, doubt))
         tiles.append(
             f'<div class="number {_TONES[change.verdict]}"><span>{escape(meaning.label)}</span>'
             f"<b>{format_percent(change.percent) if change.percent else '0%'}</b><em>{change.words}</em>"
-            f'<small title="{escape(caveat)}">{"<br>".join(map(escape, notes))}</small></div>'
+            f'<small title="{escape(card.caveat)}">{"<br>".join(map(escape, notes))}</small></div>'
         )
     where = "over the whole route" if rows is None else "on this stretch"
     return (
