@@ -113,7 +113,7 @@ def _parquet(table: pd.DataFrame, path: Path) -> None:
 
 @contextmanager
 def _in_memory(path: Path) -> Iterator[io.BytesIO]:
-    """Saved when whole, so that a full disk is a plain OSError and not a library's own account of it."""
+    """Saved when whole, since on a full disk GDAL can leave a GeoJSON file cut short and report nothing."""
     yield (file := io.BytesIO())
     path.write_bytes(file.getbuffer())
 
@@ -124,14 +124,17 @@ def _xlsx(table: pd.DataFrame, path: Path) -> None:
     if len(table) > _SHEET_ROWS:
         raise InputError(f"{path.name} would have more rows than a sheet holds. Save it as CSV or Parquet.")
     plain = _for_people(_flat(table))
-    with _in_memory(path) as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        # Left to itself, `write` turns text into formulas and links.
-        sheet.add_write_handler(str, lambda _, row, column, text, *__: sheet.write_string(row, column, text))
-        sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, list(plain))
-        for number, row in enumerate(plain.to_numpy(object, na_value=None).tolist(), start=1):
-            sheet.write_row(number, 0, row)
+    try:
+        with _in_memory(path) as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+            sheet = book.add_worksheet()
+            # Left to itself, `write` turns text into formulas and links.
+            sheet.add_write_handler(str, lambda _, row, at, text, *__: sheet.write_string(row, at, text))
+            sheet.freeze_panes(1, 0)
+            sheet.write_row(0, 0, list(plain))
+            for number, row in enumerate(plain.to_numpy(object, na_value=None).tolist(), start=1):
+                sheet.write_row(number, 0, row)
+    except xlsxwriter.exceptions.FileCreateError as error:  # It wraps the OSError of its temporary files.
+        raise error.args[0] from None
 
 
 def _features(table: pd.DataFrame, path: Path) -> None:
