@@ -75,7 +75,7 @@ def test_districts_show_correlations_as_text_and_mark_simulated_prices(open_part
         row = downloaded(made[name]).iloc[0]
         assert (row["price_source"], row["data_label"]) == ("simulated", "Planted scores")
     app.number_input("districts-least").set_value(500).run()
-    assert "Lower the least number" in app.info[0].value
+    assert "Lower that number" in app.info[0].value
 
 
 @pytest.mark.parametrize(

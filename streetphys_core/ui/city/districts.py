@@ -37,7 +37,7 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
         _offer(with_labels(districts.weights, city), "fusion-weights")
     if districts.table[FUSED].isna().all():
         st.info(
-            f"No district has {least_points:,} points with every score. Ask for fewer on the right, "
+            f"No district has {least_points:,} points with every score. Lower that number on the right, "
             "or add more points."
         )
     else:
@@ -48,7 +48,7 @@ def show(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
 def _show_prices(districts: Districts, city: City) -> None:
     heading("Fused score and prices")
     if city.prices is None:
-        st.info("To compare scores with prices, add one for each district or each sale under **Its data**.")
+        st.info("Add a table of prices, for each district or each sale, under **Its data**.")
         return
     if districts.table[[FUSED, "price"]].dropna().empty:
         st.info(
