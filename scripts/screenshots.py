@@ -97,6 +97,7 @@ def study(page):
         for seed, walker in enumerate(("P01", "P02", "P03")):
             (folder := Path(scratch) / "my-study" / walker).mkdir(parents=True)
             write_field_day(folder, seed=seed)
+            (folder / "simulated_sound_labels.txt").unlink()  # It would need a manifest to say its start.
         box = page.get_by_role("textbox", name="The study's folder")
         box.fill(str(folder.parent))
         box.press("Enter")
