@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import geopandas as gpd
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -25,6 +26,8 @@ def blocks(language):
 def users_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("route.gpx").write_text(gpx())
+    trees = gpd.points_from_xy([24.9450, 24.9452], [60.16735, 60.16736], crs=4326)
+    gpd.GeoDataFrame({"type": ["tree", "tree"]}, geometry=trees).to_file("trees.geojson")
     shutil.copy(sample_extract_path(), "city.osm.pbf")
     day = write_field_day(tmp_path)
     for path, name in (
