@@ -11,7 +11,10 @@ _PAUSE_S = 0.4
 
 @dataclass
 class DraftKeeper:
-    """Writes in the background once the edits pause, so that a drag costs one write."""
+    """Writes in the background once the edits pause, so that a drag is not written move by move.
+
+    The first write is made at once, so that a full disk is told before the user relies on the draft.
+    """
 
     file: DraftFile
     source: SavedDraft | None = None
@@ -38,8 +41,8 @@ class DraftKeeper:
             return
         if self._timer:
             self._timer.cancel()
-        self._held = draft
-        if draft is None:
+        first, self._held = self._held in (None, self.source), draft
+        if first or draft is None:
             self._write()
         else:
             self._timer = Timer(_PAUSE_S, self._write)

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from streetphys_core.ui.page import plain
+from streetphys_core.ui.page import explained, plain
 from streetphys_core.workspace.jobs import Job, cancel_job, job_progress, list_jobs
 from streetphys_core.workspace.store import Workspace
 
@@ -21,5 +21,5 @@ def follow_job(
     with st.container(horizontal=True, vertical_alignment="bottom"):
         last: dict[str, Any] = reports[-1] if reports else {"done": 0.0, "label": "Starting"}
         st.progress(min(float(last["done"]), 1.0), plain(last["label"]))
-        st.button("Cancel", key=f"cancel-{job.id}", on_click=cancel_job, args=(workspace, job))
+        st.button("Cancel", key=f"cancel-{job.id}", on_click=explained()(cancel_job), args=(workspace, job))
     show(reports)

@@ -121,11 +121,12 @@ def follow_sliders(draft: Draft, lens: Lens, zones: Sequence[RiskZone], stage: S
     scope = f"{street.route.id}-{draft.edits}-{id(street.model)}"
     sliders = lever_sliders(street.model, draft.current)
     live_sliders(sliders, lambda moved: draft.edit(**moved), key="levers", scope=scope)
+    keep_draft(draft)
+    unsaved = "Not saved yet." if draft.keeper.problem else "Not saved yet; kept as a draft."
     notes = [
         cost_words(costs),
         *doubt_words(draft.scenario.in_catalogue(draft.catalogue), street.model.card),
         outside_words(street.walk, comparison.proposed),
-        "Not saved yet; kept as a draft." * draft.unsaved,
+        unsaved * draft.unsaved,
     ]
     quiet(" ".join(filter(None, notes)))
-    keep_draft(draft)

@@ -78,11 +78,10 @@ def test_a_draft_that_its_tab_has_changed_is_not_removed_by_another(workspace, r
     assert [one.scenario.interventions[0].spl_db for one in list_drafts(workspace, route)[0]] == [-3, -2]
 
 
-def test_a_drag_is_written_once_and_a_failure_is_told(workspace, route):
+def test_a_drag_is_not_written_move_by_move_and_a_failure_is_told(workspace, route):
     keeper = DraftKeeper(DraftFile(workspace, route))
-    with workspace.writing():  # A busy workspace holds up no slider.
-        for step in range(1, 9):
-            keeper.hold(SavedDraft(scenario=Scenario.single(spl_db=-step)))
+    for step in range(1, 9):
+        keeper.hold(SavedDraft(scenario=Scenario.single(spl_db=-step)))
     written()
     (draft,), _ = list_drafts(workspace, route)
     assert draft.scenario.interventions[0].spl_db == -8

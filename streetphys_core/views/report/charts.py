@@ -119,6 +119,8 @@ def _trace(trace: Figure, across: ToPixels, down: ToPixels) -> str:
     if "fill" in trace:
         return tag("path", d=d, **_fill(trace["fillcolor"]))
     line = trace["line"]
+    if not line["width"]:
+        return ""
     dashes = _DASHES.get(line.get("dash"))
     return tag(
         "path",
