@@ -83,16 +83,18 @@ def _layers(folder):
     drawing = ezdxf.new("R2000")
     drawing.blocks.new("tree").add_circle((0, 0), 3)
     drawing.modelspace().add_blockref("tree", (385_600, 6_672_100))
-    drawing.modelspace().add_hatch().paths.add_polyline_path([(385_600, 6_672_100), (385_610, 6_672_100), (385_600, 6_672_110)])
+    drawing.modelspace().add_hatch().paths.add_polyline_path(
+        [(385_600, 6_672_100), (385_610, 6_672_100), (385_600, 6_672_110)]
+    )
     drawing.modelspace().add_lwpolyline(layer.geometry[0].coords, dxfattribs={"layer": "hedge"})
     drawing.saveas(folder / "design.dxf")
 
 
 def _recordings(folder):
     wave = np.sin(np.arange(1000) / 7)
-    edfio.Edf([edfio.EdfSignal(wave, 250, label="ECG")], annotations=[edfio.EdfAnnotation(1, None, "go")]).write(
-        folder / "ecg.edf"
-    )
+    edfio.Edf(
+        [edfio.EdfSignal(wave, 250, label="ECG")], annotations=[edfio.EdfAnnotation(1, None, "go")]
+    ).write(folder / "ecg.edf")
     wavfile.write(folder / "street.wav", 8000, (wave * 9000).astype(np.int16))
     (folder / "polar.hrm").write_text(
         "[Params]\nDate=20240621\nStartTime=14:30:00.0\nLength=00:00:03.2\nInterval=238\n\n[HRData]\n800\n810\n790\n805\n"
@@ -110,7 +112,8 @@ def _pictures(folder):
 
 
 _FILES = {
-    read_walk: "walk.gpx walk.gpx.gz walk.tcx walk.xlsx walk.parquet line.kml line.kmz line.geojson line.gpkg line.zip",
+    read_walk: "walk.gpx walk.gpx.gz walk.tcx walk.xlsx walk.parquet "
+    "line.kml line.kmz line.geojson line.gpkg line.zip",
     read_layer: "line.kml line.geojson",
     read_design: "design.dxf line.kml line.geojson line.zip",
     read_device: "ecg.edf street.wav polar.hrm e4.zip labels.txt ecg.csv",

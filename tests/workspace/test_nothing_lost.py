@@ -34,6 +34,7 @@ from streetphys_core.workspace.store import Workspace
 from streetphys_core.workspace.training import start_training
 from streetphys_core.workspace.transitions import load_edits, save_edits
 from streetphys_core.workspace.workshops import route_room
+from streetphys_core.writers import write_table
 from tests.pictures import numbered_photos
 from tests.places.town import features
 from tests.streets import straight_street
@@ -185,6 +186,14 @@ def test_a_full_disk_gives_a_message_and_changes_nothing(tmp_path, write):
     with pytest.raises(StreetPhysError, match=r"too large|Free some space"), full_disk():
         write(workspace)
     assert files(Workspace(tmp_path)) == before
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".geojson", ".gpkg"])
+def test_a_full_disk_keeps_an_earlier_export(tmp_path, suffix):
+    (path := tmp_path / f"walk{suffix}").write_text("earlier")
+    with pytest.raises(WorkspaceError, match="could not be saved"), full_disk():
+        write_table(WALK.head(2), path)
+    assert path.read_text() == "earlier"
 
 
 def test_a_full_disk_can_still_be_freed(filled):
