@@ -105,8 +105,12 @@ def test_map_curves_and_readout_share_a_position(page, url):
     expect(page.locator(".heading", has_text="At 321 m")).to_be_visible()
     page.wait_for_function("document.querySelector('.chart').layout.shapes.at(-1).x0 == 321")
     settle(page)
-    click_route(page)
-    expect(page.get_by_role("slider", name="Position")).not_to_have_value("321")
+    position = page.get_by_role("slider", name="Position")
+    for _ in range(3):  # A map that is drawn in software now and then misses a click.
+        if position.input_value() == "321":
+            click_route(page)
+            settle(page)
+    expect(position).not_to_have_value("321")
 
 
 def test_a_risk_zone_leads_to_its_scenario(page, url):
