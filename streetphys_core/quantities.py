@@ -123,6 +123,15 @@ QUANTITIES = {
     "talk": _heard("Talk", default=0.2),
     "construction": _heard("Construction sound", default=0.0),
     "shade": _share("Shade", "share of the direct sun kept off", ramp="green", sides=("Sunny", "Shaded")),
+    # Ours runs from -1 to 1. It has no limits here, since a study may bring ratings on a scale of its own.
+    "pleasantness": Quantity(
+        "Pleasant sound",
+        "ISO 12913 pleasantness",
+        better=1,
+        digits=2,
+        when_higher="more pleasant",
+        when_lower="less pleasant",
+    ),
     "rmssd": Quantity("Calm", "RMSSD", "ms", low=0, better=1, when_higher="calmer", when_lower="more tense"),
     "beta_alpha": Quantity(
         "Alertness",
