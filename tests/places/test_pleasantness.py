@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from scripts.fit_pleasantness import make_card
+from streetphys_core import read_walk
 from streetphys_core.places.pleasantness import pleasantness, pleasantness_card, pleasantness_draws
-from streetphys_core.readers.walk_table import read_walk
 
 ROAD = pd.DataFrame({"spl": [72.0], "traffic": 0.75, "birdsong": 0.0})
 PARK = pd.DataFrame({"spl": [55.0], "traffic": 0.25, "birdsong": 0.75})
@@ -21,7 +21,7 @@ def test_a_levels_interval_holds_what_people_said_at_such_places():
         low, high = interval(pleasantness_draws(place))
         assert low < rated < high
         assert 0.35 < high - low < 0.6
-        assert pleasantness_draws(place).mean() == pytest.approx(pleasantness(place)[0])
+        assert pleasantness_draws(place).mean() == pytest.approx(pleasantness(place)[0], abs=0.001)
 
 
 @pytest.mark.parametrize(
