@@ -80,7 +80,7 @@ class Fitted:
 
     def effect(self, inputs: Floats) -> Floats:
         """The members' mean change along gapless (seconds, inputs)."""
-        return np.asarray(run_network(self.network, inputs[:, self.used]).mean(axis=0))
+        return np.asarray(run_network(self.network, inputs).mean(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,15 +174,15 @@ def _starting_network(terms: Sequence[Term], sizes: Floats, windows: Windows, ga
     timings = [_nearest_timing(term.timing) for term in terms]
     stages = max((stages for _, stages in timings), default=0)
     cells = len(terms) + stages
-    network = Ensemble(members=len(sizes), inputs=len(used), cells=cells)
-    network.centre[:] = torch.tensor(windows.centre[used])
-    network.spread[:] = torch.tensor(windows.spread[used])
-    network.gate[:] = torch.tensor(gate[used])
+    network = Ensemble(members=len(sizes), inputs=len(gate), units=2 * len(used), cells=cells)
+    network.centre[:] = torch.tensor(windows.centre)
+    network.spread[:] = torch.tensor(windows.spread)
+    network.gate[:] = torch.tensor(gate)
     network.target_spread[:] = windows.target_spread
 
     # ReLU(x) - ReLU(-x) is x, and their sum is the bend |x|.
     both_signs = torch.tensor([1.0, -1.0])
-    network.project[:] = torch.kron(torch.diag(1 / network.gate), both_signs[:, None])
+    network.project[:] = torch.kron(torch.diag(1 / network.gate)[used], both_signs[:, None])
     network.out[:] = both_signs
 
     def connect(cell: int, stages_to_go: int) -> None:
@@ -255,7 +255,7 @@ class _Loss:
         self.blocks = int(windows.known.sum())
         self.inputs, self.weights, self.target, self.halves = (
             torch.tensor(values, dtype=torch.float32)
-            for values in (windows.inputs[..., used], windows.weights, left, halves)
+            for values in (windows.inputs, windows.weights, left, halves)
         )
         self.windows = torch.arange(len(self.inputs))
         with torch.no_grad():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -96,7 +97,7 @@ def load_model(folder: str | Path | None = None) -> ResponseModel:
             name: _network(tensors, f"{number}.", card, target)
             for number, (name, target) in enumerate(card.targets.items())
         }
-    except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
+    except (SafetensorError, KeyError, ValueError, IndexError, RuntimeError) as error:
         raise true_cause(error, folder) or mismatch from error
     return ResponseModel(card, networks)
 
@@ -109,7 +110,27 @@ def _network(
     if card.mode == "forecast":
         network = Forecaster(len(card.inputs), make_options(**card.options))
     else:
-        members, _, cells = state["bias"].shape
-        network = Ensemble(members=members, inputs=len(target.used), cells=cells)
+        if state["project"].ndim == 3:
+            state = _with_one_projection(state, [list(card.inputs).index(name) for name in target.used], card)
+        members, _, cells, units = state["feed"].shape
+        network = Ensemble(members=members, inputs=len(card.inputs), units=units, cells=cells)
     network.load_state_dict(state)
     return network
+
+
+def _with_one_projection(state: dict[str, Tensor], used: list[int], card: ModelCard) -> dict[str, Tensor]:
+    """The same network from weights of format 1, where each member projects only the `used` inputs."""
+
+    def for_all_inputs(values: Tensor, otherwise: float) -> Tensor:
+        full = values.new_full((*values.shape[:-1], len(card.inputs)), otherwise)
+        return full.index_copy(-1, torch.tensor(used, dtype=torch.long), values)
+
+    own_units = torch.einsum("mpcu,mn->mpcnu", state["feed"], torch.eye(len(state["feed"])))
+    return state | {
+        "centre": for_all_inputs(state["centre"], 0),
+        "spread": for_all_inputs(state["spread"], 1),
+        "gate": for_all_inputs(state["gate"], 1),
+        "project": for_all_inputs(state["project"].flatten(0, 1), 0),
+        "project_bias": state["project_bias"].flatten(),
+        "feed": own_units.flatten(3),
+    }

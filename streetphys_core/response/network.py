@@ -24,10 +24,11 @@ CELL_SIZE = 0.01
 _TO_UNIT_SIZE = 2 / CELL_SIZE  # An output gate at rest lets half through.
 
 WINDOWS_AT_ONCE = 128
+ROWS_AT_ONCE = 2048
 
 
 class Ensemble(nn.Module):
-    """Independent small networks for one target, which run side by side as one block-diagonal LSTM.
+    """Small LSTMs for one target, which share a gate and a projection and run side by side as one.
 
     A cell listens only to the cells before it. With no loop, a uniform street has exactly one
     steady state, so the network can start in it and cannot drift, however long the route.
@@ -39,16 +40,16 @@ class Ensemble(nn.Module):
     target_spread: Tensor
     offset: Tensor
 
-    def __init__(self, *, members: int, inputs: int, cells: int) -> None:
+    def __init__(self, *, members: int, inputs: int, units: int, cells: int) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(inputs))
         self.register_buffer("spread", torch.ones(inputs))
         self.register_buffer("gate", torch.ones(inputs))
         self.register_buffer("target_spread", torch.ones(1))
         self.register_buffer("offset", torch.zeros(members))
-        self.project = nn.Parameter(torch.zeros(members, 2 * inputs, inputs))
-        self.project_bias = nn.Parameter(torch.zeros(members, 2 * inputs))
-        self.feed = nn.Parameter(torch.zeros(members, 4, cells, 2 * inputs))
+        self.project = nn.Parameter(torch.zeros(units, inputs))
+        self.project_bias = nn.Parameter(torch.zeros(units))
+        self.feed = nn.Parameter(torch.zeros(members, 4, cells, units))
         self.recurrent = nn.Parameter(torch.zeros(members, 4, cells, cells))
         self.bias = nn.Parameter(torch.zeros(members, 4, cells))
         self.read = nn.Parameter(torch.zeros(members, 2, cells))
@@ -60,24 +61,33 @@ class Ensemble(nn.Module):
         members, _, cells = self.bias.shape
         if not cells:
             return inputs.new_zeros(*inputs.shape[:2], members)
-        gated = (inputs - self.centre) / self.spread * self.gate
-        projected = torch.relu(gated @ self.project.flatten(0, 1).T + self.project_bias.flatten())
-        feed, recurrent, bias = self._lstm_weights()
-        state = _steady_state(projected[:, 0] @ feed.T + bias, recurrent, depth=cells)
-        weights = [feed, recurrent, bias, torch.zeros_like(bias)]
-        # nn.LSTM would own its weights; these are assembled from the members' on every call.
-        hidden, *_ = torch.lstm(projected, state, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
-        read = hidden @ _block_diagonal(self.read).T * _TO_UNIT_SIZE + self.read_bias.flatten()
-        change = (torch.unflatten(torch.relu(read), -1, (members, 2)) * self.out).sum(-1)
+        projected = self.projected(inputs)
+        size = self.bias.new_tensor([CELL_SIZE if part == CANDIDATE else 1 for part in range(4)])[:, None]
+        feed, bias = self.feed * size[..., None], self.bias * size
+        recurrent = self.recurrent.tril(-1) * size[..., None] * _TO_UNIT_SIZE
+        state = _steady_state(feed @ projected[:, 0].T + bias[..., None], recurrent)
+        hidden = state[0].transpose(0, 1)
+        if inputs.shape[1] > 1:
+            # nn.LSTM would own its weights; these are assembled from the members' on every call.
+            apart = torch.einsum("mpij,mn->pminj", recurrent, torch.eye(members)).flatten(3)
+            feed, bias = feed.transpose(0, 1).flatten(0, 2), bias.transpose(0, 1).flatten()
+            weights = [feed, apart.flatten(0, 2), bias, torch.zeros_like(bias)]
+            learning = torch.is_grad_enabled()
+            hidden, *_ = torch.lstm(projected, state, weights, True, 1, 0.0, learning, False, True)
+        read = torch.einsum("wsmc,mrc->wsmr", torch.unflatten(hidden, -1, (members, cells)), self.read)
+        change = (torch.relu(read * _TO_UNIT_SIZE + self.read_bias) * self.out).sum(-1)
         return change * self.target_spread - self.offset
 
-    def _lstm_weights(self) -> tuple[Tensor, Tensor, Tensor]:
-        size = self.bias.new_tensor([CELL_SIZE if part == CANDIDATE else 1 for part in range(4)])[:, None]
-        return (
-            _side_by_side(self.feed * size[..., None]),
-            _side_by_side(self.recurrent.tril(-1) * size[..., None] * _TO_UNIT_SIZE),
-            (self.bias * size).transpose(0, 1).flatten(),
-        )
+    def projected(self, inputs: Tensor) -> Tensor:
+        """What the LSTM is fed: (..., units) for (..., inputs) in their own units."""
+        gated = (inputs - self.centre) / self.spread * self.gate
+        return nn.functional.linear(gated, self.project, self.project_bias).relu()
+
+    def settled(self, streets: Floats) -> Floats:
+        """(rows, members) of change after a long time on each of the unrelated (rows, inputs)."""
+        batches = torch.tensor(streets, dtype=torch.float32)[:, None].split(ROWS_AT_ONCE)
+        with one_thread(), torch.no_grad():
+            return torch.cat([self(batch)[:, 0] for batch in batches]).double().numpy()
 
 
 class Forecaster(nn.Module):
@@ -196,20 +206,12 @@ def forecast_series(
     return samples.along_walks(network.in_units(run_forecaster(network, samples, alive).double().numpy()))
 
 
-def _steady_state(drive: Tensor, recurrent: Tensor, *, depth: int) -> tuple[Tensor, Tensor]:
-    """The LSTM's state after an endless constant `drive`. Each round settles one more cell of a member."""
-    hidden = cell = drive.new_zeros(len(drive), recurrent.shape[1])
-    for _ in range(depth):
-        admit, forget, candidate, output = torch.addmm(drive, hidden, recurrent.T).chunk(4, dim=1)
-        cell = admit.sigmoid() * candidate.tanh() / (-forget).sigmoid()
-        hidden = output.sigmoid() * cell.tanh()
-    return hidden[None], cell[None]
-
-
-def _block_diagonal(members: Tensor) -> Tensor:
-    joined: Tensor = torch.block_diag(*members)  # type: ignore[no-untyped-call]
-    return joined
-
-
-def _side_by_side(weights: Tensor) -> Tensor:
-    return torch.cat([_block_diagonal(part) for part in weights.unbind(1)])
+def _steady_state(drive: Tensor, recurrent: Tensor) -> tuple[Tensor, Tensor]:
+    """The LSTM's state after an endless constant `drive` of (members, 4, cells, walks), cell by cell."""
+    hidden = drive.new_zeros(len(drive), 0, drive.shape[3])
+    cells = []
+    for number, (own, links) in enumerate(zip(drive.unbind(2), recurrent.unbind(2), strict=True)):
+        admit, forget, candidate, output = torch.baddbmm(own, links[..., :number], hidden).split(1, dim=1)
+        cells.append(admit.sigmoid() * candidate.tanh() / (-forget).sigmoid())
+        hidden = torch.cat([hidden, output.sigmoid() * cells[-1].tanh()], dim=1)
+    return hidden.flatten(0, 1).T[None], torch.cat(cells, dim=1).flatten(0, 1).T[None]

@@ -61,8 +61,7 @@ class InputDoubt:
         for name, target in self.model.card.targets.items():
             found[name] = np.zeros(len(self.walk))
             if moved := [self.held + shifts[one] for one in target.used if one in shifts]:
-                used = [self.model.inputs.index(one) for one in target.used]
-                walks = np.stack([self.held, *moved])[..., used]
+                walks = np.stack([self.held, *moved])
                 curves = run_batch(ensembles(self.model)[name], walks).mean(axis=2)[:, 1:]
                 found[name] = np.linalg.norm(curves[1:] - curves[0], axis=0)
         return found
@@ -130,8 +129,8 @@ def predict(
     start = first_values(values) if start is None else start
     held = hold_through_gaps(np.vstack([start, values]))
     members = {}
-    for name, target in model.card.targets.items():
-        change = run_network(networks[name], held[:, [model.inputs.index(i) for i in target.used]])[:, 1:]
+    for name in model.targets:
+        change = run_network(networks[name], held)[:, 1:]
         members[name] = np.where(complete, at_level(change, typical[name], name, model), np.nan)
     mean = pd.DataFrame({name: curves.mean(axis=0) for name, curves in members.items()}, walk.index)
     outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
@@ -193,15 +192,16 @@ def hold_through_gaps(values: Floats) -> Floats:
 
 
 def run_network(network: Ensemble, held: Floats) -> Floats:
-    """(members, seconds) of change from the walker's level, for gapless (seconds, used inputs)."""
+    """(members, seconds) of change from the walker's level, for gapless (seconds, inputs)."""
     change = run_batch(network, held[None])[0].T
     # Rounding would otherwise wobble the steady state in its last digit.
-    unchanged = np.logical_and.accumulate((held == held[0]).all(axis=1))
+    read = held[:, network.project.any(dim=0).numpy()]
+    unchanged = np.logical_and.accumulate((read == read[0]).all(axis=1))
     return np.asarray(np.where(unchanged, change[:, :1], change))
 
 
 def run_batch(network: Ensemble, held: Floats) -> Floats:
-    """From gapless (walks, seconds, used inputs) to (walks, seconds, members) of change."""
+    """From gapless (walks, seconds, inputs) to (walks, seconds, members) of change."""
     with one_thread(), torch.no_grad():
         change: Floats = network(torch.tensor(held, dtype=torch.float32)).double().numpy()
     return change
@@ -210,14 +210,16 @@ def run_batch(network: Ensemble, held: Floats) -> Floats:
 def step_responses(model: ResponseModel, factor: str) -> pd.DataFrame:
     """The change in each target, by second, when `factor` rises for `HELD_S` and then falls back.
 
-    It rises from the card's reference street by a quarter of its training range.
+    It rises from the card's reference street by a quarter of its training range. A target on which the
+    factor has no detectable effect is given none.
     """
     street = pd.DataFrame(
         {name: seen.reference for name, seen in model.card.inputs.items()}, range(START_S + 2 * HELD_S)
     )
     street.loc[START_S : START_S + HELD_S - 1, factor] += _step_size(model, factor)
     values = predict(street, model).mean
-    return (values.iloc[START_S:] - values.iloc[0]).reset_index(drop=True)
+    unmoved = {name: 0.0 for name, target in model.card.targets.items() if factor not in target.used}
+    return (values.iloc[START_S:] - values.iloc[0]).reset_index(drop=True).assign(**unmoved)
 
 
 def half_effect_s(model: ResponseModel, factor: str, target: str) -> int:

@@ -256,7 +256,7 @@ def _response(
         fit_ensemble(find_start(walks, options.winsorise, follower), options, follower)
         for walks, follower in zip((split.training, series), followers, strict=True)
     )
-    fitted.network.offset[:] = torch.tensor(run_network(fitted.network, street[:, fitted.used])[:, 0])
+    fitted.network.offset[:] = torch.tensor(run_network(fitted.network, street)[:, 0])
     predictions = response_baselines(split, trial.change)
     predictions["model"] = at_walkers_levels(trial.effect, split.held_out, trial.change)
     better = bool(fitted.used) and beats(predictions["model"], predictions[CONSTANT], split.held_out)

@@ -2,6 +2,8 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from streetphys_core.errors import InputError
@@ -27,6 +29,14 @@ def test_saved_model_predicts_the_same_and_spares_other_files(shipped, street, f
     assert loaded.card == shipped.card
     assert predict(street, loaded).mean.equals(predict(street, shipped).mean)
     assert sorted(path.name for path in folder.iterdir()) == ["card.json", "notes.txt", "weights.safetensors"]
+
+
+def test_model_of_format_1_gives_the_numbers_that_it_gave_then():
+    model = load_model(Path(__file__).parents[1] / "fixtures/workspace-1/models/37cb73a20c96")
+    street = pd.DataFrame({"spl": np.repeat([50, 74, model.card.inputs["spl"].reference], 40)})
+    members = predict(street, model).members["strain"]
+    then = [[50.27028, 74.123794, 63.883179], [50.155513, 73.770298, 63.883179]]
+    np.testing.assert_allclose(members[[0, -1]][:, [0, 55, 90]], then, rtol=1e-6)
 
 
 def test_save_cut_short_between_the_files_keeps_the_earlier_model(shipped, folder, monkeypatch):
@@ -72,7 +82,8 @@ def test_newer_format_asks_for_an_update(folder):
 
 def test_card_edited_to_disagree_with_its_weights_is_refused(shipped, folder):
     target = shipped.card.targets["rmssd"].model_dump(mode="json")
-    edit_card(folder, targets={"rmssd": target | {"used": ["spl"]}})
+    inputs = {"spl": shipped.card.inputs["spl"].model_dump()}
+    edit_card(folder, inputs=inputs, targets={"rmssd": target | {"used": ["spl"]}})
     with pytest.raises(InputError, match="does not belong"):
         load_model(folder)
     edit_card(folder, targets={"rmssd": target | {"used": ["wind"]}})

@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from streetphys_core.response.network import CANDIDATE, CELL_SIZE, Ensemble
@@ -5,7 +6,7 @@ from streetphys_core.response.network import CANDIDATE, CELL_SIZE, Ensemble
 
 def test_each_member_is_a_stock_lstm_that_has_long_been_on_the_first_street():
     generator = torch.Generator().manual_seed(0)
-    network = Ensemble(members=3, inputs=2, cells=5).requires_grad_(False)
+    network = Ensemble(members=3, inputs=2, units=4, cells=5).requires_grad_(False)
     for weights in network.parameters():
         weights.normal_(0, 0.4, generator=generator)
     inputs = torch.randn(1, 50, 2, generator=generator)
@@ -21,7 +22,9 @@ def test_each_member_is_a_stock_lstm_that_has_long_been_on_the_first_street():
         )
         lstm.bias_ih_l0[:] = (network.bias[member] * size).flatten()
         lstm.bias_hh_l0.zero_()
-        hidden = lstm((warmed @ network.project[member].T + network.project_bias[member]).relu())[0]
+        hidden = lstm((warmed @ network.project.T + network.project_bias).relu())[0]
         read = hidden[0, 500:] * 2 / CELL_SIZE @ network.read[member].T + network.read_bias[member]
         expected = read.relu() @ network.out[member]
         torch.testing.assert_close(network(inputs)[0, :, member], expected, atol=1e-4, rtol=1e-4)
+        settled = network.settled(inputs[0, :1].numpy())
+        assert settled[0, member] == pytest.approx(float(expected[0]), abs=1e-4)

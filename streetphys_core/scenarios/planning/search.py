@@ -65,11 +65,9 @@ class Site:
         self.lengths = np.array([lot.end - lot.start for lot in self.lots])
         self.rows = np.array([lot.rows(walk) for lot in self.lots])
         self._street, self._along = street_values(walk), metres(walk)
-        self._used = model.card.targets[brief.target].used
-        every = input_values(walk, model.inputs)
-        self._values = every[:, [model.inputs.index(name) for name in self._used]]
+        self._values = input_values(walk, model.inputs)
         self._ways = [slice(None), slice(None, None, -1)] if brief.both_ways else [slice(None)]
-        self.known = np.array([np.isfinite(every.sum(axis=1))[way] for way in self._ways])
+        self.known = np.array([np.isfinite(self._values.sum(axis=1))[way] for way in self._ways])
         self._thin = np.array([thin_rows(walk)[way] for way in self._ways])
         self.today = self.curves({})[0]
 
@@ -84,7 +82,7 @@ class Site:
             new = {name: values for name, values in new.items() if name not in self.model.card.assumed}
         cases = max((len(effect) for effect in effects.values()), default=1)
         inputs = np.repeat(self._values[None, rows], cases, axis=0)
-        for index, name in enumerate(self._used):
+        for index, name in enumerate(self.model.inputs):
             seen = self.model.card.inputs[name]
             inputs[..., index] = new.get(name, inputs[..., index]).clip(seen.low, seen.high)
         return inputs
@@ -101,8 +99,8 @@ class Site:
 
     def _run(self, inputs: Floats, way: slice) -> Floats:
         today = self.changed({})[0, way]
-        turn = [-1 if name == "slope" and way.step else 1 for name in self._used]
-        start = np.broadcast_to(first_values(today), (len(inputs), 1, len(self._used)))
+        turn = [-1 if name == "slope" and way.step else 1 for name in self.model.inputs]
+        start = np.broadcast_to(first_values(today), (len(inputs), 1, len(self.model.inputs)))
         seconds = np.concatenate([start, inputs[:, way]], axis=1) * turn
         if np.isnan(today).any():
             seconds = np.array([hold_through_gaps(case) for case in seconds])
