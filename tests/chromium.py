@@ -39,6 +39,20 @@ _LAYERS_LOADED = """canvas => {
     return layers.length && layers.every(layer => layer.isLoaded) && !deck.layerManager.needsUpdate();
 }"""
 
+# Painting maps in software is half of a browser test's time. Picking paints off the screen, and stays on.
+PAINT_ONLY_WHEN_LOOKED_AT = """
+for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"]) {
+    const draw = WebGL2RenderingContext.prototype[name];
+    WebGL2RenderingContext.prototype[name] = function (...given) {
+        if (window.looking || this.getParameter(this.FRAMEBUFFER_BINDING)) draw.apply(this, given);
+    };
+}"""
+_LOOK = """(map, looking) => {
+    window.looking = looking;
+    const canvas = map.querySelector("canvas");
+    if (looking && canvas) window.deckOf?.(canvas)?.redraw("looked at");
+}"""
+
 
 def listens(port):
     with socket.socket() as probe:
@@ -143,14 +157,18 @@ def click_map(page, x, y, *, hold_ms=0):
 
 def map_pixels(page, index=0):
     """The RGB of a map, without the controls on its top and the legend on its left."""
-    box = page.locator('[data-testid="stDeckGlJsonChart"]').nth(index).bounding_box()
+    shown = page.get_by_test_id("stDeckGlJsonChart").nth(index)
+    box = shown.bounding_box()
     clip = {
         "x": box["x"] + 260,
         "y": box["y"] + 50,
         "width": box["width"] - 270,
         "height": box["height"] - 75,
     }
-    return np.asarray(Image.open(io.BytesIO(page.screenshot(clip=clip))).convert("RGB")).astype(int)
+    shown.evaluate(_LOOK, True)
+    picture = page.screenshot(clip=clip)
+    shown.evaluate(_LOOK, False)
+    return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB")).astype(int)
 
 
 def wait_for_route(page):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.chromium import CHROMIUM, TIMEOUT_S, chromium, new_page, serving
+from tests.chromium import CHROMIUM, PAINT_ONLY_WHEN_LOOKED_AT, TIMEOUT_S, chromium, new_page, serving
 
 expect.set_options(timeout=TIMEOUT_S * 1000)
 
@@ -64,6 +64,7 @@ def url(dashboard_on, module_workspace):
 def page(browser):
     """A tab that fails its test on a traceback, a script error or a request to any other host."""
     tab, hosts, errors = new_page(browser), set(), []
+    tab.add_init_script(PAINT_ONLY_WHEN_LOOKED_AT)
     tab.context.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
     tab.on("pageerror", errors.append)
     yield tab
