@@ -38,7 +38,10 @@ DayFirst = Annotated[
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, for numbers like 1.234.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Walk = Annotated[Path, typer.Argument(help="A walk table, or a recorded or drawn route.")]
-Model = Annotated[Path | None, typer.Option(help="A model's folder [default: the shipped model].")]
+Model = Annotated[
+    str | None,
+    typer.Option(help="A model's folder, or 'paper' for paper A's effects [default: the evidence's]."),
+]
 CatalogueFile = Annotated[
     Path | None, typer.Option("--catalogue", help="A table of measures and costs [default: placeholders].")
 ]

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 import pandas as pd
 import safetensors.torch
@@ -21,6 +22,8 @@ from streetphys_core.response.network import Ensemble, Forecaster
 from streetphys_core.response.options import make_options
 
 SHIPPED_MODEL = ASSETS / "response"
+PAPER_MODEL = ASSETS / "response_paper"
+PAPER: Final = "paper"
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
 _CHECKSUM = "weights_sha256"
@@ -75,14 +78,19 @@ def save_model(model: ResponseModel, folder: str | Path) -> None:
 
 
 def load_model(folder: str | Path | None = None) -> ResponseModel:
-    """The model in `folder`, or the shipped one."""
+    """The model in `folder`, or the default one, which follows the published evidence.
+
+    "paper" names the shipped model of paper A, unless you have saved a model in a folder of that name.
+    """
+    if folder == PAPER and not any(Path(PAPER, file).exists() for file in (CARD_FILE, WEIGHTS_FILE)):
+        folder = PAPER_MODEL
     folder = Path(folder or SHIPPED_MODEL)
     try:
         content, weights = (folder / CARD_FILE).read_bytes(), (folder / WEIGHTS_FILE).read_bytes()
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(
             f"{folder} does not hold a readable {CARD_FILE} and {WEIGHTS_FILE}. "
-            "Give the folder that `streetphys train` wrote."
+            f"Give the folder that `streetphys train` wrote, or {PAPER} for the model of paper A."
         ) from error
     card = parse_card(content, str(folder / CARD_FILE))
     mismatch = InputError(

@@ -11,7 +11,8 @@ from streetphys_core.atomic import replacing, write_bytes
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import SOUND_TYPES
 from streetphys_core.readers.osm import Extract
-from streetphys_core.sample.cohort import LAW, wander, with_physiology
+from streetphys_core.sample.cohort import wander, with_physiology
+from streetphys_core.sample.laws import PAPER
 from streetphys_core.sample.routes import route_walks
 from streetphys_core.walk import runs
 
@@ -64,8 +65,8 @@ def write_day_along(street: pd.DataFrame, folder: Path, *, seed: int = 42) -> Fi
     """The same files for any walk that has every input."""
     rng = np.random.default_rng(seed)
     sound = _sound(street, rng)
-    levels = pd.Series({target: response.level for target, response in LAW.items()})
-    walk = with_physiology(street.assign(**sound), levels, rng)
+    levels = pd.Series({target: response.level for target, response in PAPER.responses.items()})
+    walk = with_physiology(street.assign(**sound), PAPER, levels, rng)
     walk["time"] = TRACK_START.tz_convert("UTC") + pd.to_timedelta(walk["t"], unit="s")
 
     # The law speaks of windows by their ends, so the signal carries each value half a window earlier.

@@ -1,19 +1,33 @@
 """What a model knows, which model is in use, and a walker's own levels."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from streetphys_core.cards import ModelCard
-from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.model import PAPER, ResponseModel
 from streetphys_core.ui.choices import keep, recall
 from streetphys_core.ui.components import show_table
-from streetphys_core.ui.page import explained, heading, pick_saved, plain, quiet
+from streetphys_core.ui.page import by_id, explained, heading, plain, quiet
 from streetphys_core.views.models import gate_table, score_table, split_table, tidy_scores, verdicts
 from streetphys_core.views.palette import title
-from streetphys_core.workspace.kinds import SavedModel, remember
-from streetphys_core.workspace.models import model_in_use
+from streetphys_core.workspace.kinds import SavedModel
+from streetphys_core.workspace.models import ModelChoice, model_in_use, use_model
 from streetphys_core.workspace.store import Workspace
 
 SHIPPED = "The shipped model (simulated walks)"
+SHIPPED_PAPER = "Paper A’s far larger effects (simulated walks)"
+_SHIPPED_CHOICES: dict[str, ModelChoice] = {SHIPPED: None, SHIPPED_PAPER: PAPER}
+
+
+def model_choices(workspace: Workspace) -> dict[str, ModelChoice]:
+    """The saved models by their ids, and then the shipped ones by their names."""
+    return {**by_id(workspace.listing(SavedModel)), **_SHIPPED_CHOICES}
+
+
+def name_among(choices: dict[str, ModelChoice]) -> Callable[[str], str]:
+    """How a list shows each key of `model_choices`."""
+    return lambda key: saved.name if isinstance(saved := choices[key], SavedModel) else key
 
 
 def offer_model_card(workspace: Workspace, model: ResponseModel) -> None:
@@ -40,14 +54,15 @@ def show_card(card: ModelCard) -> None:
 @st.dialog("The model", width="medium")
 def _card_dialog(workspace: Workspace, model: ResponseModel) -> None:
     in_use = model_in_use(workspace)
-    key = f"model-in-use-{in_use.id if in_use else ''}"
-    st.session_state.setdefault(key, in_use.id if in_use else SHIPPED)
-    chosen = pick_saved(
-        workspace, SavedModel, "Model in use", only=lambda one: one.for_maps, shipped=SHIPPED, key=key
-    )
+    choices = model_choices(workspace)
+    usable = [id for id, one in choices.items() if not isinstance(one, SavedModel) or one.for_maps]
+    current = next(id for id in usable if choices[id] == in_use)
+    key = f"model-in-use-{current}"
+    st.session_state.setdefault(key, current)
+    chosen = choices[st.selectbox("Model in use", usable, format_func=name_among(choices), key=key)]
     if chosen != in_use:
         with explained():
-            remember(workspace, model=chosen.id if chosen else None)
+            use_model(workspace, chosen)
             del st.session_state[key]
             st.rerun()
     show_card(model.card)

@@ -21,9 +21,9 @@ from streetphys_core.street import Street, walk_of
 from streetphys_core.views.base_map import context_files
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
-from streetphys_core.workspace.kinds import Album, SavedMap, SavedModel, SavedRoute, Settings
+from streetphys_core.workspace.kinds import Album, SavedMap, SavedRoute, Settings
 from streetphys_core.workspace.maps import map_covering, map_path, reading_window
-from streetphys_core.workspace.models import load_saved, model_in_use
+from streetphys_core.workspace.models import ModelChoice, load_saved, model_in_use
 from streetphys_core.workspace.routes import add_examples, route_views, saved_street
 from streetphys_core.workspace.store import Workspace
 
@@ -97,7 +97,7 @@ def open_outlook(
 
 @st.cache_resource(max_entries=16, show_spinner=False)
 def _outlook(
-    workspace: Workspace, route: SavedRoute, saved: SavedModel | None, reverse: bool, levels: dict[str, float]
+    workspace: Workspace, route: SavedRoute, saved: ModelChoice, reverse: bool, levels: dict[str, float]
 ) -> Outlook:
     outbound, backdrop = _outbound(workspace, route)
     street, model = replace(outbound, reverse=reverse), open_saved_model(workspace, saved)
@@ -151,5 +151,5 @@ def open_model(workspace: Workspace) -> ResponseModel:
 
 
 @st.cache_resource(max_entries=6, show_spinner="Loading the model…")
-def open_saved_model(workspace: Workspace, saved: SavedModel | None) -> ResponseModel:
+def open_saved_model(workspace: Workspace, saved: ModelChoice) -> ResponseModel:
     return load_saved(workspace, saved)

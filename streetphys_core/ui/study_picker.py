@@ -97,6 +97,8 @@ def pick_study(workspace: Workspace) -> OpenStudy:
             _add_dialog(workspace, study)
         if study is not None and st.button("Its walks"):
             _walks_dialog(workspace, study)
+    if study is None:
+        quiet("These walkers follow paper A’s effects, which are far larger than trials have found.")
     with stopping():
         opened = _sample() if study is None else _open(workspace, study)
     if not opened.walks:

@@ -316,6 +316,7 @@ class Settings(Document):
     online_basemap: bool = False
     route: str | None = None
     model: str | None = None
+    """A saved model's id, or "paper", which no id can equal; None for the default."""
     risk: RiskRule = USUAL_RULE
 
     def portable(self) -> Self:

@@ -9,15 +9,17 @@ import pandas as pd
 
 from streetphys_core.atomic import write_bytes
 from streetphys_core.response.experiments import compare_gates
-from streetphys_core.response.model import ResponseModel, load_model, save_model
+from streetphys_core.response.model import PAPER, PAPER_MODEL, ResponseModel, load_model, save_model
 from streetphys_core.response.options import Progress, TrainingOptions
 from streetphys_core.response.train import train_model
 from streetphys_core.workspace.jobs import Tell, list_jobs, run_job, start_job
-from streetphys_core.workspace.kinds import Job, SavedModel, SavedStudy, Settings
+from streetphys_core.workspace.kinds import Job, SavedModel, SavedStudy, Settings, remember
 from streetphys_core.workspace.packed import packed, unpacked
 from streetphys_core.workspace.store import SAMPLE_ID, Workspace, clean_name
 
 TrainingKind = Literal["training", "comparison"]
+ModelChoice = SavedModel | Literal["paper"] | None
+"""A saved model, the shipped one of paper A, or for None the default."""
 
 
 def add_model(workspace: Workspace, model: ResponseModel) -> SavedModel:
@@ -39,15 +41,22 @@ def model_files(workspace: Workspace, saved: SavedModel) -> bytes:
     return packed(workspace.folder(saved), name=saved.name)
 
 
-def load_saved(workspace: Workspace, saved: SavedModel | None) -> ResponseModel:
-    """A saved model, or for None the shipped one."""
-    return load_model(None if saved is None else workspace.folder(saved))
+def load_saved(workspace: Workspace, choice: ModelChoice) -> ResponseModel:
+    if isinstance(choice, SavedModel):
+        return load_model(workspace.folder(choice))
+    return load_model(PAPER_MODEL if choice == PAPER else None)
 
 
-def model_in_use(workspace: Workspace) -> SavedModel | None:
-    """The model that drives maps and scenarios; None for the shipped one."""
-    saved = workspace.find(SavedModel, workspace.load(Settings).model)
+def model_in_use(workspace: Workspace) -> ModelChoice:
+    """The model that drives maps and scenarios."""
+    if (chosen := workspace.load(Settings).model) == PAPER:
+        return PAPER
+    saved = workspace.find(SavedModel, chosen)
     return saved if saved and saved.for_maps else None
+
+
+def use_model(workspace: Workspace, choice: ModelChoice) -> None:
+    remember(workspace, model=choice.id if isinstance(choice, SavedModel) else choice)
 
 
 def start_training(

@@ -7,7 +7,7 @@ import torch
 
 from streetphys_core.errors import InputError
 from streetphys_core.response.predict import HELD_S, half_effect_s, predict, step_responses, step_table
-from streetphys_core.sample.cohort import LAW
+from streetphys_core.sample.laws import EVIDENCE
 
 
 def uniform(street, row, seconds):
@@ -93,10 +93,10 @@ def table(model):
 
 @pytest.mark.parametrize("target", ["rmssd", "theta_beta"])
 def test_the_shipped_model_has_the_timing_of_its_law(model, table, target):
-    law, row = LAW[target], table.loc["greenery", target]
+    law, row = EVIDENCE.responses[target], table.loc["greenery", target]
     for column, left in (("delay_s", 0.9), ("half_effect_s", 0.5), ("recovery_s", 0.1)):
         assert row[column] == pytest.approx(law.delay_s - law.build_up_s * np.log(left), rel=0.3, abs=2)
-    assert np.sign(row["effect"]) == np.sign(law.per_10_points_greener)
+    assert np.sign(row["effect"]) == np.sign(law.effects[0])
     assert half_effect_s(model, "greenery", target) == row["half_effect_s"]
 
 

@@ -1,4 +1,4 @@
-"""The shipped model against paper A's figures, on streets that it was not trained on."""
+"""The `paper` model against paper A's figures, on streets that it was not trained on."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ ORDINARY = dict(zip(INPUTS, (0.15, 0.15, 0.3, 0.3, 62.0, 0.5, 0.0, 0.2, 0.0), st
 
 @pytest.fixture(scope="module")
 def model():
-    return load_model()
+    return load_model("paper")
 
 
 def street(seconds=1, **changes):

@@ -11,8 +11,8 @@ from streetphys_core.cards import R2_MEANING
 from streetphys_core.response.options import TrainingOptions, make_options
 from streetphys_core.ui.choices import keep, remembered
 from streetphys_core.ui.components import show_chart, show_table
-from streetphys_core.ui.model_card import SHIPPED, show_card
-from streetphys_core.ui.page import PAGES, explained, follow_job, pick_saved, plain, quiet
+from streetphys_core.ui.model_card import model_choices, name_among, show_card
+from streetphys_core.ui.page import PAGES, explained, follow_job, plain, quiet
 from streetphys_core.ui.street import open_saved_model
 from streetphys_core.ui.study_picker import SAMPLE_STUDY, Selection
 from streetphys_core.ui.things import offer_changes
@@ -20,8 +20,9 @@ from streetphys_core.ui.uploads import offer_packed
 from streetphys_core.views.models import held_out_figure, loss_figure, tidy_scores
 from streetphys_core.views.palette import title
 from streetphys_core.workspace.jobs import job_progress, list_jobs
-from streetphys_core.workspace.kinds import SavedModel, remember
+from streetphys_core.workspace.kinds import SavedModel
 from streetphys_core.workspace.models import (
+    ModelChoice,
     TrainingKind,
     comparison_of,
     import_model,
@@ -29,6 +30,7 @@ from streetphys_core.workspace.models import (
     model_in_use,
     runs_by_study,
     start_training,
+    use_model,
 )
 from streetphys_core.workspace.store import Workspace
 
@@ -61,21 +63,23 @@ def show_training(workspace: Workspace, selection: Selection, panel: DeltaGenera
             or "**Train a model** fits one to this study. Until then, this is the shipped one."
         )
     with st.container(horizontal=True, vertical_alignment="center"), explained():
-        saved = pick_saved(
-            workspace,
-            SavedModel,
+        choices = model_choices(workspace)
+        shown = remembered(
+            st.selectbox,
             "Model",
-            shipped=SHIPPED,
-            remember=True,
+            list(choices),
+            format_func=name_among(choices),
             key="shown-model",
             label_visibility="collapsed",
         )
-        _offer_use(workspace, saved)
+        chosen = choices[shown]
+        saved = chosen if isinstance(chosen, SavedModel) else None
+        _offer_use(workspace, chosen)
         with st.popover("Files"), explained():
             _offer_files(workspace, saved)
         if saved is not None:
             offer_changes(workspace, saved)
-    show_card(open_saved_model(workspace, saved).card)
+    show_card(open_saved_model(workspace, chosen).card)
 
 
 def show_gate_comparison(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
@@ -218,11 +222,12 @@ def _show_losses(steps: list[dict[str, Any]]) -> None:
         show_chart(figure, "Training and validation loss", key="losses")
 
 
-def _offer_use(workspace: Workspace, saved: SavedModel | None) -> None:
-    if saved == model_in_use(workspace):
+def _offer_use(workspace: Workspace, chosen: ModelChoice) -> None:
+    forecasts = isinstance(chosen, SavedModel) and not chosen.for_maps
+    if chosen == model_in_use(workspace):
         st.page_link(PAGES["Route"], label="In use: see it on a route", icon=":material/route:")
-    elif st.button("Use on the maps", type="primary", disabled=bool(saved and not saved.for_maps)):
-        remember(workspace, model=saved.id if saved else None)
+    elif st.button("Use on the maps", type="primary", disabled=forecasts):
+        use_model(workspace, chosen)
         st.rerun()
 
 

@@ -28,8 +28,8 @@ from streetphys_core.ui.workshop.widgets import Scene
 from streetphys_core.views.panels import link_html
 from streetphys_core.workshop.room import Room
 from streetphys_core.workshop.snapshot import Snapshot, save_snapshot, take_snapshot
-from streetphys_core.workspace.kinds import SavedModel, SavedRoute, Settings
-from streetphys_core.workspace.models import model_in_use
+from streetphys_core.workspace.kinds import SavedRoute, Settings
+from streetphys_core.workspace.models import ModelChoice, model_in_use
 from streetphys_core.workspace.store import Workspace, new_id
 from streetphys_core.workspace.workshops import map_at_hand, prepare_offline, route_room
 
@@ -100,7 +100,7 @@ def pick_workshop(workspace: Workspace) -> Workshop:
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def _workshop(workspace: Workspace, route: SavedRoute, model: SavedModel | None, rule: RiskRule) -> Workshop:
+def _workshop(workspace: Workspace, route: SavedRoute, model: ModelChoice, rule: RiskRule) -> Workshop:
     """`model` is the one that `open_street` will use. It is here to key the cache."""
     outlook = open_outlook(workspace, route, reverse=False, levels={})
     zones = outlook.zones(outlook.model.targets[0], Settings(risk=rule))
