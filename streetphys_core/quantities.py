@@ -48,7 +48,7 @@ class Quantity:
     digits: int | None = None
     """The decimals to show; None for three figures."""
     ramp: Literal["heat", "green"] = "heat"
-    """Its colours on a map, unless it has a `better` side."""
+    """Its colours on a map, unless it describes people and has a `better` side."""
     colour: Literal["amber", "green", "purple"] = "amber"
     """Of its curve in a chart."""
     when_higher: str = "higher"
@@ -83,6 +83,7 @@ class Quantity:
 _share = partial(Quantity, low=0, high=1, not_in=("m", "km", "m2", "db", "dba", "veh/h"))
 _seen = partial(_share, technical="share of the view", least_change=0.1)
 _heard = partial(_share, technical="share of the time", least_change=0.4)
+_loud = partial(Quantity, low=0, better=-1, when_higher="more noise", when_lower="less noise")
 
 
 def _criterion(name: str, better: Literal[-1, 1]) -> Quantity:
@@ -93,9 +94,12 @@ def _criterion(name: str, better: Literal[-1, 1]) -> Quantity:
 QUANTITIES = {
     "greenery": _seen(
         "Greenery",
+        better=1,
         default=0.15,
         ramp="green",
         colour="green",
+        when_higher="greener",
+        when_lower="less green",
         sides=("Bare", "Green"),
         headers=("green view", "green view index", "gvi", "vegetation"),
     ),
@@ -109,10 +113,13 @@ QUANTITIES = {
         low=0,
         high=140,
         by_energy=True,
+        better=-1,
         default=62.0,
         least_change=5.0,
         digits=0,
         colour="purple",
+        when_higher="louder",
+        when_lower="quieter",
         too_much="loud",
         sides=("Quiet", "Loud"),
         headers=("laeq", "sound level", "sound pressure level", "noise level", "leq"),
@@ -122,7 +129,20 @@ QUANTITIES = {
     "birdsong": _heard("Birdsong", default=0.1, ramp="green"),
     "talk": _heard("Talk", default=0.2),
     "construction": _heard("Construction sound", default=0.0),
-    "shade": _share("Shade", "share of the direct sun kept off", ramp="green", sides=("Sunny", "Shaded")),
+    "shade": _share(
+        "Shade",
+        "share of the direct sun kept off",
+        better=1,
+        ramp="green",
+        when_higher="shadier",
+        when_lower="less shaded",
+        sides=("Sunny", "Shaded"),
+    ),
+    **{f"metres_above_{level}": _loud(f"Way above {level} dB", unit="m", digits=0) for level in (55, 65)},
+    **{f"minutes_above_{level}": _loud(f"Time above {level} dB", unit="min", digits=1) for level in (55, 65)},
+    "bare_share": _share(
+        "Bare way", "share with under 10% green", better=-1, when_higher="barer", when_lower="less bare"
+    ),
     # Ours runs from -1 to 1. It has no limits here, since a study may bring ratings on a scale of its own.
     "pleasantness": Quantity(
         "Pleasant sound",

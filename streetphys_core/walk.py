@@ -214,6 +214,12 @@ def metres(walk: pd.DataFrame) -> Floats:
     return np.asarray(np.maximum.accumulate(np.nan_to_num(along)))
 
 
+def row_metres(walk: pd.DataFrame) -> Floats:
+    """The metres walked from each row to the next; all 0 for a walk with no positions."""
+    along = metres(walk) if has_values(walk, "distance") else np.zeros(len(walk))
+    return np.diff(along, append=along[-1])
+
+
 @dataclass(frozen=True)
 class Stretch:
     """A part of a walk, in metres or seconds from its start. It includes `start` and excludes `end`."""

@@ -72,13 +72,19 @@ def predict(
     level: Annotated[
         list[str] | None, typer.Option(metavar="TARGET=VALUE", help="A walker's own level.")
     ] = None,
+    summary: Annotated[
+        Path | None, typer.Option(help="Also write each outcome's change on the stretch, with its range.")
+    ] = None,
     reading: options.RouteReading,
 ) -> None:
     """Predict the response along a walk, before and after a change."""
     from streetphys_core.scenarios.costs import read_catalogue
     from streetphys_core.scenarios.interventions import Scenario
 
-    keep_inputs(output, walk, osm, traffic, catalogue)
+    for written in filter(None, (output, summary)):
+        keep_inputs(written, walk, osm, traffic, catalogue)
+    if summary is not None and summary.resolve() == output.resolve():
+        raise InputError(f"-o and --summary both name {output.name}. Give the summary a file of its own.")
     built = tuple(map(read_catalogue(catalogue, decimal=reading.decimal).named, measure or ()))
     scenario = _aged(Scenario.single(start_s=start, end_s=end, measures=built, **asdict(levers)), years)
     if years is not None and not scenario.has_trees:
@@ -89,12 +95,15 @@ def predict(
 
     from streetphys_core.response.model import load_model
     from streetphys_core.scenarios.changed import street_remarks
-    from streetphys_core.scenarios.compare import compare, comparison_table
+    from streetphys_core.scenarios.compare import compare, comparison_table, outcome_table
     from streetphys_core.views.words import ages_words, comparison_words
     from streetphys_core.writers import write_table
 
     comparison = compare(street, scenario, load_model(model), levels=levels, at=moment)
-    write_table(comparison_table(comparison), output)
+    with together():
+        write_table(comparison_table(comparison), output)
+        if summary is not None:
+            write_table(outcome_table(comparison), summary)
     note(
         "\n".join([*ages_words(comparison), *street_remarks(street, scenario), comparison_words(comparison)])
     )
@@ -108,9 +117,14 @@ def plan(
     traffic: options.Traffic = None,
     model: options.Model = None,
     catalogue: options.CatalogueFile = None,
-    target: Annotated[str | None, typer.Option(help="What to improve [default: the model's first].")] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(
+            help="The outcome to improve, such as spl or pleasantness [default: the model's first target]."
+        ),
+    ] = None,
     goal: Annotated[
-        Literal["mean", "risk"], typer.Option(help="The route's mean, or the time in risk zones.")
+        Literal["mean", "risk"], typer.Option(help="The route's figure, or the time in risk zones.")
     ] = "mean",
     keep: Annotated[
         list[str] | None, typer.Option(metavar="FROM-TO", help="Metres that must not be touched.")
@@ -243,7 +257,8 @@ def report(
         list[Path] | None, typer.Option(help="What `plan` writes, or the .json of `design`. Repeat it.")
     ] = None,
     target: Annotated[
-        str | None, typer.Option(help="What to judge on [default: the route's choice, or the model's first].")
+        str | None,
+        typer.Option(help="The outcome to judge on [default: the route's choice, or the model's first]."),
     ] = None,
     title: Annotated[str | None, typer.Option(help="[default: the file's or the route's name]")] = None,
     years: Annotated[

@@ -1,20 +1,69 @@
-"""How far off the map's estimates typically are, as measured on ground that they were not fitted to."""
+"""How far off the map's estimates typically are, and the intervals that follow from it.
+
+The errors were measured on ground that the estimates were not fitted to.
+"""
 
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from streetphys_core.geo import Floats
 from streetphys_core.places.sound import ERROR_DB
 from streetphys_core.places.view import greenery_error
 from streetphys_core.quantities import quantity
 from streetphys_core.walk import Mask, Source, error_column, rows_from
+
+BAND_HOLDS = 0.9
+BAND_SDS = NormalDist().inv_cdf((1 + BAND_HOLDS) / 2)
+_SD_PER_MEAN_ERROR = np.sqrt(np.pi / 2)
+"""Of a normal distribution."""
+
+Shift = tuple[str, Floats]
+"""A column, and what is added to each of its rows."""
 
 
 @cache
 def typical_errors() -> dict[str, float]:
     """The mean absolute error of each input that has been checked, in that input's unit."""
     return {"spl": ERROR_DB, "greenery": greenery_error()}
+
+
+def error_shifts(walk: pd.DataFrame, points: int = 2) -> list[Shift]:
+    """For each estimated input, the steps to evenly spaced `points` across its own 90% interval.
+
+    The whole walk moves at once, since a road's assumed traffic is wrong for all its length. A gap is NaN.
+    """
+    shifts = []
+    for column, error in typical_errors().items():
+        if column in walk and (estimated := rows_from(walk, column, Source.ESTIMATED)).any():
+            values, reach = walk[column].to_numpy(float), BAND_SDS * _SD_PER_MEAN_ERROR * error * estimated
+            steps = np.linspace(-reach, reach, points)
+            shifts += [(column, shifted(column, values, step) - values) for step in steps]
+    return shifts
+
+
+def shifted(column: str, values: Floats, step: Floats) -> Floats:
+    return np.asarray(np.clip(values + step, quantity(column).low, quantity(column).high))
+
+
+def band(members: Floats, moved: Floats | None = None, points: int = 2) -> Floats:
+    """The low and high ends of a 90% interval, for any value worked out from each member along axis 0.
+
+    `moved` holds the members' values again for each of `error_shifts`. How far an input's error pushes an
+    end outward is added to that end in quadrature, as the errors are taken to be independent. So an error
+    that only scales an effect cannot turn its sign.
+    """
+    mean, reach = members.mean(axis=0), BAND_SDS * members.std(axis=0)
+    ends = []
+    for side in (-1, 1):
+        squares = reach**2
+        for of_input in () if moved is None else moved.reshape(-1, points, *members.shape):
+            outward = side * (of_input.mean(axis=1) - mean) + BAND_SDS * of_input.std(axis=1) - reach
+            squares = squares + outward.max(axis=0).clip(min=0) ** 2
+        ends.append(mean + side * np.sqrt(squares))
+    return np.array(ends)
 
 
 def error_of(walk: pd.DataFrame, column: str, rows: Mask | slice = slice(None)) -> float:

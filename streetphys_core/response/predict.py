@@ -1,9 +1,8 @@
 """Predicted physiology along a walk, from its surroundings alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -12,63 +11,17 @@ import torch
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.places.accuracy import typical_errors
+from streetphys_core.places.accuracy import band, error_shifts, shifted
 from streetphys_core.quantities import quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.network import Ensemble, one_thread
 from streetphys_core.street import Street, walk_of
-from streetphys_core.walk import Mask, Source, rows_from
+from streetphys_core.walk import Mask
 
 START_S = 15
-BAND_HOLDS = 0.9
-BAND_SDS = NormalDist().inv_cdf((1 + BAND_HOLDS) / 2)
-
 HELD_S = 300
 NO_EFFECT = "no effect"
 _NOTICED = 0.1
-_SD_PER_MEAN_ERROR = np.sqrt(np.pi / 2)
-"""Of a normal distribution."""
-
-
-@dataclass(frozen=True, eq=False)
-class InputDoubt:
-    """What the errors of a walk's estimated inputs do to its prediction. It is worked out when first needed.
-
-    Each such input is moved by one standard deviation of its error, all along the walk at once, since a
-    road's assumed traffic is wrong for its whole length. The inputs' errors are taken to be independent.
-    """
-
-    walk: pd.DataFrame
-    model: ResponseModel
-    held: Floats
-    """The inputs as the networks got them, with the start in the first row."""
-
-    @cached_property
-    def sd(self) -> dict[str, Floats]:
-        """For each target and second, in the network's output."""
-        shifts = {}
-        for name, error in typical_errors().items():
-            if (
-                name in self.model.inputs
-                and (estimated := rows_from(self.walk, name, Source.ESTIMATED)).any()
-            ):
-                column, seen = self.model.inputs.index(name), self.model.card.inputs[name]
-                # Toward the middle of what the model was trained on, since it is flat beyond the ends.
-                sign = 1 if self.held[:, column].mean() < (seen.low + seen.high) / 2 else -1
-                shifts[name] = np.zeros_like(self.held)
-                shifts[name][:, column] = sign * error * _SD_PER_MEAN_ERROR * np.r_[estimated[0], estimated]
-        found = {}
-        for name, target in self.model.card.targets.items():
-            found[name] = np.zeros(len(self.walk))
-            if moved := [self.held + shifts[one] for one in target.used if one in shifts]:
-                walks = np.stack([self.held, *moved])
-                curves = run_batch(ensembles(self.model)[name], walks).mean(axis=2)[:, 1:]
-                found[name] = np.linalg.norm(curves[1:] - curves[0], axis=0)
-        return found
-
-    def around(self, target: str, mean: Floats) -> Floats:
-        """The standard deviation in the target's units, for a prediction of this `mean`."""
-        return self.sd[target] * (mean if self.model.card.targets[target].change == "ratio" else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +31,24 @@ class Prediction:
     members: dict[str, Floats]
     """For each target, (members, seconds)."""
     mean: pd.DataFrame
-    doubt: InputDoubt
-    """A scenario's prediction shares today's, so that a slider's move costs no further run."""
     typical: dict[str, float]
     """The walker's level on the card's reference street."""
     outside: pd.DataFrame
     """For each input, the rows where it leaves the range seen in training."""
-    start: Floats
-    """The inputs that the walker had long been exposed to before the first second."""
-    model_label: str
+    held: Floats
+    """The inputs as the networks got them, after a first row for what the walker had long been exposed to."""
+    model: ResponseModel
+    source: pd.DataFrame
+    """The walk whose estimates may be wrong. For a scenario it is today's, so that both err alike."""
+    _cases: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def start(self) -> Floats:
+        return np.asarray(self.held[0])
+
+    @property
+    def model_label(self) -> str:
+        return self.model.card.label
 
     @cached_property
     def low(self) -> pd.DataFrame:
@@ -97,12 +59,30 @@ class Prediction:
     def high(self) -> pd.DataFrame:
         return self._edge(1)
 
+    def cases(self, target: str) -> Floats:
+        """(cases, members, seconds): the members, and then the same for each of `error_shifts`.
+
+        It is worked out when first needed, in one further run of the target's network.
+        """
+        if target not in self._cases:
+            members, walks = self.members[target], []
+            for column, step in error_shifts(self.source):
+                if column in self.model.card.targets[target].used:
+                    walks.append(self.held.copy())
+                    at, steps = self.model.inputs.index(column), hold_through_gaps(np.r_[np.nan, step])[:, 0]
+                    walks[-1][:, at] = shifted(column, self.held[:, at], steps)
+            cases = members[None]
+            if walks:
+                change = run_batch(ensembles(self.model)[target], np.stack(walks))[:, 1:].transpose(0, 2, 1)
+                moved = at_level(change, self.typical[target], target, self.model)
+                cases = np.concatenate([cases, np.where(np.isnan(members), np.nan, moved)])
+            self._cases[target] = cases
+        return self._cases[target]
+
     def _edge(self, side: int) -> pd.DataFrame:
         edges = {
-            name: band(curves, self.doubt.around(name, curves.mean(axis=0)))[side].clip(
-                quantity(name).low, quantity(name).high
-            )
-            for name, curves in self.members.items()
+            name: band(members, self.cases(name)[1:])[side].clip(quantity(name).low, quantity(name).high)
+            for name, members in self.members.items()
         }
         return pd.DataFrame(edges, self.mean.index)
 
@@ -134,13 +114,7 @@ def predict(
         members[name] = np.where(complete, at_level(change, typical[name], name, model), np.nan)
     mean = pd.DataFrame({name: curves.mean(axis=0) for name, curves in members.items()}, walk.index)
     outside = pd.DataFrame(_outside(values, model), walk.index, list(model.inputs))
-    return Prediction(members, mean, InputDoubt(walk, model, held), typical, outside, start, model.card.label)
-
-
-def band(members: Floats, further_sd: Floats | float = 0.0) -> Floats:
-    """The low and high ends of a 90% interval, for any value worked out from each member along axis 0."""
-    mean, reach = members.mean(axis=0), BAND_SDS * np.hypot(members.std(axis=0), further_sd)
-    return np.array([mean - reach, mean + reach])
+    return Prediction(members, mean, typical, outside, held, model, walk)
 
 
 def at_level(change: Floats, level: float, target: str, model: ResponseModel) -> Floats:

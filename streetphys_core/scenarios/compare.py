@@ -1,8 +1,9 @@
 """A walk before and after a scenario."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,16 +13,17 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.places.accuracy import with_errors
+from streetphys_core.places.accuracy import band, error_shifts, shifted, with_errors
 from streetphys_core.quantities import INPUTS, SHARES, quantity
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import Prediction, band, first_values, input_values, numbers, predict
+from streetphys_core.response.predict import Prediction, first_values, input_values, numbers, predict
 from streetphys_core.scenarios.changed import changed_walk, on_street, shade_along
 from streetphys_core.scenarios.interventions import AGES, OUTDATED, Scenario, apply_scenario
 from streetphys_core.scenarios.levers import LEVERS
-from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
+from streetphys_core.scenarios.outcomes import Change as Change
+from streetphys_core.scenarios.outcomes import Outcome, Verdict, outcome, outcomes
 from streetphys_core.street import Street, has_map, walk_of
-from streetphys_core.walk import Mask
+from streetphys_core.walk import Mask, has_values, row_metres
 
 if TYPE_CHECKING:
     from streetphys_core.views.printed import Picture
@@ -30,39 +32,7 @@ if TYPE_CHECKING:
 
 _CARRY_OVER_S = 120
 _OPENING_S = 60
-
-
-@dataclass(frozen=True)
-class Change:
-    """The mean change of one target over some seconds. The band is a 90% interval."""
-
-    target: str
-    before: float
-    after: float
-    percent: float
-    low_percent: float
-    high_percent: float
-
-    @property
-    def verdict(self) -> int:
-        """+1 for better, -1 for worse, 0 where the change is too small, unclear or has no good direction."""
-        return int(np.sign(self.percent)) * quantity(self.target).better if self._clear else 0
-
-    @property
-    def words(self) -> str:
-        if np.isnan(self.percent):
-            return "no prediction"
-        if self.percent == 0:
-            return "no change"
-        if abs(self.percent) < TOO_SMALL_PERCENT:
-            return "too small to matter"
-        if not self._clear:
-            return "no clear change"
-        return quantity(self.target).when_higher if self.percent > 0 else quantity(self.target).when_lower
-
-    @property
-    def _clear(self) -> bool:
-        return abs(self.percent) >= TOO_SMALL_PERCENT and self.low_percent * self.high_percent > 0
+_CHANGE_COLUMNS = ("change", "change_low", "change_high", "unit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +48,7 @@ class Comparison:
     street: Street | pd.DataFrame
     at: datetime | None = None
     """The time for which shade is worked out; None for a midsummer afternoon."""
+    _known: dict[tuple[str, int], tuple[Floats, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def before(self) -> pd.DataFrame:
@@ -87,16 +58,82 @@ class Comparison:
     def after(self) -> pd.DataFrame:
         return self.proposed.mean
 
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """The outcomes that are known on this street: shade needs a map, and metres need positions."""
+
+        def known(one: Outcome) -> bool:
+            if one.is_target:
+                return True
+            if one.name == "shade":
+                return has_map(self.street)
+            needed = (*one.inputs, "distance") if one.total == "metres" else one.inputs
+            return all(has_values(self.walk, column) for column in needed)
+
+        return {name: one for name, one in outcomes(self.model.card).items() if known(one)}
+
+    @cached_property
+    def stretch_rows(self) -> Mask:
+        """Where the scenario changes something or, if it changes nothing, all of its stretches."""
+        ones = self.scenario.interventions
+        rows = [one.stretch.rows(self.walk) for one in [one for one in ones if one.columns] or ones]
+        return np.asarray(np.any(rows or [np.ones(len(self.walk), dtype=bool)], axis=0))
+
     def change(self, target: str, rows: Mask | None = None) -> Change:
-        """The mean change over `rows`, by default over the whole route and so with all carry-over."""
-        before, after = self.today.members[target], self.proposed.members[target]
-        known = np.isfinite(before[0]) if rows is None else np.isfinite(before[0]) & rows
-        if not known.any():
-            return Change(target, *[np.nan] * 5)
-        before, after = before[:, known].mean(axis=1), after[:, known].mean(axis=1)
-        each = 100 * (after - before) / np.abs(before)
-        percent = 100 * (after.mean() - before.mean()) / abs(before.mean())
-        return Change(target, *map(float, (before.mean(), after.mean(), percent, *band(each))))
+        """An outcome's change over `rows`, by default over the whole route and so with all carry-over."""
+        one = outcome(target, self.model.card)
+        before, after = self._cases(one)
+        known = np.isfinite(before[0, 0] + after[0, 0]) & (True if rows is None else rows)
+        if target not in self.outcomes or not known.any():
+            return Change(one)
+        covered = row_metres(self.walk)[known]
+        figures = (one.figure(cases[..., known], covered) for cases in (before, after))
+        return Change.between(one, *figures, basis=one.basis(self.walk, rows))
+
+    def values(self, target: str) -> tuple[Floats, Floats]:
+        """An outcome at each row, before and after, in the unit of its `column`."""
+        one = outcome(target, self.model.card)
+        if one.is_target:
+            return self.before[target].to_numpy(), self.after[target].to_numpy()
+        before, after = self._cases(one)
+        return before[0].mean(axis=0), after[0].mean(axis=0)
+
+    def along(self, target: str) -> pd.DataFrame:
+        """`values` as `before`, `after` and their `change`, each with a band such as `after_low`."""
+        one = outcome(target, self.model.card)
+        before, after = self._cases(one)
+        columns = {}
+        for name, cases in (("before", before), ("after", after), ("change", after - before)):
+            ends = band(cases[0], cases[1:], one.error_points)
+            low, high = ends if name == "change" else ends.clip(*one.bounds(one.column))
+            columns |= {name: cases[0].mean(axis=0), f"{name}_low": low, f"{name}_high": high}
+        return pd.DataFrame(columns, self.walk.index)
+
+    def verdict(self, target: str) -> Verdict:
+        """Whether the scenario helps on its own stretches, by `target` and by the street's outcomes."""
+        names = ["spl", "greenery", "pleasantness"]
+        if self.scenario.has_trees or any(one.drawing for one in self.scenario.interventions):
+            names.append("shade")  # Nothing else can change it, and it is slow to work out.
+        street = tuple(self.change(name, self.stretch_rows) for name in names if name != target)
+        return Verdict(self.change(target, self.stretch_rows), self.change(target), street)
+
+    def _cases(self, one: Outcome) -> tuple[Floats, Floats]:
+        """Before and after, each as `Prediction.cases` gives a target."""
+        if one.is_target:
+            return self.today.cases(one.name), self.proposed.cases(one.name)
+        if one.name == "shade":
+            return self.shade(Scenario())[None, None], self.shade(self.scenario)[None, None]
+        if (key := (one.column, one.error_points)) not in self._known:
+            shifts = [shift for shift in error_shifts(self.walk, one.error_points) if shift[0] in one.inputs]
+
+            def cases(walk: pd.DataFrame) -> Floats:
+                rows = {name: numbers(walk, name) for name in one.inputs}
+                moved = [rows | {name: shifted(name, rows[name], step)} for name, step in shifts]
+                joined = {name: np.concatenate([each[name] for each in (rows, *moved)]) for name in rows}
+                return one.members(pd.DataFrame(joined)).reshape(-1, len(moved) + 1, len(walk)).swapaxes(0, 1)
+
+            self._known[key] = cases(self.walk), cases(self.changed_walk)
+        return self._known[key]
 
     def carry_over(self, index: int) -> Mask:
         """The two minutes after an intervention's end, cut short where another one acts."""
@@ -112,6 +149,18 @@ class Comparison:
         if self.at is None:
             return "midsummer, 15:00 solar time"
         return f"{self.at.day} {self.at:%B, %H:%M} {self.at.tzname() or 'local time'}"
+
+    @property
+    def stretch_words(self) -> str:
+        """Which rows `stretch_rows` are, such as "120–300 s"."""
+        if self.stretch_rows.all():
+            return "the whole route"
+        ones = self.scenario.interventions
+        spans = []
+        for stretch in (one.stretch for one in [one for one in ones if one.columns] or ones):
+            last = float(np.floor(self.walk[stretch.axis].max()) + 1)
+            spans.append(str(replace(stretch, end=min(stretch.end, max(last, stretch.start + 1)))))
+        return ", ".join(dict.fromkeys(spans))
 
     @property
     def shows_street(self) -> bool:
@@ -162,11 +211,8 @@ class Comparison:
         return show_curves(self, target)
 
     def _repr_html_(self) -> str:
-        rows = [
-            {**vars(change), "words": change.words, "caveat": self.model.card.targets[change.target].caveat}
-            for change in map(self.change, self.model.targets)
-        ]
-        return tables_html({"Mean over the route": pd.DataFrame(rows).round(2)}, self.model.card.label)
+        table = outcome_table(self)[["outcome", "before", "after", *_CHANGE_COLUMNS, "words", "rests_on"]]
+        return tables_html({f"On {self.stretch_words}": table.round(2)}, self.model.card.label)
 
 
 def compare(
@@ -204,7 +250,7 @@ def compare(
         on_map = [name for name, lever in LEVERS.items() if lever.needs_map]
         slid = scenario.each(lambda one: replace(one, measures=(), drawing=None).without(on_map))
         start = _start(walk, changed if slid == scenario else apply_scenario(walk, slid), model, today)
-        proposed = replace(predict(changed, model, levels=today.typical, start=start), doubt=today.doubt)
+        proposed = replace(predict(changed, model, levels=today.typical, start=start), source=today.source)
     return Comparison(walk, changed, scenario, model, today, proposed, street, at)
 
 
@@ -250,13 +296,51 @@ def summarise(comparison: Comparison) -> list[Part]:
     return [one for one in parts if one.seconds]
 
 
+def change_columns(change: Change) -> dict[str, object]:
+    """A change as tables hold it. `change` is after minus before, in `unit`."""
+    return {
+        "before": change.before,
+        "after": change.after,
+        **dict(
+            zip(_CHANGE_COLUMNS, (change.change, change.low, change.high, change.outcome.unit), strict=True)
+        ),
+        "percent": change.percent,
+        "percent_low": change.low_percent,
+        "percent_high": change.high_percent,
+        **dict(zip(("before_low", "before_high"), change.before_range, strict=True)),
+        **dict(zip(("after_low", "after_high"), change.after_range, strict=True)),
+        "words": change.words,
+        "rests_on": change.basis,
+    }
+
+
+def outcome_table(comparison: Comparison) -> pd.DataFrame:
+    """A row for each outcome, on the scenario's own stretches, with the whole route's change beside it."""
+    rows, card = [], comparison.model.card
+    for name in comparison.outcomes:
+        route = comparison.change(name)
+        rows.append(
+            {"outcome": name}
+            | change_columns(comparison.change(name, comparison.stretch_rows))
+            | {
+                "stretch": comparison.stretch_words,
+                "route_change": route.change,
+                "route_change_low": route.low,
+                "route_change_high": route.high,
+                "caveat": card.targets[name].caveat if name in card.targets else "",
+            }
+            | _outdated(comparison)
+        )
+    return pd.DataFrame(rows)
+
+
 def summary_table(comparison: Comparison) -> pd.DataFrame:
     """`summarise` as a table, with one row per part and target."""
     return pd.DataFrame(
         {"stretch": part.name, "changes": part.description, "part": part.kind, "seconds": part.seconds}
-        | asdict(change)
+        | {"target": change.target}
+        | change_columns(change)
         | {
-            "words": change.words,
             "model_label": comparison.model.card.label,
             "caveat": comparison.model.card.targets[change.target].caveat,
         }
@@ -267,7 +351,7 @@ def summary_table(comparison: Comparison) -> pd.DataFrame:
 
 
 def comparison_table(comparison: Comparison) -> pd.DataFrame:
-    """The walk, plus the changed inputs and each target before and after, with bands and labels."""
+    """The walk, plus the changed inputs and each target and pleasantness before and after, with labels."""
     changed = {column for i in comparison.scenario.interventions for column in i.columns}
     changed |= set(SHARES) if "greenery" in changed else set()
     changed |= set(INPUTS) if comparison.shows_street else set()
@@ -283,6 +367,8 @@ def comparison_table(comparison: Comparison) -> pd.DataFrame:
             columns[f"{target}_{when}_high"] = prediction.high[target]
         if caveat := comparison.model.card.targets[target].caveat:
             columns[f"{target}_caveat"] = caveat
+    if "pleasantness" not in comparison.model.targets:
+        columns["pleasantness_before"], columns["pleasantness_after"] = comparison.values("pleasantness")
     outside = (comparison.today.outside | comparison.proposed.outside).any(axis=1)
     return with_errors(comparison.walk).assign(
         **columns,

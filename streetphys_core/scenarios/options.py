@@ -6,7 +6,6 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from streetphys_core.quantities import quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.scenarios.compare import Comparison, compare
@@ -45,7 +44,11 @@ def options_table(
     rule: RiskRule = USUAL_RULE,
     today: Prediction | None = None,
 ) -> pd.DataFrame:
-    """One row for each named scenario. `benefit_percent` is the route's mean change, positive if better."""
+    """One row for each named scenario. `target` is any outcome.
+
+    The `verdict` is for the scenario's own stretches. `change` and `benefit` are for the whole route, and
+    the benefit is positive if better, and in percent where the outcome changes in percent.
+    """
     today = predict(street, model) if today is None else today
     return pd.DataFrame(
         option_row(
@@ -63,16 +66,26 @@ def options_table(
 def option_row(
     name: str, comparison: Comparison, costs: pd.DataFrame, target: str, currency: str, rule: RiskRule
 ) -> dict[str, object]:
-    change, cost = comparison.change(target), total_cost(costs)
-    benefit = change.percent * (quantity(target).better or np.nan)
-    before, after = seconds_at_risk(comparison.walk, comparison.today, comparison.proposed, target, rule)
-    known = risk_is_known(comparison.walk, comparison.model.card, target, before)
+    verdict, cost = comparison.verdict(target), total_cost(costs)
+    change, here, benefit = verdict.route, verdict.here, verdict.route.benefit
+    before, after = seconds_at_risk(comparison, target, rule)
+    known = target in comparison.outcomes and risk_is_known(
+        comparison.walk, comparison.model.card, target, before
+    )
     return {
         "scenario": name,
         "target": target,
+        "verdict": verdict.words,
+        "helps": verdict.helps,
+        "reasons": verdict.reasons,
+        "stretch_change": f"{here.text} ({here.range_text})" if here.range_text else here.text,
+        "change": change.change,
+        "change_low": change.low,
+        "change_high": change.high,
+        "unit": change.outcome.unit,
         "change_percent": change.percent,
         "words": change.words,
-        "benefit_percent": benefit,
+        "benefit": benefit,
         "risk_s_before": before if known else np.nan,
         "risk_s_after": after if known else np.nan,
         "cost": cost,

@@ -5,27 +5,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streetphys_core.geo import Floats
-from streetphys_core.quantities import quantity
 from streetphys_core.walk import Mask, runs
-
-TOO_SMALL_PERCENT = 2.0
 
 _BRIDGED_M = 15.0
 
 
 @dataclass(frozen=True)
 class RiskRule:
-    """A zone is worse than the typical level by the margin, for at least the length."""
+    """A zone lies past an outcome's limit for at least the length.
 
-    margin_percent: float = 10.0
+    Its methods take `Outcome.excess` for each row, and the metres of each row.
+    """
+
+    margin_percent: float | None = None
+    """How much worse than typical a model's target may be. By default it suits the model."""
     min_length_m: float = 40.0
 
-    def zone_rows(self, worse: Floats, along: Floats) -> Mask:
-        """The rows that lie in a zone, given `worse_percent` and the metres of each row."""
-        inside = worse >= self.margin_percent
+    def zone_rows(self, excess: Floats, along: Floats) -> Mask:
+        """The rows that lie in a zone."""
+        inside = excess > 0
         for start, stop in runs(~inside):
             # A few better metres do not split a zone in two; a gap does.
-            if start > 0 and stop < len(inside) and np.isfinite(worse[start:stop]).all():
+            if start > 0 and stop < len(inside) and np.isfinite(excess[start:stop]).all():
                 inside[start:stop] = along[stop] - along[start] < _BRIDGED_M
         for start, stop in runs(inside):
             inside[start:stop] = along[stop - 1] - along[start] >= self.min_length_m
@@ -40,15 +41,9 @@ class RiskRule:
         return zones & replace(self, min_length_m=0).zone_rows(after, along)
 
     def seconds(self, before: Floats, after: Floats, along: Floats) -> int:
-        """The seconds in a zone that are worse than the margin `after` a change, as in `rows_left`."""
+        """The seconds in a zone that are past the limit `after` a change, as in `rows_left`."""
         zones = self.zone_rows(before, along) | self.zone_rows(after, along)
-        return int((after[zones] >= self.margin_percent).sum())
+        return int((after[zones] > 0).sum())
 
 
 USUAL_RULE = RiskRule()
-
-
-def worse_percent(values: Floats, target: str, typical: float) -> Floats:
-    """How much worse than typical each value is; NaN for a target with no good direction."""
-    better = quantity(target).better
-    return 100 * better * (typical - values) / abs(typical) if better and typical else values * np.nan

@@ -1,7 +1,9 @@
-"""Risk zones: where a walk is predicted to be worse than typical, and why."""
+"""Risk zones: where an outcome lies past its limit, and why."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -13,9 +15,17 @@ from streetphys_core.places.completeness import thin_rows
 from streetphys_core.quantities import SHARES, mean_of, quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, half_effect_s, predict
-from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule, worse_percent
-from streetphys_core.street import Street, walk_of
-from streetphys_core.walk import Source, Stretch, metres, runs, source_of, with_share
+from streetphys_core.scenarios.compare import Comparison, compare
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT, Change, Outcome, outcome
+from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
+from streetphys_core.street import Street
+from streetphys_core.walk import Mask, Source, Stretch, assumed_rows, metres, runs, source_of, with_share
+
+_ROAD_AND_PARK = {"greenery": (0.02, 0.6), "spl": (72.0, 48.0), "traffic": (1.0, 0.1), "birdsong": (0.0, 0.5)}
+_MARGINS_IN_CONTRAST = 8
+_WIDEST_MARGIN = 10.0
+_MARGINS: WeakKeyDictionary[ResponseModel, dict[str, float]] = WeakKeyDictionary()
 
 _SECOND_CAUSE = 0.4
 _THIN_SHARE = 0.1
@@ -33,13 +43,17 @@ class Cause:
 
 @dataclass(frozen=True)
 class RiskZone:
-    """A stretch that is worse than typical. The body lags, so `origin`, where to build, lies earlier."""
+    """A stretch that lies past an outcome's limit. The body lags, so `origin`, where to build, is earlier."""
 
     target: str
     stretch: Stretch
     worse_percent: float
+    """Than typical; NaN for an outcome that changes in its own unit."""
     causes: tuple[Cause, ...]
     origin: Stretch
+    value: float = np.nan
+    """The mean in the zone. Like `limit`, it is in the unit of the outcome's `column`."""
+    limit: float = np.nan
 
 
 class RiskZones(list[RiskZone]):
@@ -52,13 +66,14 @@ class RiskZones(list[RiskZone]):
         rows = [
             (
                 str(zone.stretch),
-                round(zone.worse_percent),
+                round(zone.value, 2),
+                np.round(zone.worse_percent, 1),
                 ", ".join(cause.column for cause in zone.causes),
                 str(zone.origin),
             )
             for zone in self
         ]
-        table = pd.DataFrame(rows, columns=["stretch", "worse_percent", "causes", "origin"])
+        table = pd.DataFrame(rows, columns=["stretch", "value", "worse_percent", "causes", "origin"])
         return tables_html({"Risk zones": table}, self.model_label)
 
 
@@ -69,64 +84,129 @@ def risk_zones(
     target: str,
     *,
     rule: RiskRule = USUAL_RULE,
+    at: datetime | None = None,
 ) -> RiskZones:
-    """The stretches where `target` is worse than the typical level by the margin, in walking order.
+    """The stretches where an outcome lies past its limit, in walking order. `at` is the time for shade.
 
     The likely cause is the input whose return to an ordinary level would help the zone most.
     """
-    walk = walk_of(street, model.card)
-    values, better = prediction.mean[target].to_numpy(), quantity(target).better
-    worse = known_worse(walk, values, target, prediction.typical[target])
-    spans = runs(rule.zone_rows(worse, metres(walk)))
+    today = compare(street, Scenario(), model, today=prediction, at=at)
+    walk, one, values = today.walk, outcome(target, model.card), today.values(target)[0]
+    limit = limit_of(rule, model, target, prediction)
+    spans = runs(rule.zone_rows(known_excess(walk, one, values, limit), metres(walk)))
     zones = RiskZones(model.card.label)
-    if not spans or not model.card.targets[target].used:
+    if not spans or not one.inputs:
         return zones
-    ordinary = {name: model.card.inputs[name].reference for name in model.card.targets[target].used}
+    ordinary = _ordinary(one, model.card)
+
+    def relieved(name: str) -> Floats:
+        changed = _set(walk, name, ordinary[name])
+        if one.is_target:
+            return predict(changed, model, levels=prediction.typical).mean[target].to_numpy()
+        return one.along(changed)
+
+    better = quantity(one.column).better
     relief = pd.DataFrame(
-        {
-            name: better
-            * (predict(_set(walk, name, level), model, levels=prediction.typical).mean[target] - values)
-            for name, level in ordinary.items()
-        }
+        {name: better * (relieved(name) - values) for name in ordinary}, walk.index, dtype=float
     )
     for start, stop in spans:
         helps = relief.iloc[start:stop].mean().nlargest(2)
-        names = helps.index[(helps > 0) & (helps >= _SECOND_CAUSE * helps.iloc[0])]
-        lag_s = half_effect_s(model, names[0], target) if len(names) else 0
+        names = helps.index[(helps > 0) & (helps >= _SECOND_CAUSE * helps.max())]
+        lag_s = half_effect_s(model, names[0], target) if len(names) and one.is_target else 0
         first = max(start - lag_s, 0)
         last = max(stop - lag_s, min(first + lag_s, stop))
         causes = tuple(Cause(name, mean_of(walk[name].iloc[first:last]), ordinary[name]) for name in names)
         here, origin = Stretch.of_rows(walk, start, stop), Stretch.of_rows(walk, first, last)
-        zones.append(RiskZone(target, here, float(worse[start:stop].mean()), causes, origin))
+        value = quantity(one.column).mean(values[start:stop])
+        worse = better * 100 * (1 - value / prediction.typical[target]) if one.in_percent else np.nan
+        zones.append(RiskZone(target, here, worse, causes, origin, value, limit))
     return zones
 
 
-def known_worse(walk: pd.DataFrame, values: Floats, target: str, typical: float) -> Floats:
-    """`worse_percent` along today's walk, with no verdict where its map is too thin."""
-    return np.where(thin_rows(walk), np.nan, worse_percent(values, target, typical))
+def margin_of(rule: RiskRule, model: ResponseModel, target: str) -> float:
+    """The percent by which a target may be worse than typical: the rule's, or one that suits the model.
+
+    That is an eighth of what the model finds between a main road and a quiet park, from 1 to 10%. Where
+    even that contrast is unclear it is 10%, so that a guess marks no zones.
+    """
+    if rule.margin_percent is not None:
+        return rule.margin_percent
+    if model not in _MARGINS:
+        street = pd.DataFrame({name: [seen.reference] for name, seen in model.card.inputs.items()})
+        road, park = (
+            predict(street.assign(**{name: ends[side] for name, ends in _ROAD_AND_PARK.items()}), model)
+            for side in (0, 1)
+        )
+        margins = {}
+        for name, level in road.typical.items():
+            one = outcome(name, model.card)
+            contrast = Change.between(one, road.members[name].T, park.members[name].T, "")
+            margin = round(2 * abs(contrast.change) / one.percent_of(level) / _MARGINS_IN_CONTRAST) / 2
+            margins[name] = _WIDEST_MARGIN if contrast.unclear else max(margin, TOO_SMALL_PERCENT)
+        _MARGINS[model] = margins
+    return min(_MARGINS[model].get(target, _WIDEST_MARGIN), _WIDEST_MARGIN)
+
+
+def limit_of(rule: RiskRule, model: ResponseModel, target: str, today: Prediction) -> float:
+    """The value past which a row is at risk, in the unit of the outcome's `column`."""
+    one = outcome(target, model.card)
+    if not one.is_target:
+        return one.limit
+    level = today.typical[target]
+    return level - one.better * margin_of(rule, model, target) * one.percent_of(level)
+
+
+def unjudged_rows(walk: pd.DataFrame, one: Outcome) -> Mask:
+    """Where no zone is drawn: the map is too thin for the view, or the street's own figure is assumed."""
+    if one.is_target or one.name == "shade":
+        return thin_rows(walk)
+    return np.asarray(np.all([assumed_rows(walk, name) for name in one.inputs], axis=0))
+
+
+def known_excess(walk: pd.DataFrame, one: Outcome, values: Floats, limit: float) -> Floats:
+    return np.where(unjudged_rows(walk, one), np.nan, one.excess(values, limit))
 
 
 def risk_is_known(walk: pd.DataFrame, card: ModelCard, target: str, seconds_today: float) -> bool:
     """To find no zone says nothing of a street that is only assumed, or a target with no good direction."""
-    assumed = source_of([walk], card.targets[target].used) == Source.ASSUMED
-    thin = thin_rows(walk).mean() > _THIN_SHARE
-    return seconds_today > 0 or (bool(quantity(target).better) and not assumed and not thin)
+    one = outcome(target, card)
+    assumed = source_of([walk], one.inputs) == Source.ASSUMED
+    thin = unjudged_rows(walk, one).mean() > _THIN_SHARE
+    return seconds_today > 0 or (bool(one.better) and not assumed and not thin)
 
 
 def worst_first(zones: Iterable[RiskZone]) -> list[RiskZone]:
     """The order in which pages, maps and reports number zones."""
-    return sorted(zones, key=lambda zone: -zone.worse_percent)
+    return sorted(zones, key=lambda zone: (-np.nan_to_num(zone.worse_percent), -abs(zone.value - zone.limit)))
 
 
-def seconds_at_risk(
-    walk: pd.DataFrame, today: Prediction, proposed: Prediction, target: str, rule: RiskRule = USUAL_RULE
-) -> tuple[int, int]:
+def rows_at_risk(comparison: Comparison, target: str, rule: RiskRule = USUAL_RULE) -> tuple[Mask, Mask]:
+    """The rows of today's zones, and of what the scenario leaves of them or adds."""
+    (before, after), along = _excesses(comparison, target, rule), metres(comparison.walk)
+    return rule.zone_rows(before, along), rule.rows_left(before, after, along)
+
+
+def seconds_at_risk(comparison: Comparison, target: str, rule: RiskRule = USUAL_RULE) -> tuple[int, int]:
     """The seconds at risk before and after, as `RiskRule.seconds` counts them."""
-    before, after = (
-        known_worse(walk, one.mean[target].to_numpy(), target, today.typical[target])
-        for one in (today, proposed)
+    (before, after), along = _excesses(comparison, target, rule), metres(comparison.walk)
+    return rule.seconds(before, before, along), rule.seconds(before, after, along)
+
+
+def _excesses(comparison: Comparison, target: str, rule: RiskRule) -> list[Floats]:
+    one, limit = (
+        outcome(target, comparison.model.card),
+        limit_of(rule, comparison.model, target, comparison.today),
     )
-    return rule.seconds(before, before, metres(walk)), rule.seconds(before, after, metres(walk))
+    return [known_excess(comparison.walk, one, values, limit) for values in comparison.values(target)]
+
+
+def _ordinary(one: Outcome, card: ModelCard) -> dict[str, float]:
+    """The level that each input is returned to, in search of a zone's cause. Shade has no such input."""
+    if one.is_target:
+        return {name: card.inputs[name].reference for name in one.inputs}
+    if one.law is None:
+        return {} if one.name == "shade" else {one.column: one.limit}
+    return {name: quantity(name).default or 0.0 for name in one.inputs}
 
 
 def _set(walk: pd.DataFrame, column: str, level: float) -> pd.DataFrame:

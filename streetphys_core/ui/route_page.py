@@ -10,7 +10,7 @@ from streetphys_core.places.completeness import lack_words
 from streetphys_core.places.surroundings import off_map_m
 from streetphys_core.quantities import CIRCUMSTANCES, quantity
 from streetphys_core.scenarios.risk_rule import RiskRule
-from streetphys_core.scenarios.zones import RiskZone, risk_is_known, worst_first
+from streetphys_core.scenarios.zones import RiskZone, margin_of, risk_is_known, worst_first
 from streetphys_core.ui.choices import keep, keep_at_rest, recall, remembered
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.draft import work_on
@@ -156,11 +156,12 @@ def list_zones(workspace: Workspace, outlook: Outlook, targets: Sequence[str]) -
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Risk zones")
         with st.popover("Adjust", type="tertiary"):
-            margin = st.slider(
-                "Worse than typical by", 1, 50, round(settings.risk.margin_percent), format="%d%%"
-            )
+            usual = margin_of(settings.risk, outlook.model, targets[0])
+            margin = st.slider("Worse than typical by", 0.5, 50.0, float(usual), 0.5, format="%g%%")
             length = st.slider("For at least", 10, 300, round(settings.risk.min_length_m), 10, format="%d m")
-    if (rule := RiskRule(margin, length)) != settings.risk:
+    if (
+        rule := RiskRule(settings.risk.margin_percent if margin == usual else margin, length)
+    ) != settings.risk:
         with explained():
             settings = remember(workspace, risk=rule)
     zones = worst_first(zone for target in targets for zone in outlook.zones(target, settings))

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streetphys_core.quantities import quantity
-from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
+from streetphys_core.quantities import CIRCUMSTANCES, quantity
+from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT
 
 INK = "#1d2a30"
 MUTED = "#66737a"
@@ -131,7 +131,7 @@ class Scale:
         levels = low, (low + high) / 2, high
         first, middle, last = (format_value(column, level) for level in levels)
         ramp = _RAMPS[quantity(column).ramp]
-        if quantity(column).better and directed:
+        if quantity(column).better and directed and column not in CIRCUMSTANCES:
             return cls(title(column), levels, _diverging(column, False), (first, middle, last), _ends(column))
         return cls(title(column), levels, ramp, (first, middle, last))
 

@@ -15,9 +15,9 @@ from streetphys_core.scenarios.changed import street_remarks
 from streetphys_core.scenarios.costs import CATALOGUE, GONE, PLACEHOLDER, SLIDERS, cost_basis, total_cost
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.options import PER
+from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.planning.plan import SURVIVES, Plan
-from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
 from streetphys_core.street import Street
 from streetphys_core.views.deck import line_layer
 from streetphys_core.views.figures import AXIS, FONT, LEGEND, Figure, as_text, line, listed, titled_axis
@@ -274,7 +274,7 @@ def options_figure(options: pd.DataFrame) -> Figure:
     """An `options_table` as three bar charts with one row for each scenario."""
     currency = options["currency"].iloc[0]
     panels = (
-        ("benefit_percent", "Benefit, %", ACCENT, "%{x:+.1f}%"),
+        ("benefit", "Benefit, %", ACCENT, "%{x:+.1f}%"),
         ("cost", f"Cost, {currency}", MUTED, "%{x:,.2r}"),
         ("benefit_per_100k", f"Benefit per {format_money(PER, currency)}, %", GREEN, "%{x:+.1f}%"),
     )

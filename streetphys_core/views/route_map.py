@@ -18,7 +18,7 @@ from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.risk_rule import RiskRule
-from streetphys_core.scenarios.zones import RiskZone, known_worse
+from streetphys_core.scenarios.zones import RiskZone, rows_at_risk
 from streetphys_core.views.palette import (
     ACCENT,
     CAUSE,
@@ -34,7 +34,7 @@ from streetphys_core.views.palette import (
 )
 from streetphys_core.views.shape import Path, RouteShape, paths_of
 from streetphys_core.views.words import source_words
-from streetphys_core.walk import Mask, Stretch, metres
+from streetphys_core.walk import Mask, Stretch
 
 View = Literal["Before", "After", "Difference"]
 VIEWS: tuple[View, ...] = ("Before", "After", "Difference")
@@ -221,11 +221,7 @@ def drawn_marks(scenario: Scenario) -> dict[Key, list[Path]]:
 
 
 def _at_risk(comparison: Comparison, target: str, view: View, rule: RiskRule) -> Mask:
-    before, after = (
-        known_worse(comparison.walk, values[target].to_numpy(), target, comparison.today.typical[target])
-        for values in (comparison.before, comparison.before if view == "Before" else comparison.after)
-    )
-    return rule.rows_left(before, after, metres(comparison.walk))
+    return rows_at_risk(comparison, target, rule)[view != "Before"]
 
 
 def _bracket(shape: RouteShape, path: Path, left_m: float) -> Path:

@@ -13,7 +13,7 @@ from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.interventions import OUTDATED, Scenario
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import Cause, RiskZone
-from streetphys_core.views.palette import format_percent, format_value, title
+from streetphys_core.views.palette import format_value, title
 from streetphys_core.walk import Mask, Source, metres, source_of, sources
 
 
@@ -49,7 +49,8 @@ def all_assumed(walk: pd.DataFrame, card: ModelCard, target: str) -> bool:
 
 
 def no_zone_words(rule: RiskRule) -> str:
-    return f"No stretch of {rule.min_length_m:g} m is {rule.margin_percent:g}% worse than typical."
+    margin = "much" if rule.margin_percent is None else f"{rule.margin_percent:g}%"
+    return f"No stretch of {rule.min_length_m:g} m is {margin} worse than typical."
 
 
 def zone_words(zone: RiskZone) -> str:
@@ -87,13 +88,23 @@ def doubt_words(scenario: Scenario, card: ModelCard) -> list[str]:
 
 
 def comparison_words(comparison: Comparison) -> str:
-    """The whole route's change for each target, with the labels that go with it."""
-    lines = [
-        f"{title(change.target)}: {format_value(change.target, change.before)} before, "
-        f"{format_value(change.target, change.after)} after "
-        f"({format_percent(change.percent)}, {change.words})"
-        for change in map(comparison.change, comparison.model.targets)
-    ]
+    """Each outcome's change on the scenario's stretches, with its range and the labels that go with it."""
+    lines = [f"On {comparison.stretch_words}, with 90% ranges in brackets:"]
+    for name, one in comparison.outcomes.items():
+        if name == "shade" and not (one.is_target or comparison.shows_street):
+            continue
+        change = comparison.change(name, comparison.stretch_rows)
+        before = _with_range(change.before_text, change.before_range_text)
+        size = _with_range(change.text, change.range_text)
+        moved = f"{before} before, {change.after_text} after: {size}, {change.words}"
+        figures = f"{before}, no change" if change.words == "no change" else moved
+        lines.append(f"  {title(name)}: {figures}" + (f"; {change.basis}" if change.basis else ""))
+    if any(one.columns for one in comparison.scenario.interventions):
+        verdict = comparison.verdict(comparison.model.targets[0])
+        if not comparison.stretch_rows.all():
+            size = _with_range(verdict.route.text, verdict.route.range_text)
+            lines.append(f"Over the whole route, {title(verdict.route.target)}: {size}.")
+        lines.append(f"Verdict on the stretch: {verdict.words}.")
     lines.append(f"{inputs_words(comparison.walk, comparison.model.inputs)}. {comparison.model.card.label}.")
     lines += filter(None, [error_words(comparison.walk)])
     lines += [f"{title(name)}: {t.caveat}." for name, t in comparison.model.card.targets.items() if t.caveat]
@@ -139,6 +150,10 @@ def signed(value: float) -> str:
 
 def interval_words(low: float, high: float) -> str:
     return f"{signed(low)} to {signed(high)}" if np.isfinite(low) else "no interval"
+
+
+def _with_range(figure: str, ends: str) -> str:
+    return f"{figure} ({ends})" if ends else figure
 
 
 def _cause(cause: Cause) -> str:

@@ -34,8 +34,14 @@ def _update_measures(content: Content) -> None:
             alike[0]["id"] = default.id
 
 
+def _free_margin(content: Content) -> None:
+    """Format 1 stored its default margin as if it had been chosen. That one now follows the model."""
+    if content.get("risk", {}).get("margin_percent") == 10:
+        content["risk"]["margin_percent"] = None
+
+
 _STEPS: dict[int, dict[str, Callable[[Content], None]]] = {
-    2: {"scenario": _date_note, "draft": _date_note, "catalogue": _update_measures},
+    2: {"scenario": _date_note, "draft": _date_note, "catalogue": _update_measures, "settings": _free_margin},
 }
 """By the format that they lead to, and then by the noun of a kind. Each changes the content in place."""
 

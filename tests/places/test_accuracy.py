@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streetphys_core.places.accuracy import error_words, typical_errors, with_errors
+from streetphys_core.places.accuracy import BAND_SDS, error_words, typical_errors, with_errors
 from streetphys_core.recordings.track import read_walk
 from streetphys_core.response.model import load_model
-from streetphys_core.response.predict import BAND_SDS, predict
+from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.views.palette import format_estimate

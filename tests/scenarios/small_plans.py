@@ -5,7 +5,6 @@ from itertools import product
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.measures import Catalogue, Measure
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.planning.search import Site
@@ -29,7 +28,7 @@ def small_case(seed, *, goal, target="rmssd"):
 
 def exhaustive_benefit(walk, model, catalogue, brief):
     """The best benefit of all layouts within the budget, each run through the model."""
-    site = Site(walk, model, brief, predict(walk, model).typical[brief.target])
+    site = Site(walk, model, brief)
     shape = len(site.lots), len(catalogue.measures)
     layouts = np.array(list(product([False, True], repeat=shape[0] * shape[1]))).reshape(-1, *shape)
     within = layouts[site.cost(layouts, catalogue.measures) <= brief.budget]

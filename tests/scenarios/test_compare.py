@@ -1,7 +1,7 @@
 import pytest
 
 from streetphys_core.errors import InputError
-from streetphys_core.scenarios.compare import Change, compare, comparison_table, summarise, summary_table
+from streetphys_core.scenarios.compare import compare, comparison_table, summarise, summary_table
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.walk import Stretch
 from tests.streets import straight_street, with_gap
@@ -32,22 +32,6 @@ def test_carry_over_stops_where_the_next_stretch_starts(model):
         ("stretch", 100),
         ("carry-over", 30),
     ]
-
-
-@pytest.mark.parametrize(
-    ("target", "percents", "words", "verdict"),
-    [
-        ("rmssd", (8, 6, 10), "calmer", 1),
-        ("theta_beta", (-8, -10, -6), "more focused", 1),
-        ("rmssd", (-8, -10, -6), "more tense", -1),
-        ("rmssd", (0.7, 0.5, 0.9), "too small to matter", 0),
-        ("rmssd", (4, -1, 9), "no clear change", 0),
-        ("eda", (8, 6, 10), "higher", 0),
-    ],
-)
-def test_a_change_is_put_into_words(target, percents, words, verdict):
-    change = Change(target, 1, 1, *percents)
-    assert (change.words, change.verdict) == (words, verdict)
 
 
 def test_exports_keep_gaps_and_carry_the_label(model):

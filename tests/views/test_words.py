@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from streetphys_core.response.model import load_model
 from streetphys_core.scenarios.costs import cost_table
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE
+from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.planning.plan import Plan
 from streetphys_core.views.plans import cost_words, plan_tiles, plan_words, unknown_ground_words
@@ -14,7 +16,20 @@ from streetphys_core.walk import Stretch, source_column
 from tests.streets import straight_street
 
 TREES = Scenario((Intervention(Stretch(100, 300), measures=DEFAULT_CATALOGUE.measures[:1]),))
-PLAN = Plan(Brief(50_000), TREES, 30_000, "USD", 5.0, (0, 0), None, {}, (), {}, "")
+PLAN = Plan(
+    Brief(50_000),
+    outcome("rmssd", load_model().card),
+    TREES,
+    30_000,
+    "USD",
+    5.0,
+    (0, 0),
+    None,
+    {},
+    (),
+    {},
+    "",
+)
 
 
 @pytest.mark.parametrize(("benefit", "small"), [(0.6, True), (5.0, False)])

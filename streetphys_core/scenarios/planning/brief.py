@@ -6,8 +6,9 @@ from typing import Literal
 
 from streetphys_core.cards import ModelCard
 from streetphys_core.errors import InputError, OptionNeeded
-from streetphys_core.quantities import SHARES, quantity
+from streetphys_core.quantities import SHARES
 from streetphys_core.scenarios.measures import Catalogue, Measure
+from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
 from streetphys_core.walk import Stretch
 
@@ -16,7 +17,7 @@ Goal = Literal["mean", "risk"]
 
 @dataclass(frozen=True)
 class Brief:
-    """The goal is a better `mean` of the target over the route, or less time in its `risk` zones."""
+    """The target is any outcome. The goal is a better figure (`mean`), or less time in its `risk` zones."""
 
     budget: float
     target: str = "rmssd"
@@ -40,30 +41,34 @@ class Brief:
 
     def sign(self, card: ModelCard) -> int:
         """+1 if the target should rise and -1 if it should fall."""
-        if self.target not in card.targets:
-            raise InputError(
-                f"The model does not predict {self.target}. Choose from {', '.join(card.targets)}."
-            )
-        known = quantity(self.target).better
+        known = outcome(self.target, card).better
         if not known and self.goal == "risk":
             raise InputError(f"{self.target} has no good direction, and so no risk zones. Plan for its mean.")
         if not known and self.better is None:
             raise OptionNeeded(f"Is a higher or a lower {self.target} better? Say which.", "better")
         return known or (1 if self.better == "higher" else -1)
 
+    def distrusted(self, card: ModelCard) -> tuple[str, ...]:
+        """The inputs whose effect on the target is only assumed, and is not to be counted on."""
+        return card.assumed if self.target in card.targets and not self.with_assumed else ()
+
     def columns_counted(self, card: ModelCard) -> list[str]:
         """The columns that measures change and that the plan may count on."""
-        used = set(card.targets[self.target].used) - set(() if self.with_assumed else card.assumed)
+        used = set(outcome(self.target, card).inputs) - set(self.distrusted(card))
         moved = {"greenery": SHARES, "spl": ("spl",), "birdsong": ("birdsong",)}
-        return [column for column, inputs in moved.items() if used.intersection(inputs)]
+        counted = [column for column, inputs in moved.items() if used.intersection(inputs)]
+        return ["shade"] if self.target == "shade" and self.target not in card.targets else counted
 
     def left_out(self, catalogue: Catalogue, card: ModelCard) -> dict[Measure, str]:
         """The measures that cannot help, each with the reason."""
-        used = set(card.targets[self.target].used)
-        return {
-            measure: "the model only assumes its effect"
-            if used.intersection(measure.effects)
-            else "the model finds no effect of it"
-            for measure in catalogue.measures
-            if not measure.effects.keys() & set(self.columns_counted(card))
-        }
+        one, counted, reasons = outcome(self.target, card), self.columns_counted(card), {}
+        for measure in catalogue.measures:
+            if measure.effects.keys() & counted or ("shade" in counted and measure.drawn_as == "trees"):
+                continue
+            if not one.is_target:
+                reasons[measure] = "it does not change this outcome"
+            elif measure.effects.keys() & one.inputs:
+                reasons[measure] = "the model only assumes its effect"
+            else:
+                reasons[measure] = "the model finds no effect of it"
+        return reasons

@@ -9,9 +9,9 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.notebook import tables_html
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue, Measure
+from streetphys_core.scenarios.outcomes import Outcome
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.planning.search import Search, Site, Surrogate, best_within
 from streetphys_core.scenarios.zones import risk_is_known
@@ -41,9 +41,10 @@ class Halving:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Benefits are percent of the target's mean, or seconds at risk saved; for both ways, their average."""
+    """Benefits are as `Change.benefit` states them, or seconds at risk saved; for both ways, the average."""
 
     brief: Brief
+    outcome: Outcome
     scenario: Scenario
     cost: float
     currency: str
@@ -61,8 +62,11 @@ class Plan:
         rows = [
             {"stretch": str(one.stretch), "build": one.description} for one in self.scenario.interventions
         ]
-        unit = f"% of mean {self.brief.target}" if self.brief.goal == "mean" else " s less at risk"
-        title = f"{self.cost:,.0f} {self.currency} for {self.benefit:.1f}{unit}"
+        change = (
+            f"{self.outcome.change_text((self.outcome.better or 1) * self.benefit)} in {self.brief.target}"
+        )
+        gain = change if self.brief.goal == "mean" else f"{self.benefit:.0f} s less at risk"
+        title = f"{self.cost:,.0f} {self.currency} for {gain}"
         return tables_html({title: pd.DataFrame(rows)}, self.model_label)
 
 
@@ -74,7 +78,7 @@ def plan_budget(
     *,
     levels: Mapping[str, float] | None = None,
 ) -> Plan:
-    """Choose what to build where. Every figure of the result comes from the MI-LSTM itself."""
+    """Choose what to build where. Every figure of the result comes from the outcome itself."""
     brief.sign(model.card)
     left_out = brief.left_out(catalogue, model.card)
     measures = [measure for measure in catalogue.measures if measure not in left_out]
@@ -84,7 +88,7 @@ def plan_budget(
             "Choose another target or model, or count on assumed effects."
         )
     walk = walk_of(street, model.card)
-    site = Site(walk, model, brief, predict(walk, model, levels=levels).typical[brief.target])
+    site = Site(street, model, brief, levels)
     surrogate, budgets = Surrogate(site, measures), brief.budget * _BUDGETS
     search = Search(surrogate, measures, budgets[-1])
     swept = search.sweep(budgets)
@@ -102,6 +106,7 @@ def plan_budget(
     at_risk = site.seconds_at_risk(site.today), site.seconds_at_risk(curves[chosen])
     return Plan(
         brief,
+        site.outcome,
         replace(_scenario(layouts[chosen], site.lots, measures), brief=brief),
         float(costs[chosen]),
         catalogue.currency,
@@ -130,10 +135,13 @@ def _rival_layouts(site: Site, measures: Sequence[Measure]) -> dict[str, Mask]:
     """
     lots, single = len(site.lots), np.eye(len(measures), dtype=bool)
     everywhere = single[:, None].repeat(lots, axis=1)
-    gains = site.sign * (site.predict(everywhere, measures) - site.today)[:, site.known].mean(axis=1)
+    scores = site.sign * site.outcome.scores(site.today)
+    gains = (site.sign * site.outcome.scores(site.predict(everywhere, measures)) - scores)[
+        :, site.known
+    ].mean(1)
     by_value = single[np.argsort(-gains / site.cost(everywhere, measures))]
     mixes = np.vstack([np.logical_or.accumulate(by_value), by_value[1:_MIXES]])
-    today = (site.sign * site.today[0] * site.known[0]) @ site.rows.T
+    today = np.where(site.known[0], scores[0], 0) @ site.rows.T
     counts = (site.rows & site.known[0]).sum(axis=1)
     worst = np.argsort(np.divide(today, counts, out=np.full(lots, np.inf), where=counts > 0))
     rank, index = np.argsort(worst), np.arange(lots)

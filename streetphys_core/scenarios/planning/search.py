@@ -11,11 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.places.completeness import thin_rows
 from streetphys_core.quantities import SHARES
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import (
@@ -24,14 +23,18 @@ from streetphys_core.response.predict import (
     first_values,
     hold_through_gaps,
     input_values,
+    predict,
     run_batch,
 )
+from streetphys_core.scenarios.changed import shade_along
 from streetphys_core.scenarios.costs import on_route
-from streetphys_core.scenarios.interventions import street_values
-from streetphys_core.scenarios.measures import Measure, stacked, with_effect
+from streetphys_core.scenarios.interventions import Intervention, Scenario, street_values
+from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Measure, stacked, with_effect
+from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.planning.brief import Brief
-from streetphys_core.scenarios.risk_rule import worse_percent
-from streetphys_core.walk import Mask, Stretch, has_values, metres, room_left
+from streetphys_core.scenarios.zones import limit_of, unjudged_rows
+from streetphys_core.street import Street, has_map, walk_of
+from streetphys_core.walk import Mask, Stretch, has_values, metres, room_left, row_metres
 
 _USUAL_LOTS = 26
 _MAX_LOTS = 200
@@ -53,42 +56,67 @@ _FAINT = 0.002
 
 
 class Site:
-    """A layout is a (lots, measures) mask. A curve holds the target at each second, for each way walked.
+    """A layout is a (lots, measures) mask. A curve holds the outcome at each second, for each way walked.
 
     The model gets every input clipped to its training range, so nothing is gained beyond that range.
     """
 
-    def __init__(self, walk: pd.DataFrame, model: ResponseModel, brief: Brief, level: float) -> None:
-        self.model, self.brief, self.level, self.sign = model, brief, level, brief.sign(model.card)
+    def __init__(
+        self,
+        street: Street | pd.DataFrame,
+        model: ResponseModel,
+        brief: Brief,
+        levels: Mapping[str, float] | None = None,
+    ) -> None:
+        walk, self.outcome = walk_of(street, model.card), outcome(brief.target, model.card)
+        self.model, self.brief, self.sign = model, brief, brief.sign(model.card)
+        prediction = predict(walk, model, levels=levels)
+        self._levels, self.limit = prediction.typical, limit_of(brief.rule, model, brief.target, prediction)
         self.columns = brief.columns_counted(model.card)
         self.lots = _cut_lots(walk, brief)
         self.lengths = np.array([lot.end - lot.start for lot in self.lots])
         self.rows = np.array([lot.rows(walk) for lot in self.lots])
+        if "shade" in self.columns:
+            today, self._shade_added = _shades(street)
+            walk = walk.assign(shade=today)
         self._street, self._along = street_values(walk), metres(walk)
-        self._values = input_values(walk, model.inputs)
+        self._inputs = model.inputs if self.outcome.is_target else self.outcome.inputs
+        self._values = input_values(walk, self._inputs)
         self._ways = [slice(None), slice(None, None, -1)] if brief.both_ways else [slice(None)]
         self.known = np.array([np.isfinite(self._values.sum(axis=1))[way] for way in self._ways])
-        self._thin = np.array([thin_rows(walk)[way] for way in self._ways])
+        self._unjudged = np.array([unjudged_rows(walk, self.outcome)[way] for way in self._ways])
+        self._covered = np.array([row_metres(walk)[way] for way in self._ways]) / len(self._ways)
         self.today = self.curves({})[0]
 
     def changed(self, effects: Mapping[str, Floats], rows: Mask | slice = slice(None)) -> Floats:
         """(cases, seconds, inputs) on `rows`, under `stacked` effects that broadcast to (cases, seconds)."""
+        if "shade" in effects:
+            return np.asarray(self._values[rows] + (effects["shade"] * self._shade_added[rows])[..., None])
         street = {name: values[rows] for name, values in self._street.items()}
         new = {name: with_effect(name, effects[name], street) for name in self.columns if name in effects}
         if "greenery" in new:
             room = room_left(street["greenery"], new["greenery"])
             new |= {name: street[name] * room for name in SHARES[1:] if name in street}
-        if not self.brief.with_assumed:
-            new = {name: values for name, values in new.items() if name not in self.model.card.assumed}
+        new = {name: new[name] for name in new if name not in self.brief.distrusted(self.model.card)}
         cases = max((len(effect) for effect in effects.values()), default=1)
         inputs = np.repeat(self._values[None, rows], cases, axis=0)
-        for index, name in enumerate(self.model.inputs):
-            seen = self.model.card.inputs[name]
-            inputs[..., index] = new.get(name, inputs[..., index]).clip(seen.low, seen.high)
+        for index, name in enumerate(self._inputs):
+            inputs[..., index] = new.get(name, inputs[..., index])
+            if self.outcome.is_target:
+                seen = self.model.card.inputs[name]
+                inputs[..., index] = inputs[..., index].clip(seen.low, seen.high)
         return inputs
 
+    def effects(self, measures: Sequence[Measure], built: ArrayLike) -> dict[str, Floats]:
+        """`stacked` effects or, where the goal is shade, 1 wherever trees stand."""
+        if "shade" not in self.columns:
+            return stacked(measures, built)
+        return {
+            "shade": np.minimum(np.asarray(built, dtype=float) @ [m.drawn_as == "trees" for m in measures], 1)
+        }
+
     def curves(self, effects: Mapping[str, Floats]) -> Floats:
-        """(cases, ways, seconds) from the MI-LSTM, for `stacked` effects of shape (cases, lots)."""
+        """(cases, ways, seconds), for `effects` of shape (cases, lots)."""
         cases = max((len(effect) for effect in effects.values()), default=1)
         size = max(_SECONDS_PER_BATCH // self.rows.shape[1], 1)
         batches = (
@@ -98,23 +126,27 @@ class Site:
         return np.concatenate([np.stack([self._run(each, way) for way in self._ways], 1) for each in batches])
 
     def _run(self, inputs: Floats, way: slice) -> Floats:
+        if not self.outcome.is_target:
+            rows = pd.DataFrame(inputs[:, way].reshape(-1, len(self._inputs)), columns=self._inputs)
+            return self.outcome.along(rows).reshape(len(inputs), -1)
         today = self.changed({})[0, way]
-        turn = [-1 if name == "slope" and way.step else 1 for name in self.model.inputs]
-        start = np.broadcast_to(first_values(today), (len(inputs), 1, len(self.model.inputs)))
+        turn = [-1 if name == "slope" and way.step else 1 for name in self._inputs]
+        start = np.broadcast_to(first_values(today), (len(inputs), 1, len(self._inputs)))
         seconds = np.concatenate([start, inputs[:, way]], axis=1) * turn
         if np.isnan(today).any():
             seconds = np.array([hold_through_gaps(case) for case in seconds])
         change = run_batch(ensembles(self.model)[self.brief.target], seconds)[:, 1:]
-        return np.asarray(at_level(change, self.level, self.brief.target, self.model).mean(axis=2))
+        level = self._levels[self.brief.target]
+        return np.asarray(at_level(change, level, self.brief.target, self.model).mean(axis=2))
 
     def predict(self, layouts: Mask, measures: Sequence[Measure]) -> Floats:
-        return self.curves(stacked(measures, layouts))
+        return self.curves(self.effects(measures, layouts))
 
     def cost(self, layouts: Mask, measures: Sequence[Measure]) -> Floats:
         return np.asarray(layouts @ np.array([measure.cost_per_m for measure in measures]) @ self.lengths)
 
     def worse(self, curve: Floats) -> Floats:
-        return np.where(self.known & ~self._thin, worse_percent(curve, self.brief.target, self.level), np.nan)
+        return np.where(self.known & ~self._unjudged, self.outcome.excess(curve, self.limit), np.nan)
 
     def zone_rows(self) -> Mask:
         """(ways, seconds): today's risk zones."""
@@ -128,11 +160,15 @@ class Site:
         return float(np.mean([self.brief.rule.seconds(*way) for way in ways]))
 
     def benefit(self, curves: Floats) -> Floats:
-        """For each case, the percent by which the mean improves, or the seconds at risk that go."""
+        """For each case, the outcome's gain as `Change.benefit` states it, or the seconds at risk saved."""
         if self.brief.goal == "risk":
             return np.subtract(self.seconds_at_risk(self.today), list(map(self.seconds_at_risk, curves)))
-        before = self.today[self.known].mean()
-        return np.asarray(100 * self.sign * (curves[:, self.known].mean(axis=1) - before) / abs(before))
+        before, after = (
+            self.outcome.figure(one[..., self.known], self._covered[self.known])
+            for one in (self.today, curves)
+        )
+        walks = len(self._ways) if self.outcome.total == "minutes" else 1
+        return np.asarray(self.sign * self.outcome.size(before, after) / walks)
 
     def _metres(self) -> list[Floats]:
         return [abs(self._along[way] - self._along[way][0]) for way in self._ways]
@@ -157,18 +193,17 @@ class Surrogate:
 
     def __init__(self, site: Site, measures: Sequence[Measure]) -> None:
         self.site = site
-        self._ratio = site.model.card.targets[site.brief.target].change == "ratio"
+        self._ratio = site.outcome.in_percent
         counted = site.known
         if site.brief.goal == "risk":
-            counted = site.zone_rows() & (site.worse(site.today) >= site.brief.rule.margin_percent)
+            counted = site.zone_rows() & (site.worse(site.today) > 0)
         seconds = np.flatnonzero(counted)
         every = max(len(seconds) // (_POINTS_PER_LOT[site.brief.goal] * max(len(site.lots), 25)), 1)
         self._points = seconds[every // 2 :: every]
         self._today = site.today.ravel()[self._points]
         if site.brief.goal == "risk":
-            edge = site.level - site.sign * abs(site.level) * site.brief.rule.margin_percent / 100
-            self._needed = np.maximum(self._step(np.array(edge)), 1e-9).astype(np.float32)
-        largest = stacked(measures, np.ones(len(measures)))
+            self._needed = np.maximum(self._step(np.array(site.limit)), 1e-9).astype(np.float32)
+        largest = site.effects(measures, np.ones(len(measures)))
         self._probes = {name: largest[name] * _PROBES for name in site.columns if name in largest}
         self._traces = {name: self._probe(name) for name in self._probes}
 
@@ -176,7 +211,13 @@ class Surrogate:
         return self._step(curves.reshape(len(curves), -1)[:, self._points]).astype(np.float32)
 
     def _step(self, values: Floats) -> Floats:
-        step = np.log(values / self._today) if self._ratio else values - self._today
+        outcome = self.site.outcome
+        if self._ratio:
+            step = np.log(values / self._today)
+        elif self.site.brief.goal == "risk":
+            return outcome.excess(self._today, 0) - outcome.excess(values, 0)
+        else:
+            step = outcome.scores(values) - outcome.scores(self._today)
         return np.asarray(self.site.sign * step)
 
     def _probe(self, column: str) -> Floats:
@@ -210,13 +251,16 @@ class Surrogate:
             mixes = np.vstack([mixes, mixes | added])
             if len(mixes) > 128 or index == len(measures) - 1:
                 mixes = mixes[np.argsort(mixes @ prices, kind="stable")][: (mixes @ prices <= most).sum()]
-                traces = self._traces_of(lot, stacked(measures, mixes))
+                traces = self._traces_of(lot, self.site.effects(measures, mixes))
                 kept = _frontier(mixes @ prices, traces.sum(axis=1))
                 mixes, traces = mixes[kept], traces[kept]
         return _Choices(mixes, mixes @ prices, traces)
 
     def _traces_of(self, lot: int, effects: dict[str, Floats]) -> Floats:
         """Interpolated by how far the model's inputs really move, which their range may limit."""
+        if not self.site.outcome.is_target:  # It needs no network, so it is worked out exactly.
+            here = np.arange(len(self.site.lots)) == lot
+            return self.trace_of(self.site.curves({name: np.outer(effects[name], here) for name in effects}))
         rows, total = self.site.rows[lot], np.zeros((1, len(self._points)), np.float32)
         for column, probes in self._probes.items():
             inputs = self.site.changed({column: np.r_[probes, effects[column]][:, None]}, rows)
@@ -311,6 +355,16 @@ def best_within(values: Floats, costs: Floats, budget: float) -> int:
     within = np.where(costs <= budget, values, -np.inf)
     top = within.max()
     return int(np.where(within >= top - 1e-6 * abs(top), costs, np.inf).argmin())
+
+
+def _shades(street: Street | pd.DataFrame) -> tuple[Floats, Floats]:
+    """Each row's shade on a midsummer afternoon, and what a row of street trees would add to it."""
+    if not has_map(street):
+        raise InputError("Shade is worked out from a map, and this route has none. Give one with --osm.")
+    trees = next(one for one in DEFAULT_CATALOGUE.measures if one.drawn_as == "trees")
+    planted = Scenario((Intervention(Stretch(), measures=(trees,)),))
+    today = shade_along(street, Scenario(), None)
+    return today, shade_along(street, planted, None) - today
 
 
 def _cut_lots(walk: pd.DataFrame, brief: Brief) -> list[Stretch]:

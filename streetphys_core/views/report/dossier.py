@@ -18,7 +18,7 @@ from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
 from streetphys_core.scenarios.options import judge, option_row
 from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
-from streetphys_core.scenarios.zones import RiskZone, risk_zones, worst_first
+from streetphys_core.scenarios.zones import RiskZone, margin_of, risk_zones, worst_first
 from streetphys_core.street import Street, walk_of
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import has_values, recorded_columns
@@ -93,6 +93,7 @@ class Dossier:
         self.targets = sorted(model.targets, key=lambda one: one != target)
         self.scenarios, self.unreadable, self.room = list(scenarios), unreadable, room
         self.at = at
+        self.margin_percent = margin_of(rule, model, self.targets[0])
 
     @cached_property
     def today(self) -> Prediction:
@@ -113,7 +114,7 @@ class Dossier:
     def proposals(self) -> list[Option]:
         """The room's, the greatest benefit first."""
         judged = self._judged((one.name, one.scenario) for one in (self.room.proposals if self.room else ()))
-        return sorted(judged, key=lambda one: -one.figures["benefit_percent"])
+        return sorted(judged, key=lambda one: -one.figures["benefit"])
 
     def _judged(self, given: Iterable[tuple[str, Scenario]]) -> list[Option]:
         catalogue = self.catalogue

@@ -14,7 +14,7 @@ from streetphys_core.quantities import mean_of, quantity
 from streetphys_core.scenarios.interventions import Intervention
 from streetphys_core.scenarios.measures import Measure
 from streetphys_core.scenarios.options import PER
-from streetphys_core.scenarios.risk_rule import TOO_SMALL_PERCENT
+from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT
 from streetphys_core.scenarios.zones import risk_is_known
 from streetphys_core.views import words
 from streetphys_core.views.palette import format_estimate, format_percent, format_value, title
@@ -226,7 +226,7 @@ def _options(dossier: Dossier) -> Iterator[Finding]:
     options, target = dossier.options, dossier.targets[0]
     helping = [one for one in options if one.comparison.change(target).verdict > 0]
     if helping:
-        best = max(helping, key=lambda one: one.figures["benefit_percent"])
+        best = max(helping, key=lambda one: one.figures["benefit"])
         rank = (
             f"would help most, of {len(options)} scenarios" if len(options) > 1 else "would improve the walk"
         )

@@ -98,7 +98,7 @@ class Pictures:
     def side_by_side(self, name: str, options: Sequence[Option]) -> Picture:
         target, currency = self.dossier.targets[0], self.dossier.catalogue.currency
         rows = [option.figures for option in options]
-        gain = "benefit_percent" if quantity(target).better else "change_percent"
+        gain = "benefit" if quantity(target).better else "change_percent"
         columns = {
             f"{'Benefit' if quantity(target).better else 'Change'}: {title(target)}": [
                 (row[gain], format_percent(row[gain])) for row in rows
