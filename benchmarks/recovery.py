@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from streetphys_core.places.accuracy import band
 from streetphys_core.quantities import SHARES
-from streetphys_core.response.predict import band, predict
+from streetphys_core.response.predict import predict
 from streetphys_core.response.train import train_model
 from streetphys_core.walk import with_share
 

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.places.accuracy import BAND_SDS
 from streetphys_core.response.lagged import (
     LEAST_WALKERS_TO_RESAMPLE,
     LaggedFit,
@@ -38,7 +39,7 @@ from streetphys_core.response.network import (
     run_forecaster,
 )
 from streetphys_core.response.options import FitProgress, TrainingOptions
-from streetphys_core.response.predict import BAND_SDS, run_network
+from streetphys_core.response.predict import run_network
 from streetphys_core.response.series import (
     BLOCK_S,
     Change,

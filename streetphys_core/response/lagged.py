@@ -19,7 +19,7 @@ from scipy.special import stdtrit
 from torch import Tensor
 
 from streetphys_core.geo import Floats
-from streetphys_core.response.predict import BAND_HOLDS
+from streetphys_core.places.accuracy import BAND_HOLDS
 from streetphys_core.response.series import BLOCK_S, Windows
 
 _DELAYS_S = (0, 3, 6, 10, 15, 20, 26, 32, 38, 45, 52, 60)

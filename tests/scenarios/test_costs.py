@@ -47,8 +47,8 @@ def test_a_saved_scenario_follows_the_catalogue(model):
         for one in (OURS, dearer)
     )
     assert (old["cost"], new["cost"]) == (20_000, 40_000)
-    assert new["benefit_percent"] == pytest.approx(2 * old["benefit_percent"], rel=0.1)
-    assert old["benefit_per_100k"] == pytest.approx(5 * old["benefit_percent"])
+    assert new["benefit"] == pytest.approx(2 * old["benefit"], rel=0.1)
+    assert old["benefit_per_100k"] == pytest.approx(5 * old["benefit"])
 
 
 def test_sliders_are_priced_by_the_best_value_first():

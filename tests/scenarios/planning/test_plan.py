@@ -38,7 +38,7 @@ def test_the_opened_scenario_gives_the_plans_own_figures(model, target):
     walk = with_gap(STREET, 90, 110)
     plan = plan_budget(walk, model, Brief(40_000, target))
     row = options_table(walk, {"plan": plan.scenario}, model, DEFAULT_CATALOGUE, target).iloc[0]
-    assert row["benefit_percent"] == pytest.approx(plan.benefit, abs=1e-3)
+    assert row["benefit"] == pytest.approx(plan.benefit, abs=1e-3)
     assert row["cost"] == pytest.approx(plan.cost)
     assert (row["risk_s_before"], row["risk_s_after"]) == plan.seconds_at_risk
     assert (plan.curve["cost"] <= plan.curve["budget"]).all()
