@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from streetphys_core.errors import InputError
 
-CARD_FORMAT = 1
+CARD_FORMAT = 2
 
 Mode = Literal["response", "forecast"]
 SplitKind = Literal["walker and route", "walker", "route", "walk", "time", "paper"]
@@ -60,7 +60,7 @@ class HeldOut(Record):
     split: SplitKind
     training: tuple[str, ...]
     validation: tuple[str, ...]
-    """Empty in response mode, where each member validates on its own half of the training walks."""
+    """Empty in response mode."""
     walks: tuple[str, ...]
     unused: tuple[str, ...]
     """Walks on no side, because they share a walker with one and a route with another."""
@@ -77,9 +77,11 @@ class TargetCard(Record):
     change: Literal["ratio", "difference"]
     """Whether the street multiplies a walker's level or adds to it."""
     gate: dict[str, float]
+    """What each input is multiplied by on its way in. It says nothing about the size of an effect."""
     used: tuple[str, ...]
-    """The inputs with a detectable effect. The others do not move the prediction."""
+    """The inputs with a detectable effect. The others can widen an interval, but hardly move its middle."""
     tuning_steps: int
+    """The steps of gradient descent behind the weights that were kept."""
     held_out: HeldOut
     beats_constant: bool
     """On held-out walks, by more than luck would give. Where it is false, `caveat` says so."""
@@ -93,6 +95,8 @@ class _Versioned(Record):
 class ModelCard(_Versioned):
     name: str
     mode: Mode
+    teacher: Literal["lag fit", "law"] | None = None
+    """What a response network was trained to follow. None for a forecast, and in format 1."""
     options: dict[str, str | int | float]
     """Every training option that applies to the mode."""
     data: DataCard

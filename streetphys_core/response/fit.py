@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.linalg import helmert
 from scipy.signal import lfilter
@@ -47,11 +48,14 @@ from streetphys_core.response.series import (
     Split,
     Windows,
     cut_windows,
+    departures,
     kind_of_change,
     targets_of,
     winsorised,
 )
+from streetphys_core.response.teach import Lesson, Teacher
 
+INTERACTING = ("greenery", "spl")
 MOST_SAMPLES = 5000
 NEIGHBOURS = 3
 
@@ -118,6 +122,20 @@ def fit_ensemble(start: Start, options: TrainingOptions, follower: FitProgress) 
     steps = _tune(loss, rng, follower, MOST_STEPS if used else 0)
     follower.reached(1.0)
     return Fitted(network, start.change, gate, used, steps)
+
+
+def lesson_of(teacher: Teacher, series: Sequence[Series], inputs: Sequence[str], ranges: Floats) -> Lesson:
+    pair = tuple(inputs.index(name) for name in INTERACTING) if set(INTERACTING) <= set(inputs) else ()
+    return Lesson(teacher, [walk.inputs for walk in series], ranges, pair)
+
+
+def response_gate(series: Sequence[Series], change: Change, options: TrainingOptions) -> Floats:
+    """The gate for a target's departures from each walker's own level, on means over a few seconds."""
+    rows = np.column_stack(
+        [np.concatenate([walk.inputs for walk in series]), departures(series, change, options.winsorise)]
+    )
+    blocks = pd.DataFrame(rows).dropna().groupby(lambda row: row // BLOCK_S).mean().to_numpy()
+    return gate_weights(blocks[:, :-1].round(9), blocks[:, -1], options)
 
 
 def fit_forecaster(split: Split, options: TrainingOptions, follower: FitProgress) -> FittedForecaster:

@@ -115,6 +115,12 @@ def walker_means(values: Floats, walker: NDArray[np.intp]) -> Floats:
     return np.asarray(pd.DataFrame(values).groupby(walker).transform("mean")).reshape(values.shape)
 
 
+def departures(series: Sequence[Series], change: Change, winsorise: float) -> Floats:
+    """The target about each walker's own mean, on the scale where effects add up, and winsorised."""
+    target = additive(targets_of(series), change)
+    return winsorised(target - walker_means(target, walker_of_rows(series)), winsorise)
+
+
 def cut_windows(series: Sequence[Series], change: Change, winsorise: float) -> Windows:
     """A long walk's later windows begin with a lead-in that is not scored, so that lags carry over."""
     target = additive(targets_of(series), change)

@@ -22,12 +22,28 @@ from streetphys_core.response.evaluate import (
     held_out_card,
     response_baselines,
 )
-from streetphys_core.response.fit import Fitted, find_start, fit_ensemble, fit_forecaster
+from streetphys_core.response.fit import (
+    Fitted,
+    find_start,
+    fit_ensemble,
+    fit_forecaster,
+    lesson_of,
+    response_gate,
+)
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.network import Ensemble, Forecaster, forecast_series, one_thread
 from streetphys_core.response.options import DEFAULT_OPTIONS, FitProgress, Listener, TrainingOptions
-from streetphys_core.response.predict import hold_through_gaps, input_values, numbers, run_network
-from streetphys_core.response.series import Series, Split, additive, split_walks, targets_of, walker_of_rows
+from streetphys_core.response.predict import hold_through_gaps, input_values, numbers
+from streetphys_core.response.series import (
+    Series,
+    Split,
+    additive,
+    kind_of_change,
+    split_walks,
+    targets_of,
+    walker_of_rows,
+)
+from streetphys_core.response.teach import Teacher, teach
 from streetphys_core.walk import (
     Source,
     has_values,
@@ -78,13 +94,7 @@ def train_model(
     """
     study = gather_study(walks, targets, inputs)
     splits = {target: split_walks(series, options) for target, series in study.series.items()}
-    ranges = {
-        column: InputCard(
-            low=seen.min(), high=seen.max(), reference=(reference or {}).get(column, seen.mean())
-        )
-        for column, seen in zip(study.inputs, study.seen.T, strict=True)
-    }
-    street = np.array([[seen.reference for seen in ranges.values()]])
+    ranges = _input_cards(study, reference or {}, {})
 
     networks: dict[str, Ensemble | Forecaster] = {}
     cards = {}
@@ -98,19 +108,43 @@ def train_model(
                     FitProgress(progress, f"{target}, {walks_used}", fit, 2 * len(splits))
                     for fit, walks_used in enumerate(("training walks", "all walks"), start=2 * number)
                 ]
-                networks[target], cards[target] = _response(study, target, split, street, options, followers)
+                trial, fitted = (
+                    fit_ensemble(find_start(walks, options.winsorise, follower), options, follower)
+                    for walks, follower in zip((split.training, study.series[target]), followers, strict=True)
+                )
+                networks[target], cards[target] = _response(study, target, split, ranges, trial, fitted)
+    return ResponseModel(_card(name, study, ranges, cards, options), networks)
 
-    card = ModelCard(
-        name=name,
-        mode=options.mode,
-        options=options.model_dump(),
-        data=study.data,
-        simulated=study.simulated,
-        inputs=ranges,
-        targets=cards,
-        evidence={column: _evidence(column, cards, study, options) for column in study.inputs},
-    )
-    return ResponseModel(card, networks)
+
+def teach_model(
+    walks: Sequence[pd.DataFrame],
+    teachers: Mapping[str, Teacher],
+    *,
+    inputs: Sequence[str],
+    name: str,
+    reference: Mapping[str, float],
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    steps: int = 300,
+) -> ResponseModel:
+    """A model whose members follow given laws, over the walks' range of each input or the one in `ranges`.
+
+    The walks decide only the gate and the typical levels, and some of them are held out to score it on.
+    """
+    study = gather_study(walks, list(teachers), inputs)
+    seen = _input_cards(study, reference, ranges or {})
+    ends = np.array([(one.low, one.high) for one in seen.values()])
+    networks, cards = {}, {}
+    for target, series in study.series.items():
+        split, change = split_walks(series, DEFAULT_OPTIONS), kind_of_change(series)
+        lesson = lesson_of(teachers[target], split.training, study.inputs, ends)
+        gate = response_gate(split.training, change, DEFAULT_OPTIONS)
+        with one_thread():
+            taught = teach(lesson, gate, steps, DEFAULT_OPTIONS, FitProgress(None, target, 0, 1))
+        used = np.flatnonzero(taught.network.project.any(dim=0).numpy()).tolist()
+        fitted = Fitted(taught.network, change, gate, used, taught.steps)
+        networks[target], cards[target] = _response(study, target, split, seen, fitted, fitted)
+    card = _card(name, study, seen, cards, DEFAULT_OPTIONS)
+    return ResponseModel(card.model_copy(update={"teacher": "law"}), networks)
 
 
 def gather_study(
@@ -169,6 +203,35 @@ def gather_study(
 
 def join_caveats(*caveats: str) -> str:
     return ". ".join(filter(None, caveats))
+
+
+def _input_cards(
+    study: TrainingData, reference: Mapping[str, float], ranges: Mapping[str, tuple[float, float]]
+) -> dict[str, InputCard]:
+    cards = {}
+    for column, seen in zip(study.inputs, study.seen.T, strict=True):
+        low, high = ranges.get(column, (seen.min(), seen.max()))
+        cards[column] = InputCard(low=low, high=high, reference=reference.get(column, seen.mean()))
+    return cards
+
+
+def _card(
+    name: str,
+    study: TrainingData,
+    inputs: dict[str, InputCard],
+    targets: dict[str, TargetCard],
+    options: TrainingOptions,
+) -> ModelCard:
+    return ModelCard(
+        name=name,
+        mode=options.mode,
+        options=options.model_dump(),
+        data=study.data,
+        simulated=study.simulated,
+        inputs=inputs,
+        targets=targets,
+        evidence={column: _evidence(column, targets, study, options) for column in study.inputs},
+    )
 
 
 def _check_request(walks: Sequence[pd.DataFrame], targets: Sequence[str], inputs: Sequence[str]) -> None:
@@ -247,16 +310,14 @@ def _response(
     study: TrainingData,
     target: str,
     split: Split,
-    street: Floats,
-    options: TrainingOptions,
-    followers: Sequence[FitProgress],
+    inputs: Mapping[str, InputCard],
+    trial: Fitted,
+    fitted: Fitted,
 ) -> tuple[Ensemble, TargetCard]:
+    """The `fitted` network, set to zero on the reference street, with the held-out scores of the `trial`."""
     series = study.series[target]
-    trial, fitted = (
-        fit_ensemble(find_start(walks, options.winsorise, follower), options, follower)
-        for walks, follower in zip((split.training, series), followers, strict=True)
-    )
-    fitted.network.offset[:] = torch.tensor(run_network(fitted.network, street)[:, 0])
+    street = np.array([[seen.reference for seen in inputs.values()]])
+    fitted.network.offset += torch.tensor(fitted.network.settled(street)[0])
     predictions = response_baselines(split, trial.change)
     predictions["model"] = at_walkers_levels(trial.effect, split.held_out, trial.change)
     better = bool(fitted.used) and beats(predictions["model"], predictions[CONSTANT], split.held_out)
@@ -266,7 +327,7 @@ def _response(
         gate=dict(zip(study.inputs, fitted.gate.tolist(), strict=True)),
         used=tuple(study.inputs[number] for number in fitted.used),
         tuning_steps=fitted.tuning_steps,
-        held_out=held_out_card(series, split, predictions, options.mode),
+        held_out=held_out_card(series, split, predictions, "response"),
         beats_constant=better,
         caveat=join_caveats("" if fitted.used else NO_EFFECT, "" if better else NOT_ABOVE_CONSTANT),
     )

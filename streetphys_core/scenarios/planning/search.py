@@ -100,7 +100,8 @@ class Site:
         new = {name: new[name] for name in new if name not in self.brief.distrusted(self.model.card)}
         cases = max((len(effect) for effect in effects.values()), default=1)
         inputs = np.repeat(self._values[None, rows], cases, axis=0)
-        for index, name in enumerate(self._inputs):
+        for name in self.outcome.inputs:
+            index = self._inputs.index(name)
             inputs[..., index] = new.get(name, inputs[..., index])
             if self.outcome.is_target:
                 seen = self.model.card.inputs[name]
