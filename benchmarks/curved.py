@@ -137,7 +137,7 @@ def curved_study(seed: int, *, walkers: int = 32, decoys: int = 0, forms: str = 
 def judge(study: Study, members: Callable[[pd.DataFrame], np.ndarray]) -> pd.DataFrame:
     """Each slider's true and predicted effect on each unseen street's mean RMSSD, as shares.
 
-    `members` predicts RMSSD along a walk, as (members, seconds).
+    `members` predicts RMSSD along a walk, as (members, seconds). An effect is met within 30% or 1.5 points.
     """
     rows = []
     for number, street in enumerate(study.streets):
@@ -146,7 +146,7 @@ def judge(study: Study, members: Callable[[pd.DataFrame], np.ndarray]) -> pd.Dat
             after = moved(street, slider)
             true = np.exp(study.law(after)).mean() / np.exp(study.law(street)).mean() - 1
             found = members(after).mean(axis=1) / before - 1
-            rows.append((number, slider, true, found.mean(), found.std(ddof=1)))
+            rows.append((number, slider, true, found.mean(), found.std()))
     table = pd.DataFrame(rows, columns=["street", "slider", "true", "found", "sd"])
     error = (table["found"] - table["true"]).abs()
     return table.assign(
@@ -157,6 +157,6 @@ def judge(study: Study, members: Callable[[pd.DataFrame], np.ndarray]) -> pd.Dat
 def summary(table: pd.DataFrame) -> str:
     real, null = table[table["slider"] != "birdsong"], table[table["slider"] == "birdsong"]
     return (
-        f"Of {len(real)} effects, {real['met'].mean():.0%} are within {TOLERANCE:.0%} or {100 * SMALL} points "
-        f"and {real['in_band'].mean():.0%} in the 90% band. Of {len(null)} nulls, {null['met'].mean():.0%} are met."
+        f"Of {len(real)} effects, {real['met'].mean():.0%} are met and {real['in_band'].mean():.0%} are "
+        f"in the 90% band. Of {len(null)} null effects, {null['met'].mean():.0%} are met."
     )
