@@ -1,0 +1,432 @@
+"""The additive distributed-lag fit: which factors move a target, by what curve, and how soon.
+
+Each factor passes through its dose-response curve and then through its lag, and the results add up. Greenery
+and sound level may also act together. Each walk has its own level, and each walker feels each effect more or
+less than the others do. The lags that `analyse` reports and the teacher of `train` are both this fit.
+
+    fit = fit_additive(walks, ["greenery", "spl"], "rmssd")
+    fit.change(inputs), fit.draws(12).change(inputs), fit.dose_response()
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.fft import irfft
+from scipy.linalg import block_diag
+from scipy.signal import lfilter
+from scipy.special import expit, logsumexp
+
+from streetphys_core.analysis.curves import Curve
+from streetphys_core.analysis.effects import AdditiveFit, Effect
+from streetphys_core.analysis.timeline import (
+    LEAD_S,
+    SHAPES,
+    Change,
+    Noise,
+    Rest,
+    Shapes,
+    Timeline,
+    Timing,
+    additive,
+    best_timing,
+    kind_of_change,
+    spectrum,
+)
+from streetphys_core.geo import Floats
+from streetphys_core.walk import Mask
+
+PAIR = ("greenery", "spl")
+Names = tuple[str, ...]
+"""One factor, or the pair."""
+
+_MOST_PASSES = 4
+# The fall in chi-squared of a rough probe that earns a proper try, and the handicap of a curved probe.
+_WORTH_A_TRY, _CURVED_PROBE = 8.0, 2.0
+# The log Bayes factors that earn a place for a factor, and for the pair once one of the two has its own.
+_ENOUGH_EVIDENCE = {1: 1.5, 2: 0.0}
+# The belief that a term has about the same timing as another, and how far two such step responses may differ.
+_SHARED_TIMING, _ALIKE = {1: 0.5, 2: 0.95}, 0.15
+_USUAL_TIMING = (SHAPES.index((1, 27)), 28)
+# Assumed until the walks show otherwise: the standard deviation of walkers' sensitivity, as a share of the
+# mean, to within a factor of two. Half of its variance is shared by all of a walker's effects.
+_SPREADS = np.geomspace(0.03, 1.5, 18)
+_SPREAD_BELIEFS = -((np.log(_SPREADS / 0.3) / np.log(2)) ** 2) / 2
+_MIXTURE_DRAWS = 48
+# An undetected factor's draws have half of their full variance at this log Bayes factor.
+_HALF_DOUBT = {1: -1.5, 2: 0.0}
+
+
+def fit_additive(
+    walks: Sequence[pd.DataFrame],
+    factors: Sequence[str],
+    target: str,
+    *,
+    change: Change | None = None,
+    alive: Callable[[], None] = lambda: None,
+) -> AdditiveFit:
+    """Fit one target, in logs if it is positive unless `change` says otherwise. `alive` is called often."""
+    return Fitting.of(Doses.of(Timeline.of(walks), factors), target, change, alive).result()
+
+
+@dataclass(frozen=True, eq=False)
+class Doses:
+    """The factors along the timeline, which all targets share."""
+
+    line: Timeline
+    factors: Names
+    values: dict[str, Floats]
+    """Bridged. Only factors that vary are here."""
+    known: dict[str, Mask]
+    curves: dict[Names, Curve]
+
+    @classmethod
+    def of(cls, line: Timeline, factors: Sequence[str]) -> Self:
+        columns = {name: line.column(name) for name in factors}
+        known = {name: np.isfinite(column) for name, column in columns.items()}
+        seen = {name: column[known[name]] for name, column in columns.items()}
+        seen = {name: values for name, values in seen.items() if len(values) and np.ptp(values) > 0}
+        curves: dict[Names, Curve] = {(name,): Curve.of_one(name, values) for name, values in seen.items()}
+        if seen.keys() >= set(PAIR):
+            curves[PAIR] = Curve.of_pair({name: seen[name] for name in PAIR})
+        bridged = {name: line.bridged(columns[name], values.mean()) for name, values in seen.items()}
+        return cls(line, tuple(factors), bridged, known, curves)
+
+    def basis(self, names: Names) -> Floats:
+        return self.curves[names].basis(self.values)
+
+    def dose(self, names: Names, slopes: Floats) -> Floats:
+        return slopes.astype(np.float32) @ self.basis(names)
+
+    @cached_property
+    def probes(self) -> dict[Names, Floats]:
+        return {names: self.dose(names, curve.probes) for names, curve in self.curves.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A factor or the pair, as it stands in the search."""
+
+    timing: Timing
+    dose: Floats
+    """The curve's value at each second."""
+    evidence: float
+    ramps: Floats
+    """(slopes, seconds): the white response to each piece of the curve."""
+    held: Floats
+    """(kernels, seconds): the white response to the dose, and to each way in which its timing may be off."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sizes:
+    """The terms fitted together. Each has its slopes, then the sizes of its timing's corrections."""
+
+    mean: Floats
+    covariance: Floats
+    parts: dict[Names, slice]
+    columns: Floats
+    """(sizes, seconds), white, and discounted for the walkers' own sensitivities; the last is the target."""
+    discount: Callable[[Floats], Floats]
+    gains: Floats
+    """(terms, walks): how much more than the average each walk's walker feels each term."""
+
+
+class Fitting:
+    """The search for one target's terms. The noise and the terms are fitted in turn, as each needs the other."""
+
+    def __init__(self, doses: Doses, target: str, change: Change | None, alive: Callable[[], None]) -> None:
+        self.doses, self.line, self.alive = doses, doses.line, alive
+        self.candidates = [names for names in doses.curves if target not in names]
+        values = self.line.column(target)
+        self.change = change or kind_of_change(values)
+        values = additive(values, self.change)
+        values = np.where(self.line.varies(values), values, np.nan)
+        within = (values - self.line.mean(values))[np.isfinite(values)]
+        self.spread = float(within.std()) if len(within) else 1.0
+        self.target = (values - np.nanmean(values)) / self.spread if len(within) else values
+        self.terms: dict[Names, Term] = {}
+        self._fit_noise(np.zeros(len(self.line)), np.zeros(len(self.line)))
+
+    @classmethod
+    def of(
+        cls, doses: Doses, target: str, change: Change | None = None, alive: Callable[[], None] = lambda: None
+    ) -> Self:
+        self = cls(doses, target, change, alive)
+        for _ in range(_MOST_PASSES):
+            earlier = set(self.terms)
+            self._choose()
+            self._fit_together()
+            if set(self.terms) == earlier:
+                break
+        return self
+
+    def rest(self, without: Names = ()) -> Rest:
+        """What the other terms and the walks' common drift leave, with walkers' sensitivities evened out."""
+        others = [term.held for names, term in self.terms.items() if names != without]
+        return Rest.of(self.noise, self.evened, np.vstack([self.drift, *others]))
+
+    def _fit_noise(self, explained: Floats, personal: Floats) -> None:
+        wanted = np.isfinite(self.target)
+        for names, term in self.terms.items():
+            # Where a cause was not recorded, whatever correlates with it would stand in for it.
+            shared = wanted & np.roll(self.doses.known[names[0]], term.timing[1] * 0)
+            wanted = shared if shared.sum() >= wanted.sum() / 4 else wanted
+        noise = Noise.of(self.line, self.target - explained - personal, wanted)
+        # Before any term is found, the effects themselves would be taken for a likeness of places.
+        if hasattr(self, "noise") and self.candidates:
+            probes = np.vstack([self.doses.probes[names] for names in self.candidates])
+            noise = noise.allowing_for_places(
+                noise.response(probes, self.line.shapes.kernel(self._usual_timing))
+            )
+        self.noise = noise
+        self.evened = noise.weighted(noise.residual + noise.filtered(explained))
+        self.white = self.evened + noise.weighted(noise.filtered(personal))
+        # Two things that merely drift over a walk would otherwise match at some lag.
+        self.drift = noise.weighted(noise.filtered(self.line.laid_out(self.line.blocks.second, 0) / 100))
+
+    @property
+    def _usual_timing(self) -> Timing:
+        return (
+            max(self.terms.values(), key=lambda term: term.evidence).timing if self.terms else _USUAL_TIMING
+        )
+
+    def _choose(self) -> None:
+        """Refit the terms, then add the most promising candidate, and go on while one is worth a try."""
+        for names in list(self.terms):
+            self._refit(names, self.terms[names].dose)
+        untried = {names: self._probe(names) for names in self.candidates if names not in self.terms}
+        pair = untried.pop(PAIR, None)
+        while untried:
+            left = self.rest().left
+            gains = {names: self._rough_gains(left, *probe) for names, probe in untried.items()}
+            names = max(gains, key=lambda names: gains[names].max())
+            if gains[names].max() < _WORTH_A_TRY:
+                break
+            self._refit(names, self.doses.probes[names][gains[names].argmax()])
+            del untried[names]
+        if pair and any((name,) in self.terms for name in PAIR):
+            self._refit(PAIR, self.doses.probes[PAIR][0])
+
+    def _probe(self, names: Names) -> tuple[Floats, Floats]:
+        """The white probes' spectra, and each shape's energy as if the walks had no ends and no gaps."""
+        spectra = spectrum(self.noise.weighted(lfilter(self.noise.whitener, 1, self.doses.probes[names])))
+        return spectra.conj(), 2 * abs(spectra) ** 2 @ self.line.shape_powers.T / len(self.line)
+
+    def _rough_gains(self, left: Floats, spectra: Floats, energy: Floats) -> Floats:
+        by_delay = irfft(spectrum(left) * spectra, len(left))[:, np.arange(self.line.shapes.delays) - LEAD_S]
+        gains = (self.line.shapes.combine(by_delay) ** 2).max(axis=2) / energy.clip(1e-6)
+        return np.asarray(gains.max(axis=1) - _CURVED_PROBE * (np.arange(len(gains)) > 0))
+
+    def _refit(self, names: Names, dose: Floats) -> None:
+        """Find the timing for this dose, then the curve for that timing. Keep the term if it earns its place."""
+        self.alive()
+        rest, shapes = self.rest(without=names), self.line.shapes
+        gain = rest.profile(dose).gain
+        others = [term.timing for key, term in self.terms.items() if key != names]
+        score = gain / 2 + _timing_beliefs(shapes, others, _SHARED_TIMING[len(names)])
+        timing = best_timing(score)
+        basis = self.doses.basis(names)
+        ramps = self.noise.response(basis, shapes.kernel(timing))
+        overlap = ramps @ rest.held.T
+        curve = self.doses.curves[names].posterior(ramps @ ramps.T - overlap @ overlap.T, ramps @ rest.left)
+        # The evidence is the mean over all timings, which pays for having picked the best.
+        evidence = curve.evidence + float(logsumexp(score)) - gain[timing] / 2
+        if evidence > _ENOUGH_EVIDENCE[len(names)]:
+            dose = curve.mean.astype(np.float32) @ basis
+            held = self.noise.response(dose, _kernels(shapes, timing))
+            self.terms[names] = Term(timing, dose, evidence, ramps, held)
+        else:
+            self.terms.pop(names, None)
+
+    def _fit_together(self) -> None:
+        """Fit all terms at once, then the noise to what they leave."""
+        self.alive()
+        if not any((name,) in self.terms for name in PAIR):
+            self.terms.pop(PAIR, None)
+        sizes = self._sizes()
+        explained, personal = np.zeros((2, len(self.line)))
+        doses = {}
+        for (names, effect), gains in zip(self._effects(sizes).items(), sizes.gains, strict=True):
+            doses[names] = self.doses.dose(names, effect.slopes)
+            response = self.line.followed(doses[names], effect.kernel)
+            explained += response
+            personal += (response - self.line.mean(response + 0 * self.target)) * self.line.each_second(gains)
+        self._fit_noise(explained, personal)
+        for names, term in self.terms.items():
+            held = self.noise.response(doses[names], _kernels(self.line.shapes, term.timing))
+            self.terms[names] = replace(term, dose=doses[names], held=held)
+
+    def _sizes(self) -> Sizes:
+        rows = np.flatnonzero(self.noise.weight)
+        responses = np.reshape(
+            [term.held[0, rows] for term in self.terms.values()], (len(self.terms), len(rows))
+        )
+        walker = self.line.laid_out(self.line.blocks.walker, 0)[rows].astype(int)
+        sensitivities = _Sensitivities(responses, self.white[rows], walker)
+        blocks = [np.vstack([term.ramps, term.held[1:]]) for term in self.terms.values()]
+        stops = np.cumsum([len(block) for block in blocks])
+        parts = {
+            names: slice(stop - len(block), stop)
+            for names, block, stop in zip(self.terms, blocks, stops, strict=True)
+        }
+        raw = np.vstack([*blocks, self.drift, self.white])[:, rows]
+        columns = sensitivities.discounted(raw)
+        products = columns @ columns.T
+        curves = [self.doses.curves[names] for names in self.terms]
+        mean, covariance = _posterior(products[:-1, :-1], products[:-1, -1], curves, list(parts.values()))
+        gains = sensitivities.gains(raw[-1] - mean @ raw[:-1], self.line.walker)
+        return Sizes(
+            mean, covariance, parts, columns, lambda white: sensitivities.discounted(white[:, rows]), gains
+        )
+
+    def _effects(self, sizes: Sizes) -> dict[Names, Effect]:
+        effects = {}
+        for names, part in sizes.parts.items():
+            kernel, *corrections = _kernels(self.line.shapes, self.terms[names].timing)
+            slopes, amounts = np.split(sizes.mean[part], [-len(corrections)])
+            effects[names] = Effect(
+                self.doses.curves[names], slopes, kernel + amounts @ corrections, np.array(corrections)
+            )
+        return effects
+
+    def result(self) -> AdditiveFit:
+        """The terms, and the doubt about every candidate that did not earn a place."""
+        shapes = self.line.shapes
+        for names, term in self.terms.items():
+            self.terms[names] = replace(
+                term, ramps=self.noise.response(self.doses.basis(names), shapes.kernel(term.timing))
+            )
+        sizes, kernel = self._sizes(), shapes.kernel(self._usual_timing)
+        effects = self._effects(sizes)
+        doubts, offsets = [], []
+        for names in (names for names in self.candidates if names not in self.terms):
+            self.alive()
+            curve = self.doses.curves[names]
+            ramps = sizes.discount(self.noise.response(self.doses.basis(names), kernel))
+            cross = ramps @ sizes.columns.T
+            # Were this factor to act, the terms that correlate with it would give way by so much.
+            offsets.append(-cross[:, :-1] @ sizes.covariance)
+            gram = ramps @ ramps.T + offsets[-1] @ cross[:, :-1].T
+            found = curve.posterior(gram, cross[:, -1] - cross[:, :-1] @ sizes.mean)
+            doubts.append(found.square * expit(found.evidence - _HALF_DOUBT[len(names)]))
+            effects[names] = Effect(curve, np.zeros(len(ramps)), kernel, np.zeros((0, len(kernel))))
+        covariance = block_diag(sizes.covariance, *doubts)
+        mixing = np.eye(len(covariance))
+        mixing[len(sizes.mean) :, : len(sizes.mean)] = np.vstack([np.zeros((0, len(sizes.mean))), *offsets])
+        mixing = np.delete(mixing, len(sizes.mean) - 1, axis=1)
+        return AdditiveFit(
+            self.doses.factors,
+            self.change,
+            self.spread,
+            list(effects.values()),
+            mixing.T @ covariance @ mixing,
+        )
+
+
+def _kernels(shapes: Shapes, timing: Timing) -> Floats:
+    """A timing's kernel, then corrections that make it later, slower, or longer in the tail.
+
+    The corrections add up to zero, and each is as large as is to be expected.
+    """
+    kernel = shapes.kernel(timing)
+    window_s, rise_s = SHAPES[timing[0]]
+    width_s = rise_s + window_s / 3 + 2
+    corrections = []
+    for seconds, size in ((1, 1 + width_s / 8), (width_s, 0.4), (2 * width_s + 20, 0.15)):
+        slower = lfilter([1], [seconds + 1, -seconds], kernel)
+        corrections.append(size * (slower / slower.sum() - kernel))
+    return np.array([kernel, *corrections])
+
+
+def _timing_beliefs(shapes: Shapes, others: Iterable[Timing], shared: float) -> Floats:
+    """(shapes, lags) of log probabilities. Short lags are likelier, as are those of the target's other terms."""
+    early = shapes.arrived[LEAD_S - 1]
+    beliefs = np.exp(-20.0 * early - np.arange(shapes.lags) / 60)
+    beliefs /= beliefs.sum()
+    near = np.zeros(beliefs.shape)
+    for shape, lag_s in others:
+        distance = ((shapes.arrived - shapes.arrived[:, shape, lag_s, None, None]) ** 2).sum(axis=0)
+        alike = beliefs * np.exp(-distance / _ALIKE)
+        near += alike / alike.sum()
+    return np.log((1 - shared) * beliefs + shared * near / near.sum() if near.any() else beliefs)
+
+
+class _Sensitivities:
+    """How much walkers differ in feeling each of (terms, seconds) of white responses."""
+
+    def __init__(self, responses: Floats, target: Floats, walker: Floats) -> None:
+        self.responses, count = responses, len(responses)
+        self.rows = {int(number): np.flatnonzero(walker == number) for number in np.unique(walker)}
+        both = np.vstack([responses, target])
+        products = np.reshape(
+            [responses[:, rows] @ both[:, rows].T for rows in self.rows.values()],
+            (len(self.rows), count, count + 1),
+        )
+        self.own = products[..., :-1]
+        shape = (np.eye(count) + 1) / 2
+        scores = _SPREAD_BELIEFS + [_likelihood(products, spread**2 * shape) for spread in _SPREADS]
+        self.prior = np.exp(scores - logsumexp(scores)) @ _SPREADS**2 * shape
+
+    def discounted(self, columns: Floats) -> Floats:
+        """(columns, seconds) with errors that are white again, though each walker's responses stray."""
+        result, root = columns.copy(), np.linalg.cholesky(self.prior)
+        for rows, own in zip(self.rows.values(), self.own, strict=True):
+            sizes, axes = np.linalg.eigh(root.T @ own @ root)
+            strays = (root @ axes).T @ self.responses[:, rows]
+            shares = 1 / (1 + sizes + np.sqrt(1 + sizes))
+            result[:, rows] -= (columns[:, rows] @ strays.T * shares) @ strays
+        return result
+
+    def gains(self, residual: Floats, walkers: Floats) -> Floats:
+        """(terms, walks) for the walker of each walk."""
+        gains = np.zeros((len(self.prior), len(walkers)))
+        for (number, rows), own in zip(self.rows.items(), self.own, strict=True):
+            spread = np.eye(len(own)) + self.prior @ own
+            gains[:, walkers == number] = np.linalg.solve(
+                spread, self.prior @ self.responses[:, rows] @ residual[rows]
+            )[:, None]
+        return gains
+
+
+def _likelihood(products: Floats, prior: Floats) -> float:
+    """The restricted log likelihood of a covariance of gains, from each walker's normal equations."""
+    spread = np.eye(len(prior)) + products[..., :-1] @ prior
+    discounted = np.linalg.solve(spread, products)
+    gram, moments = (
+        discounted[..., :-1].sum(axis=0) + 1e-6 * np.eye(len(prior)),
+        discounted[..., -1].sum(axis=0),
+    )
+    explained = (products[..., -1] @ prior * discounted[..., -1]).sum() + moments @ np.linalg.solve(
+        gram, moments
+    )
+    return float(explained - np.linalg.slogdet(spread)[1].sum() - np.linalg.slogdet(gram)[1]) / 2
+
+
+def _posterior(
+    gram: Floats, moments: Floats, curves: Sequence[Curve], parts: Sequence[slice]
+) -> tuple[Floats, Floats]:
+    """The mean and covariance of all sizes, over each curve's likely priors. Other sizes have a variance of 1."""
+    identity = np.eye(len(gram))
+    slopes = [
+        slice(part.start, part.start + curve.priors.shape[1])
+        for curve, part in zip(curves, parts, strict=True)
+    ]
+    usual, priors = identity.copy(), np.tile(identity, (_MIXTURE_DRAWS, 1, 1))
+    rng = np.random.default_rng(0)
+    for _ in range(2):
+        for curve, own in zip(curves, slopes, strict=True):
+            usual[own, own] = 0
+            given = np.linalg.solve(identity + gram @ usual, np.column_stack([gram[:, own], moments]))[own]
+            found = curve.posterior(given[:, :-1], given[:, -1])
+            usual[own, own] = np.tensordot(found.weights, curve.priors, 1)
+            drawn = np.searchsorted(
+                found.weights.cumsum(), (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS
+            )
+            priors[:, own, own] = curve.priors[drawn]
+    covariances = np.linalg.solve(identity + priors @ gram, priors)
+    means = covariances @ moments
+    strays = means - means.mean(axis=0)
+    return means.mean(axis=0), covariances.mean(axis=0) + strays.T @ strays / len(strays)

@@ -1,0 +1,352 @@
+"""A study's walks end to end in one series: the lags to try, the target's noise, and the search for a lag.
+
+Physiology wanders slowly on its own. A fit that took each second as fresh evidence would credit that
+wandering to whichever factor happened to move with it. So the target and the factors all pass through the
+filter that makes the noise white, and least squares runs on what comes out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.fft import irfft, next_fast_len, rfft
+from scipy.linalg import solve_toeplitz
+from scipy.signal import lfilter
+
+from streetphys_core.analysis.blocks import Blocks, independent_blocks, stacked, sums_by, walker_ids
+from streetphys_core.analysis.routes import Ids
+from streetphys_core.geo import Floats
+from streetphys_core.walk import Mask
+
+Change = Literal["ratio", "difference"]
+Timing = tuple[int, int]
+"""The number of a shape, and the lag: the seconds until half of the effect has arrived."""
+
+DROPOUT_PERCENT = 0.5
+LONGEST_LAG_S = 120
+
+# Seconds of moving average and of exponential rise. The first is a pure delay, and 60 s is RMSSD's window.
+SHAPES = (
+    *((1, rise) for rise in (0, 2, 5, 9, 14, 20, 27, 36, 48, 64)),
+    *((11, 0), (11, 6), (21, 3), (21, 12), (35, 0), (35, 12), (35, 30), (46, 3), (60, 0), (60, 18)),
+)
+_SPAN_S = 260
+LEAD_S = 50
+"""No shape starts earlier than this before its half effect."""
+
+_NOISE_MEMORY_S = 20
+# Trusting the fastest wiggles of a smooth target would reward the exact shape of a lag over its size.
+_LEAST_WHITE_SHARE = 0.005
+_LEAST_NOISE = 0.02
+# A short walk's noise is judged as if it had this many more seconds of the study's usual noise.
+_USUAL_NOISE_S = 20
+# Assumed until the walks show otherwise: the variance of a walker's level from walk to walk, in that of the
+# noise of one walk's mean.
+_WALK_TO_WALK = 30
+
+
+def kind_of_change(target: Floats) -> Change:
+    """A positive target changes by ratios. A stray zero in one is a dropout."""
+    known = target[np.isfinite(target)]
+    return "ratio" if len(known) and np.percentile(known, DROPOUT_PERCENT) > 0 else "difference"
+
+
+def additive(values: Floats, change: Change) -> Floats:
+    """The target on the scale where a walker's level and the street's effect add up."""
+    return np.log(np.where(values > 0, values, np.nan)) if change == "ratio" else values
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Impulse responses that add up to 1, each placed so that half of it has arrived at `LEAD_S`.
+
+    A kernel is one of them at one lag: its weights on the plain delays from `-LEAD_S` on.
+    """
+
+    weights: Floats
+    """(shapes, seconds)."""
+    lags: int
+    """The lags tried are 0 up to but not including this."""
+
+    @classmethod
+    def up_to(cls, longest_s: int) -> Self:
+        weights = np.zeros((len(SHAPES), _SPAN_S))
+        for row, (window_s, build_up_s) in zip(weights, SHAPES, strict=True):
+            shape = np.convolve(np.ones(window_s), (build_up_s / (build_up_s + 1)) ** np.arange(_SPAN_S))
+            start = LEAD_S - int(np.argmax(shape.cumsum() >= shape.sum() / 2))
+            row[start:] = shape[: _SPAN_S - start]
+        return cls(np.where(weights > 1e-9, weights, 0) / weights.sum(axis=1, keepdims=True), longest_s + 1)
+
+    @property
+    def delays(self) -> int:
+        return self.lags + _SPAN_S - 1
+
+    def kernel(self, timing: Timing) -> Floats:
+        return np.pad(self.weights[timing[0]], (timing[1], self.lags - 1 - timing[1]))
+
+    def combine(self, by_delay: Floats) -> Floats:
+        """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""
+        sums = by_delay.astype(np.float32) @ self._placed
+        return np.asarray(sums, dtype=float).reshape(*by_delay.shape[:-1], len(self.weights), self.lags)
+
+    @cached_property
+    def arrived(self) -> NDArray[np.float32]:
+        """(delays, shapes, lags): the share of a step's effect that has arrived."""
+        return self._placed.cumsum(axis=0).reshape(self.delays, -1, self.lags)
+
+    @cached_property
+    def _placed(self) -> NDArray[np.float32]:
+        placed = np.zeros((self.delays, len(self.weights), self.lags), dtype=np.float32)
+        for lag_s in range(self.lags):
+            placed[lag_s : lag_s + _SPAN_S, :, lag_s] = self.weights.T
+        return placed.reshape(self.delays, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The walks, with enough padding that no lag reaches from one into the next."""
+
+    walks: Sequence[pd.DataFrame]
+    blocks: Blocks
+    shapes: Shapes
+    edges: Ids
+    """Where each walk's padding begins, and the end of the last."""
+    rows: Ids
+    """Where each of the walks' own seconds lies."""
+
+    @classmethod
+    def of(cls, walks: Sequence[pd.DataFrame], longest_s: int = LONGEST_LAG_S) -> Self:
+        blocks, shapes = independent_blocks(walks), Shapes.up_to(longest_s)
+        before = shapes.delays - LEAD_S + _NOISE_MEMORY_S
+        edges = np.cumsum([0, *(before + len(walk) + LEAD_S for walk in walks)])
+        edges[-1] = next_fast_len(int(edges[-1]), real=True)
+        return cls(walks, blocks, shapes, edges, edges[blocks.walk] + before + blocks.second)
+
+    def __len__(self) -> int:
+        return int(self.edges[-1])
+
+    def laid_out(self, values: Floats | Ids, fill: float = np.nan) -> Floats:
+        """Values for the walks' own seconds, with `fill` in the padding."""
+        padded = np.full(len(self), fill, dtype=float)
+        padded[self.rows] = values
+        return padded
+
+    def column(self, name: str) -> Floats:
+        return self.laid_out(stacked(self.walks, name))
+
+    def bridged(self, values: Floats, absent: float = 0) -> Floats:
+        """Straight lines across gaps, each walk's ends held, and `absent` for a walk without values."""
+        result = np.full(len(self), absent, dtype=float)
+        for start, stop in pairwise(self.edges):
+            if len(rows := start + np.flatnonzero(np.isfinite(values[start:stop]))):
+                result[start:stop] = np.interp(np.arange(start, stop), rows, values[rows])
+        return result
+
+    def varies(self, values: Floats) -> Mask:
+        """For each second, whether its walk has two different values."""
+        high, low = (extreme.reduceat(values, self.edges[:-1]) for extreme in (np.fmax, np.fmin))
+        return np.repeat(high > low, np.diff(self.edges))
+
+    def sums(self, values: Floats | Mask) -> Floats:
+        """From (..., seconds) to (..., walks)."""
+        return np.asarray(np.add.reduceat(values, self.edges[:-1], axis=-1, dtype=float))
+
+    def each_second(self, by_walk: Floats) -> Floats:
+        return np.repeat(by_walk, np.diff(self.edges), axis=-1)
+
+    def mean(self, values: Floats) -> Floats:
+        """For each second, the mean of its walk, leaving out gaps."""
+        return self.each_second(self.sums(np.nan_to_num(values)) / self.sums(np.isfinite(values)).clip(1))
+
+    @cached_property
+    def walker(self) -> Ids:
+        """Of each walk."""
+        return walker_ids(self.walks)
+
+    @cached_property
+    def shape_powers(self) -> NDArray[np.float32]:
+        return np.asarray(abs(self.shape_spectra) ** 2)
+
+    @cached_property
+    def shape_spectra(self) -> NDArray[np.complex64]:
+        return spectrum(self.shapes.weights, len(self))
+
+    def followed(self, values: Floats, kernel: Floats) -> Floats:
+        """(..., seconds) as a target with this kernel would follow it."""
+        lagged = irfft(spectrum(values) * spectrum(kernel, len(self)), len(self))
+        return np.asarray(np.roll(lagged, -LEAD_S, axis=-1))
+
+    def products(self, values: Floats, factor: Floats) -> Floats:
+        """(..., shapes, lags): the sum of (..., seconds) times the factor at every timing."""
+        by_delay = irfft(spectrum(values) * spectrum(factor).conj(), len(self))
+        return self.shapes.combine(by_delay[..., np.arange(self.shapes.delays) - LEAD_S])
+
+    def products_within(self, values: Floats, factor: Floats, spans: Sequence[tuple[int, int]]) -> Floats:
+        """(spans, delays): the sum over each span of `values` times the delayed factor."""
+        back = self.shapes.delays - LEAD_S - 1
+        return np.array([np.correlate(factor[a - back : b + LEAD_S], values[a:b])[::-1] for a, b in spans])
+
+
+def spectrum(values: Floats, length: int | None = None) -> NDArray[np.complex64]:
+    """In single precision, which halves the time of the transforms."""
+    return np.asarray(rfft(values.astype(np.float32), length))
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """What turns a target's errors into independent ones of unit size, whatever the level of each walk."""
+
+    line: Timeline
+    whitener: Floats
+    weight: Floats
+    """For each second; 0 where it is not used."""
+    levels: Floats
+    """(walks, walks): the part of the walks' means that is put down to their levels. All of a walker's mean
+    is. A difference between one walker's walks counts as evidence, as far as such differences are usually small.
+    """
+    residual: Floats
+    """The errors that it was fitted to, bridged and filtered."""
+
+    @classmethod
+    def of(cls, line: Timeline, residual: Floats, wanted: Mask) -> Self:
+        """Fit the noise to what is left of a standardised target, which is NaN in its gaps."""
+        known = np.isfinite(residual)
+        whitener = _whitener(line, residual - line.mean(residual))
+        white = np.convolve(line.bridged(residual), whitener)[: len(line)]
+        # The filter has nothing to go on in the first seconds after a long gap.
+        usable = known & wanted & (lfilter(np.ones(5), 1, known) >= 3)
+        seconds = line.sums(usable)
+        squares = line.sums(usable * (white - line.mean(np.where(usable, white, np.nan))) ** 2)
+        usual = squares.sum() / max(seconds.sum(), 1)
+        spread = np.sqrt((squares + _USUAL_NOISE_S * usual) / (seconds + _USUAL_NOISE_S)).clip(_LEAST_NOISE)
+        level = np.sqrt(seconds) / spread
+        same = line.walker[:, None] == line.walker
+        theirs = same * np.outer(level, level) / (same @ level**2).clip(1e-9)
+        between = np.diag(seconds > 0) - theirs
+        differences = between @ (line.sums(usable * white) / spread / np.sqrt(seconds.clip(1)))
+        variance = max((differences @ differences + _WALK_TO_WALK) / (between.trace() + 1), 1)
+        levels = np.eye(len(level)) - between / np.sqrt(variance)
+        return cls(line, whitener, usable / line.each_second(spread), levels, white)
+
+    def allowing_for_places(self, probes: Floats) -> Self:
+        """Weigh every second less if the errors of all who pass one place are alike.
+
+        That shows in how much the blocks disagree about (probes, seconds), which are series like the factors.
+        """
+        line, block = self.line, self.line.blocks.block
+        probes = probes[:, line.rows]
+        energy = sums_by(block, probes.T**2)
+        total = energy.sum(axis=0).clip(1e-12)
+        scores = sums_by(block, (probes * self.weighted(self.residual)[line.rows]).T)
+        disagreement = ((scores - energy / total * scores.sum(axis=0)) ** 2 / total).sum()
+        expected = (energy / total * (1 - energy / total)).sum()
+        return replace(self, weight=self.weight / np.sqrt(max(disagreement / max(expected, 1), 1)))
+
+    @cached_property
+    def _roots(self) -> Floats:
+        return np.sqrt(self.line.sums(self.weight > 0).clip(1))
+
+    def weighted(self, filtered: Floats) -> Floats:
+        """(..., seconds) that have passed the whitener, with their weights and without the levels."""
+        values = filtered * self.weight
+        levels = (self.line.sums(values) / self._roots) @ self.levels / self._roots
+        values -= self.line.each_second(levels) * (self.weight > 0)
+        return values
+
+    def filtered(self, values: Floats) -> Floats:
+        return np.convolve(values, self.whitener)[: len(values)]
+
+    def response(self, doses: Floats, kernels: Floats) -> Floats:
+        """What doses would add to the white errors. Either they or the kernels may be several."""
+        kernels = lfilter(
+            self.whitener, 1, np.pad(kernels.T, [(0, _NOISE_MEMORY_S), (0, 0)][: kernels.ndim]).T
+        )
+        return self.weighted(self.line.followed(doses, kernels))
+
+    def energy(self, filtered: Floats) -> Floats:
+        """(shapes, lags): the sum of squares of a filtered dose's response at every timing."""
+        line = self.line
+        smooth = irfft(line.shape_spectra * spectrum(filtered), len(line))
+        squares = irfft(spectrum(self.weight**2) * rfft(smooth**2).conj(), len(line))
+        spans = [(rows[0], rows[-1] + 1) for rows in np.split(line.rows, self._firsts[1:]) if len(rows)]
+        sums = np.zeros((len(line.walks), line.shapes.delays))
+        sums[np.unique(line.blocks.walk)] = line.products_within(self.weight, filtered, spans)
+        means = line.shapes.combine(sums / self._roots[:, None])
+        lost = (means * np.tensordot(2 * self.levels - self.levels @ self.levels, means, 1)).sum(axis=0)
+        return np.asarray(squares[:, np.arange(line.shapes.lags) - LEAD_S] - lost)
+
+    @property
+    def _firsts(self) -> Ids:
+        return np.flatnonzero(self.line.blocks.second == 0)
+
+    def products(self, white: Floats, filtered: Floats) -> Floats:
+        """(..., shapes, lags): the sum of white series times a filtered dose's response at every timing."""
+        return self.line.products(
+            self.weighted(white / np.where(self.weight > 0, self.weight, 1)) * self.weight, filtered
+        )
+
+
+def _whitener(line: Timeline, noise: Floats) -> Floats:
+    """The prediction-error filter of an autoregression, to which each walk contributes at the same scale."""
+    scaled = line.bridged(noise / np.sqrt(line.mean(noise**2)).clip(_LEAST_NOISE))
+    rows = np.flatnonzero(np.isfinite(noise))
+    # From the mean squared differences, which gaps and the ends of walks do not bias.
+    halves = [
+        ((scaled[rows] - scaled[rows - lag]) ** 2).sum() / (2 * max(len(rows), 1))
+        for lag in range(_NOISE_MEMORY_S + 1)
+    ]
+    memory = 1 - np.array(halves)
+    memory[0] += _LEAST_WHITE_SHARE
+    return np.asarray(np.r_[1, -solve_toeplitz(memory[:-1], memory[1:])])
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """What the causes that are held fixed leave of the white target."""
+
+    noise: Noise
+    held: Floats
+    """(columns, seconds): an orthonormal basis of those causes."""
+    left: Floats
+
+    @classmethod
+    def of(cls, noise: Noise, target: Floats, causes: Floats) -> Self:
+        sizes, axes = np.linalg.eigh(causes @ causes.T)
+        kept = sizes > 1e-10 * sizes.max(initial=0)
+        held = (axes[:, kept] / np.sqrt(sizes[kept])).T @ causes
+        return cls(noise, held, target - (held @ target) @ held)
+
+    def profile(self, dose: Floats) -> "Profile":
+        filtered = self.noise.filtered(dose)
+        sums = self.noise.products(np.vstack([self.left, self.held]), filtered)
+        whole = self.noise.energy(filtered)
+        energy = whole - (sums[1:] ** 2).sum(axis=0)
+        # Where the other causes or the levels reproduce a candidate, only rounding is left.
+        energy = np.where(energy > 1e-4 * max(whole.max(), 1), energy, np.inf)
+        return Profile(self, dose, sums[1:], sums[0], energy)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """How well one dose explains the rest of the target, at each (shape, lag)."""
+
+    rest: Rest
+    dose: Floats
+    overlap: Floats
+    """(columns, shapes, lags): how much of each candidate lies along the causes that are held."""
+    products: Floats
+    energy: Floats
+
+    @property
+    def gain(self) -> Floats:
+        """The fall in chi-squared."""
+        return self.products**2 / self.energy
+
+
+def best_timing(score: Floats) -> Timing:
+    return divmod(int(score.argmax()), int(score.shape[1]))
