@@ -87,8 +87,8 @@ class Comparison:
         if target not in self.outcomes or not known.any():
             return Change(one)
         covered = row_metres(self.walk)[known]
-        figures = (one.figure(cases[..., known], covered) for cases in (before, after))
-        return Change.between(one, *figures, basis=one.basis(self.walk, rows))
+        was, now = (one.figure(cases[..., known], covered) for cases in (before, after))
+        return Change.between(one, was, now, one.basis(self.walk, rows))
 
     def values(self, target: str) -> tuple[Floats, Floats]:
         """An outcome at each row, before and after, in the unit of its `column`."""
@@ -102,7 +102,7 @@ class Comparison:
         """`values` as `before`, `after` and their `change`, each with a band such as `after_low`."""
         one = outcome(target, self.model.card)
         before, after = self._cases(one)
-        columns = {}
+        columns: dict[str, Floats] = {}
         for name, cases in (("before", before), ("after", after), ("change", after - before)):
             ends = band(cases[0], cases[1:], one.error_points)
             low, high = ends if name == "change" else ends.clip(*one.bounds(one.column))

@@ -84,7 +84,7 @@ class Outcome:
         """The value at each row of inputs, NaN where one is missing. A target needs `predict` instead."""
         if self.law is not None:
             return self.law(rows)
-        return rows.reindex(columns=[self.column]).to_numpy(float, na_value=np.nan)[:, 0]
+        return np.asarray(rows.reindex(columns=[self.column]).to_numpy(float, na_value=np.nan)[:, 0])
 
     def members(self, rows: pd.DataFrame) -> Floats:
         """`along` under each draw from the law's uncertainty: (draws, rows)."""
@@ -287,7 +287,7 @@ class Change:
     def unclear(self) -> bool:
         """Whether its range holds zero, and is more than a point."""
         low, high = self._size_range
-        return low < high and (low <= _NOISE and high >= -_NOISE)
+        return bool(low < high and low <= _NOISE and high >= -_NOISE)
 
     @property
     def verdict(self) -> int:

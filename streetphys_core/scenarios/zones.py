@@ -102,7 +102,7 @@ def risk_zones(
     def relieved(name: str) -> Floats:
         changed = _set(walk, name, ordinary[name])
         if one.is_target:
-            return predict(changed, model, levels=prediction.typical).mean[target].to_numpy()
+            return np.asarray(predict(changed, model, levels=prediction.typical).mean[target])
         return one.along(changed)
 
     better = quantity(one.column).better
