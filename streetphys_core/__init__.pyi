@@ -3,6 +3,8 @@
 from streetphys_core.analysis.cumulative import exposure_response as exposure_response
 from streetphys_core.analysis.report import analyse_walks as analyse_walks
 from streetphys_core.analysis.transitions import find_transitions as find_transitions
+from streetphys_core.area.routes import find_routes as find_routes
+from streetphys_core.area.screen import screen_area as screen_area
 from streetphys_core.city.build import analyse_city as analyse_city
 from streetphys_core.city.build import read_city as read_city
 from streetphys_core.errors import StreetPhysError as StreetPhysError

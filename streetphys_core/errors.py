@@ -23,6 +23,10 @@ class InputError(StreetPhysError, ValueError):
     """A file or value that cannot be used as given."""
 
 
+class OffTheMap(InputError):
+    """A map holds nothing where it was asked for."""
+
+
 class ColumnsNeeded(InputError):
     """A table lacks columns under any name that we know; the user can point them out."""
 

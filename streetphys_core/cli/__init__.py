@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from streetphys_core.atomic import room_to_write
-from streetphys_core.cli import city, options, recordings, research, streets
+from streetphys_core.cli import area, city, options, recordings, research, streets
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError, true_causes
 
 app = typer.Typer(
@@ -73,6 +73,8 @@ for command in (
     streets.measures,
     streets.report,
     streets.design,
+    area.area,
+    area.route,
     recordings.hrv,
     recordings.eeg,
     recordings.sound,

@@ -42,6 +42,12 @@ Model = Annotated[
     str | None,
     typer.Option(help="A model's folder, or 'paper' for paper A's effects [default: the evidence's]."),
 ]
+At = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="For shade, as 2026-07-15T14:00 in local time [default: a midsummer afternoon]."
+    ),
+]
 CatalogueFile = Annotated[
     Path | None, typer.Option("--catalogue", help="A table of measures and costs [default: placeholders].")
 ]

@@ -32,12 +32,6 @@ _LeverOptions: Any = make_dataclass(
 _Years = Annotated[
     float | None, typer.Option(metavar="N", help="Judge new trees this long after planting [default: 10].")
 ]
-_At = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TIME", help="For shade, as 2026-07-15T14:00 in local time [default: a midsummer afternoon]."
-    ),
-]
 
 
 def _moment(at: str | None, street: "Street") -> datetime | None:
@@ -66,7 +60,7 @@ def predict(
     ] = None,
     catalogue: options.CatalogueFile = None,
     years: _Years = None,
-    at: _At = None,
+    at: options.At = None,
     start: Annotated[float, typer.Option("--from", help="The second at which the change starts.")] = 0,
     end: Annotated[float, typer.Option("--to", help="The second at which it ends.")] = math.inf,
     level: Annotated[
@@ -201,7 +195,7 @@ def design(
     drawing_datum: options.Datum = "wgs84",
     response: Annotated[Path | None, typer.Option(help="Also write each second, before and after.")] = None,
     years: _Years = None,
-    at: _At = None,
+    at: options.At = None,
     *,
     reading: options.RouteReading,
 ) -> None:
@@ -264,7 +258,7 @@ def report(
     years: Annotated[
         float | None, typer.Option(metavar="N", help="The age of new trees [default: each scenario's own].")
     ] = None,
-    at: _At = None,
+    at: options.At = None,
     *,
     reading: options.RouteReading,
 ) -> None:

@@ -155,12 +155,12 @@ def stated_sizes(path: Path, fields: pd.DataFrame, *, height_column: str | None 
     return sizes[["height_m"]].assign(crown_m=sizes["crown_m"].fillna(2 * sizes["radius"]))
 
 
-def check_reach(layer: Layer, walk: pd.DataFrame) -> None:
+def check_reach(layer: Layer, walk: pd.DataFrame, *, of: str = "this route") -> None:
     """Refuse a layer that lies nowhere near a walk, which would otherwise change nothing without a word."""
     near = layer.features.sindex.query(shapely.box(*bounds_around(walk, 200)))
     if not len(near) and layer.kind != "traffic":  # Counts are checked against the map's roads.
         raise InputError(
-            f"{layer.name} has nothing within 200 m of this route. "
+            f"{layer.name} has nothing within 200 m of {of}. "
             "Check that it covers the area, and that latitude and longitude are not swapped."
         )
 
@@ -177,7 +177,8 @@ def with_inventories(extract: Extract, layers: Sequence[Layer]) -> Extract:
         sizes[sized] = inventory[["height_m", "crown_m"]].to_numpy()[sized.index]
         new = inventory.iloc[pairs.index.difference(twins.index)]
         trees = pd.concat([trees.assign(height_m=sizes[:, 0], crown_m=sizes[:, 1]), new], ignore_index=True)
-    return replace(extract, trees=trees)
+    # What is worked out once for a map is kept under that very object.
+    return extract if trees is extract.trees else replace(extract, trees=trees)
 
 
 def readings_near(points: pd.DataFrame, layers: Sequence[Layer]) -> pd.DataFrame:

@@ -20,18 +20,21 @@ from streetphys_core.places.view import BATCH, Leafiness, Rays, cast_rays, view_
 from streetphys_core.quantities import INPUTS, SHARES
 from streetphys_core.readers.osm import Extract
 
+Progress = Callable[[int, int], None]
+"""Is told how many points are done, and how many there are in all."""
+
 _STRIP_M = 125
 
 
 def estimate_exposure(
-    points: pd.DataFrame, extract: Extract, *, layers: Sequence[Layer] = ()
+    points: pd.DataFrame, extract: Extract, *, layers: Sequence[Layer] = (), progress: Progress | None = None
 ) -> pd.DataFrame:
     """The nine inputs at each row's `lat` and `lon`; NaN where there is no position or no map.
 
     The view is all around, so neither the order of the rows nor the direction of travel matters.
     """
     extract = with_inventories(extract, layers)
-    found = _from_map(points, extract)
+    found = _from_map(points, extract, progress)
     spl = with_noise_maps(points, found["spl"].to_numpy(), layers)
     if len(spots := readings_near(points, layers)):
         at_spots = with_noise_maps(spots, _from_map(spots, extract)["spl"].to_numpy(), layers)
@@ -41,9 +44,9 @@ def estimate_exposure(
 
 
 def estimate_shares(
-    points: pd.DataFrame, extract: Extract, *, progress: Callable[[int, int], None] | None = None
+    points: pd.DataFrame, extract: Extract, *, progress: Progress | None = None
 ) -> pd.DataFrame:
-    """The four shares alone, without the cost of the sound. `progress` gets the points done and in all."""
+    """The four shares alone, without the cost of the sound."""
     leafiness, mapped = Leafiness.shipped(), covered(points, extract)
     values, done = np.full((len(points), len(SHARES)), np.nan), 0
     for tile in tiles(*positions(points), rows=mapped):
@@ -67,14 +70,18 @@ def look_around(tile: Tile, extract: Extract) -> Iterator[tuple[Indices, Floats,
         yield tile.rows[batch], standpoints[batch], cast_rays(scene, standpoints[batch])
 
 
-def _from_map(points: pd.DataFrame, extract: Extract) -> pd.DataFrame:
+def _from_map(points: pd.DataFrame, extract: Extract, progress: Progress | None = None) -> pd.DataFrame:
     """The shares, the sound level, and the energy of each emitted sound type."""
     leafiness, columns = Leafiness.shipped(), [*SHARES, *HEARD]
     values = np.full((len(points), len(columns)), np.nan)
-    for tile in tiles(*positions(points), rows=covered(points, extract)):
+    mapped, done = covered(points, extract), 0
+    for tile in tiles(*positions(points), rows=mapped):
         soundscape = build_soundscape(tile, extract)
         for rows, xy, rays in look_around(tile, extract):
             batch = view_shares(rays, leafiness) | soundscape.energies(xy, rays.wall_m, rays.wall_top_m)
             values[rows] = np.column_stack([batch[name] for name in columns])
+        done += len(tile.rows)
+        if progress:
+            progress(done, int(mapped.sum()))
     found = pd.DataFrame(values, index=points.index, columns=columns)
     return found.assign(spl=total_db(found[list(HEARD)]))

@@ -64,7 +64,7 @@ def check_counts(layer: Layer, extract: Extract | None) -> str:
     return f"{words} Not matched: {named}." if named else words
 
 
-def _name_keys(names: pd.Series) -> pd.Series:
+def name_keys(names: pd.Series) -> pd.Series:
     """Names without their case, accents, spacing and punctuation, and with "Rd" or "Str." written out."""
 
     def key(name: str) -> str:
@@ -109,13 +109,13 @@ def _counted_pieces(extract: Extract, counts: gpd.GeoDataFrame) -> pd.DataFrame:
     west, south, east, north = extract.bounds
     plane = LocalPlane((south + north) / 2, (west + east) / 2)
     streets = extract.streets.reset_index(drop=True)
-    highway, keys = streets["highway"], _name_keys(streets["name"])
+    highway, keys = streets["highway"], name_keys(streets["name"])
     closed = (highway == "pedestrian") | (streets["motor"] == 0)
     minor = highway.str.endswith("_link") | highway.isin(["service", "busway"]) | (streets["motor"] < 1)
     roads = pd.DataFrame({"road": keys.fillna(" " + highway), "rank": np.where(closed, 2, minor)})
     roads = roads.join(streets[["oneway", "roundabout"]])
     roads = roads[highway.str.removesuffix("_link").isin(list(ROAD_CLASSES))]
-    counts = counts.assign(road=_name_keys(counts["street"]))
+    counts = counts.assign(road=name_keys(counts["street"]))
     by_name = counts[counts.geometry.isna()].drop_duplicates("road", keep="last")
     if len(by_name) == len(counts):
         roads = roads[roads["road"].isin(by_name["road"])]

@@ -1,4 +1,4 @@
-"""Traffic counts as cities publish them: by street name, along lines or at counting points."""
+"""Counts of traffic and of walkers as cities publish them: by street name, along lines or at points."""
 
 import re
 from collections.abc import Mapping
@@ -65,6 +65,14 @@ _HEADERS = {
     "heavy": f"(?=.*{_HEAVY})(?:{_HEAVY}|{_SHARE}|{_FLOW}|{_A_DAY}|{_AN_HOUR})+",
     "speed": "(?:avg|average|mean|posted|max)?(?:speed(?:limit)?|v50|tempo|vitesse)(?:kmh|kph|mph)?|kmh|mph",
 }
+_WALKERS = "(?:walkers?|pedestrians?|peds?|footfall|people|persons|fussgänger|piétons|jalankulkijat)"
+_TALLY = f"(?:{_WALKERS}|all|total|avg|average|mean|annual|weekday|number|no|of|flows?|volumes?|counts?)"
+_COUNTED = f"(?=.*(?:{_WALKERS}|count|flow|volume))"
+_WALKER_HEADERS = {
+    "walkers_per_day": f"{_COUNTED}(?!countday){_TALLY}*(?:{_A_DAY}{_TALLY}*)*",
+    "walkers_per_hour": f"{_COUNTED}(?!counthour){_TALLY}*(?:{_AN_HOUR}{_TALLY}*)+",
+}
+_MOST_WALKERS = 1_000_000
 _BOTH_WAYS = r"both.*|two.?way|2.?way|total|all|combined|c|beide.*|[nsew]b?\W+[nsew]b?"
 _ONE_WAY = r"(?:[nsew]|[ns][ew]|north|south|east|west|in|out)\W?(?:b|bound)?"
 
@@ -92,18 +100,60 @@ def read_counts(
     if (wrong := (vehicles_h < 0) | (vehicles_h > _MOST_VEHICLES_H)).any():
         period = "an hour" if hourly else "a day"
         raise cell_error(path, table[header], wrong, f"which no road carries in {period}")
-    counts = table.reindex(columns=["street", "direction", "year"]).assign(
-        vehicles_h=vehicles_h, heavy_share=np.nan, speed_km_h=np.nan, shape=shapes.to_wkb()
-    )
+    counts = _tallied(table, shapes, vehicles_h)
     if "heavy" in found:
         counts["heavy_share"] = _heavy_share(path, table[found["heavy"]], vehicles_h, to_hour, decimal)
     if "speed" in found:
         counts["speed_km_h"] = _speeds(path, table[found["speed"]], decimal)
-    counts["street"] = filled(counts["street"])
-    counts = counts[vehicles_h.notna() & (shapes.notna() | counts["street"].notna())]
-    if counts.empty:
-        raise InputError(f"{path.name} has no row with both a count and a street's name or position.")
-    return _one_for_each_place(counts)
+    return _one_for_each_place(path, counts)
+
+
+def read_walker_counts(
+    path: Path,
+    *,
+    datum: Datum = "wgs84",
+    columns: Mapping[str, str] | None = None,
+    decimal: DecimalMark | None = None,
+) -> gpd.GeoDataFrame:
+    """`walkers` a day in both directions, for each `street` or place, as `read_counts` gives vehicles.
+
+    A column that names no period is for a day.
+    """
+    chosen = {ours: theirs for ours, theirs in (columns or {}).items() if ours in _WALKER_HEADERS}
+    labels = {ours: theirs for ours, theirs in (columns or {}).items() if ours not in _WALKER_HEADERS}
+    table, shapes = _rows(path, datum, labels, decimal)
+    headers = [str(name) for name in table]
+    found = list(match_columns(path, headers, (), chosen).items()) or [
+        (ours, header)
+        for ours, pattern in _WALKER_HEADERS.items()
+        for header in headers
+        if re.fullmatch(pattern, _key(header))
+    ]
+    if len(found) != 1:
+        raise ColumnsNeeded(
+            f"{path.name} has {'several columns that could be' if found else 'no column for'} the number of "
+            f"walkers, among {listing(headers)}. Keep one, and call it walkers_per_day or walkers_per_hour.",
+            list(_WALKER_HEADERS),
+            headers,
+        )
+    period, header = found[0]
+    a_day = _vehicles(path, table[header], decimal) / (DAYTIME_HOUR_SHARE if period.endswith("hour") else 1)
+    if (wrong := (a_day < 0) | (a_day > _MOST_WALKERS)).any():
+        raise cell_error(path, table[header], wrong, "which is not a street's number of walkers")
+    places = _one_for_each_place(path, _tallied(table, shapes, a_day))
+    walkers = places["vehicles_h"] * np.where(places["one_way"], 2, 1)
+    return places.assign(walkers=walkers)[["street", "walkers", "geometry"]]
+
+
+def _tallied(table: pd.DataFrame, shapes: gpd.GeoSeries, flow: pd.Series) -> pd.DataFrame:
+    counts = table.reindex(columns=["street", "direction", "year"])
+    return counts.assign(
+        street=filled(counts["street"]),
+        vehicles_h=flow,
+        heavy_share=np.nan,
+        speed_km_h=np.nan,
+        shape=shapes.to_wkb(),
+    )
 
 
 def _rows(
@@ -209,7 +259,10 @@ def _speeds(path: Path, cells: pd.Series, decimal: DecimalMark | None) -> pd.Ser
     return speed.where(speed > 0)
 
 
-def _one_for_each_place(counts: pd.DataFrame) -> gpd.GeoDataFrame:
+def _one_for_each_place(path: Path, counts: pd.DataFrame) -> gpd.GeoDataFrame:
+    counts = counts[counts["vehicles_h"].notna() & (counts["shape"].notna() | counts["street"].notna())]
+    if counts.empty:
+        raise InputError(f"{path.name} has no row with both a count and a street's name or position.")
     place = counts["shape"].fillna(counts["street"].str.casefold().str.replace(r"\W", "", regex=True))
     year = pd.to_numeric(counts["year"], errors="coerce").fillna(0)
     direction = filled(counts["direction"]).str.casefold()

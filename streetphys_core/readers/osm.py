@@ -23,7 +23,7 @@ from pyrosm.utils import get_bounding_box
 from scipy.spatial import KDTree
 
 from streetphys_core.atomic import room_to_write
-from streetphys_core.errors import InputError, StreetPhysError, true_cause
+from streetphys_core.errors import InputError, OffTheMap, StreetPhysError, true_cause
 from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.readers import osm_tags
 from streetphys_core.readers.files import check_file
@@ -52,10 +52,12 @@ class Extract:
     """Map layers in WGS 84. Any of them may be empty, and long features may reach past `bounds`."""
 
     buildings: gpd.GeoDataFrame
-    """Polygons with `height_m`, a guess where the map gives no size, and `base_m`, the clear height below."""
+    """Polygons with `height_m`, a guess where the map gives no size, `base_m`, the clear height below, and
+    `home`, whether people are taken to live there."""
     streets: gpd.GeoDataFrame
     """Lines with `name`, `highway`, `walkable`, `enclosed`, `cutting`, `oneway`, `roundabout`, `surface`,
-    `lanes`, `speed_km_h`, and `motor`: the share of its class's usual traffic that may drive there."""
+    `lanes`, `speed_km_h`, and `motor`: the share of its class's usual traffic that may drive there. For
+    walkers, also `footway`, `indoor`, `bridge`, `no_wheelchair` and `incline_percent`."""
     green: gpd.GeoDataFrame
     """Polygons with `kind`: wood, park, scrub or grass. Where green, water and grounds overlap, the one with
     the highest `order` is on top."""
@@ -76,6 +78,10 @@ class Extract:
     bounds: Bounds
     buildings_beyond: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Longitudes and latitudes of the buildings around a crop. They show that the land has been mapped."""
+    destinations: gpd.GeoDataFrame = field(
+        default_factory=lambda: gpd.GeoDataFrame({"kind": []}, geometry=[])
+    )
+    """Points and outlines of what people walk to, with `kind`: school, playground, station, stop or shop."""
 
 
 def read_extract(path: Path | str, *, bounds: Bounds | None = None) -> Extract:
@@ -225,7 +231,7 @@ def _layers(path: Path, found: gpd.GeoDataFrame, stated: Bounds | None, bounds: 
             raise InputError(
                 f"These positions lie on {path.name} only with latitude and longitude swapped. Swap them."
             )
-        raise InputError(
+        raise (OffTheMap if bounds else InputError)(
             f"{path.name} holds no streets or buildings{' around this route' if bounds else ''}. "
             "Use an extract that covers the route."
         )
@@ -233,6 +239,7 @@ def _layers(path: Path, found: gpd.GeoDataFrame, stated: Bounds | None, bounds: 
     areas = _areas(features, shapely.box(*covered))
     rails = features[features["railway"].notna()]
     venues = features[osm_tags.is_venue(features)]
+    sought = osm_tags.destination_kinds(features).dropna().to_frame("kind")
     return Extract(
         buildings=_buildings(features),
         streets=_streets(features),
@@ -249,6 +256,7 @@ def _layers(path: Path, found: gpd.GeoDataFrame, stated: Bounds | None, bounds: 
         signals=_parts(features.loc[features["highway"] == "traffic_signals", []], features["shape"], 0),
         bounds=covered,
         buildings_beyond=beyond,
+        destinations=gpd.GeoDataFrame(sought, geometry=features["shape"][sought.index].to_numpy(), crs=WGS84),
     )
 
 
@@ -293,7 +301,7 @@ def _buildings(features: pd.DataFrame) -> gpd.GeoDataFrame:
         whole = whole.assign(height_m=whole["height_m"].fillna(likely), geometry=_left_by(parts, whole))
     found = pd.concat([whole, parts])
     height = found["height_m"].where(found["height_m"] > found["base_m"], found["base_m"] + osm_tags.STOREY_M)
-    return _parts(found[["base_m"]].assign(height_m=height), found.geometry, 2)
+    return _parts(found[["base_m", "home"]].assign(height_m=height), found.geometry, 2)
 
 
 def _left_by(parts: gpd.GeoDataFrame, whole: gpd.GeoDataFrame) -> np.ndarray:

@@ -29,6 +29,18 @@ GREEN, GROUNDS = tuple(_GREEN), tuple(_GROUNDS)
 _FIELD_SPORTS = "soccer|football|rugby|cricket|baseball|softball|gaelic|golf|bowls|croquet|lacrosse"
 _RAILS = {"tram": ("tram", "light_rail"), "train": ("rail", "subway", "narrow_gauge")}
 _VENUES = ("cafe", "restaurant", "bar", "pub", "fast_food", "ice_cream", "marketplace", "playground")
+_SCHOOLS = ("school", "kindergarten")
+_HOMES = (
+    "yes",
+    "residential",
+    "apartments",
+    "house",
+    "detached",
+    "semidetached_house",
+    "terrace",
+    "dormitory",
+)
+"""Most buildings of no stated kind are homes."""
 _NOT_THERE = ("no", "proposed", "planned", "razed", "demolished", "dismantled", "destroyed", "collapsed")
 _WALLS_M = {"hedge": 1.5, "wall": 1.5, "noise_barrier": 3.0, "city_wall": 6.0}
 """How high each barrier is taken to be where the map does not say."""
@@ -51,6 +63,8 @@ _ALLOWED = ("yes", "designated", "permissive", "official", "destination", "custo
 _ACCESS_ROADS = ("service", "living_street", "pedestrian", "track")
 """Their usual traffic is local and slow already."""
 
+_STEEP_PERCENT = 15.0
+"""What an incline that is only called steep is taken to be."""
 _MILE_KM = 1.609344
 _FASTEST_KM_H = 130
 _IMPLICIT = {
@@ -79,7 +93,7 @@ _SPEED_ZONES = ("zone:maxspeed", "maxspeed:type", "source:maxspeed", "zone:traff
 WANTED = {
     **dict.fromkeys(("building", "building:part", "highway", "railway", "shop"), True),
     **dict.fromkeys(("natural", "landuse", "landcover", "leisure"), True),
-    "amenity": ["parking", "grave_yard", *_VENUES],
+    "amenity": ["parking", "grave_yard", *_VENUES, *_SCHOOLS],
     "waterway": ["riverbank", "dock"],
     "barrier": list(_WALLS_M),
     "wall": ["noise_barrier"],
@@ -92,6 +106,7 @@ TAGS = (
     *("layer", "level", "tunnel", "covered", "cutting", "indoor", "location", "parking"),
     *("name", "area", "surface", "sport", "intermittent", "service", "junction", "oneway"),
     *("foot", "motorroad", "bus", "psv", *_CARS, "lanes", "lanes:forward", "lanes:backward"),
+    *("bridge", "footway", "wheelchair", "incline"),
     *("maxspeed", "maxspeed:forward", "maxspeed:backward", *_SPEED_ZONES),
 )
 
@@ -127,11 +142,14 @@ def _is_set(values: pd.Series) -> pd.Series:
 def enclosed(tags: pd.DataFrame) -> pd.Series:
     """Indoors or under the ground. An archway is neither, and `layer` alone only says what crosses above."""
     tunnel = _is_set(tags["tunnel"]) & ~tags["tunnel"].isin(["building_passage", "passage"])
-    indoor = _is_set(tags["indoor"]) | (tags["highway"] == "corridor")
-    buried = tags["location"].isin(["underground", "underwater", "indoor"])
+    buried = tags["location"].isin(["underground", "underwater"])
     top_level = _each(tags["level"], lambda text: max(map(float, re.findall(r"(?<!\d)-?\d+", text) or [0])))
     decked_over = (numbers(tags["layer"]) < 0) & (_is_set(tags["covered"]) | (top_level < 0))
-    return tunnel | indoor | buried | decked_over
+    return tunnel | _indoor(tags) | buried | decked_over
+
+
+def _indoor(tags: pd.DataFrame) -> pd.Series:
+    return _is_set(tags["indoor"]) | (tags["highway"] == "corridor") | (tags["location"] == "indoor")
 
 
 def at_street_level(tags: pd.DataFrame) -> pd.Series:
@@ -171,6 +189,19 @@ def is_venue(tags: pd.DataFrame) -> pd.Series:
     return shop | tags["amenity"].isin(_VENUES) | tags["leisure"].isin(_VENUES)
 
 
+def destination_kinds(tags: pd.DataFrame) -> pd.Series:
+    """What people walk to: a school, playground, station, stop or shop, which takes in cafés; else NaN."""
+    kinds = {
+        "school": tags["amenity"].isin(_SCHOOLS) | tags["building"].isin(_SCHOOLS),
+        "playground": tags["leisure"] == "playground",
+        "station": tags["railway"].isin(["station", "halt"]),
+        "stop": tags["railway"].isin(["tram_stop", "subway_entrance"]) | (tags["highway"] == "bus_stop"),
+        "shop": is_venue(tags),
+    }
+    kind = pd.Series(np.select(list(kinds.values()), list(kinds), ""), tags.index, dtype="str")
+    return kind.where(kind != "")
+
+
 def wall_heights(tags: pd.DataFrame) -> pd.Series:
     """The metres of each free-standing wall or hedge; NaN for one that only holds back earth or water."""
     against_noise = (tags["wall"] == "noise_barrier") | (tags["fence_type"] == "noise_barrier")
@@ -182,7 +213,7 @@ def wall_heights(tags: pd.DataFrame) -> pd.Series:
 
 
 def building_sizes(tags: pd.DataFrame) -> pd.DataFrame:
-    """`height_m` (NaN if unknown), `base_m` and `part` of the buildings and parts with walls in sight."""
+    """`height_m` (NaN if unknown), `base_m`, `part` and `home` of buildings and parts with walls in sight."""
     storeys = numbers(tags["building:levels"]) + numbers(tags["roof:levels"]).fillna(0) / 2
     height = metres(tags["height"]).fillna(storeys.where(storeys > 0) * STOREY_M + 1)
     base = metres(tags["min_height"]).fillna(numbers(tags["building:min_level"]) * STOREY_M)
@@ -196,7 +227,7 @@ def building_sizes(tags: pd.DataFrame) -> pd.DataFrame:
     height = height.where(height.between(1, 900))
     part = _is_set(tags["building:part"]) & ~_is_set(tags["building"])
     stands = kind.notna() & ~kind.isin(_NOT_THERE) & ~sunken & ~open_sided
-    return pd.DataFrame({"height_m": height, "base_m": base, "part": part})[stands]
+    return pd.DataFrame({"height_m": height, "base_m": base, "part": part, "home": kind.isin(_HOMES)})[stands]
 
 
 def is_way(tags: pd.DataFrame) -> pd.Series:
@@ -211,16 +242,27 @@ def way_columns(tags: pd.DataFrame) -> pd.DataFrame:
     implied = tags["oneway"].isna() & (roundabout | (highway == "motorway"))
     oneway = implied | tags["oneway"].isin(["yes", "true", "1", "-1", "reversible", "alternating"])
     lanes = numbers(tags["lanes"]).fillna(numbers(tags["lanes:forward"]) + numbers(tags["lanes:backward"]))
-    return pd.DataFrame(tags[["name", "highway", "surface"]]).assign(
+    return pd.DataFrame(tags[["name", "highway", "footway", "surface"]]).assign(
         walkable=_walkable(tags),
         enclosed=enclosed(tags),
+        indoor=_indoor(tags),
         cutting=_is_set(tags["cutting"]),
+        bridge=_is_set(tags["bridge"]),
+        no_wheelchair=tags["wheelchair"] == "no",
+        incline_percent=_each(tags["incline"], _incline_percent),
         oneway=oneway,
         roundabout=roundabout,
         motor=_motor(tags),
         lanes=lanes.clip(1, 12),
         speed_km_h=_speed_km_h(tags, oneway),
     )
+
+
+def _incline_percent(text: str) -> float:
+    """How steep, up or down, from values such as "-12%" and "10°"; NaN for "up" and "down"."""
+    if found := re.match(r"[-+<>~ ]*(\d*\.?\d+) ?(°?)", text):
+        return float(100 * np.tan(np.radians(float(found[1])))) if found[2] else float(found[1])
+    return _STEEP_PERCENT if "steep" in text else np.nan
 
 
 def _walkable(tags: pd.DataFrame) -> pd.Series:

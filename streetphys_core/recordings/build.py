@@ -52,7 +52,7 @@ def read_sources(
     extract = None if osm is None else read_extract(osm, bounds=bounds_around(walk, margin_m))
     if note is not None and (lacks := lack_words(walk, extract)):
         note(lacks)
-    own = tuple(_layer_in(Path(path), kind) for kind, path in (layers or {}).items())
+    own = tuple(layer_in(Path(path), kind) for kind, path in (layers or {}).items())
     for layer in own:
         check_reach(layer, walk)
         if layer.kind == "traffic":
@@ -66,7 +66,7 @@ def read_sources(
     return extract, own, views
 
 
-def _layer_in(path: Path, kind: LayerKind) -> Layer:
+def layer_in(path: Path, kind: LayerKind) -> Layer:
     if kind not in LAYER_KINDS:
         raise InputError(f"{kind} is not a kind of layer. Choose among {', '.join(LAYER_KINDS)}.")
     try:
@@ -105,7 +105,7 @@ def exposure_at_points(
     table = with_positions(points, read_table(points, wanted=PLACE, row_numbers=True, **reading), datum)
     extract = read_extract(osm, bounds=bounds_around(table))
     if traffic is not None:
-        counts = _layer_in(Path(traffic), "traffic")
+        counts = layer_in(Path(traffic), "traffic")
         matched = check_counts(counts, extract)
         if note is not None:
             note(matched)

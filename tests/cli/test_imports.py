@@ -16,7 +16,19 @@ from streetphys_core.sample.field_day import write_field_day
 from streetphys_core.workspace.routes import add_route
 
 COMMANDS = set(typer.main.get_command(app).commands)
-WITH_A_MODEL = {"app", "predict", "plan", "design", "report", "train", "compare", "score", "rate"}
+WITH_A_MODEL = {
+    "app",
+    "predict",
+    "plan",
+    "design",
+    "report",
+    "area",
+    "route",
+    "train",
+    "compare",
+    "score",
+    "rate",
+}
 ONE_AFTER_ANOTHER = """
 import shlex, sys
 from streetphys_core.cli import app
