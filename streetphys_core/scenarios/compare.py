@@ -1,6 +1,6 @@
 """A walk before and after a scenario."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -276,13 +276,16 @@ class Part:
     changes: tuple[Change, ...]
 
 
-def summarise(comparison: Comparison) -> list[Part]:
-    """Each stretch, the carry-over past its end, and the whole route, all under the whole scenario."""
+def summarise(comparison: Comparison, names: Sequence[str] = ()) -> list[Part]:
+    """Each stretch, the carry-over past its end, and the whole route, all under the whole scenario.
+
+    `names` are the outcomes to give, by default the model's targets.
+    """
 
     def part(
         name: str, description: str, kind: Literal["stretch", "carry-over", "route"], rows: Mask
     ) -> Part:
-        changes = tuple(comparison.change(target, rows) for target in comparison.model.targets)
+        changes = tuple(comparison.change(target, rows) for target in names or comparison.model.targets)
         return Part(name, description, kind, int(rows.sum()), changes)
 
     parts = []

@@ -25,7 +25,7 @@ from streetphys_core.walk import Mask, Source, Stretch, assumed_rows, metres, ru
 _ROAD_AND_PARK = {"greenery": (0.02, 0.6), "spl": (72.0, 48.0), "traffic": (1.0, 0.1), "birdsong": (0.0, 0.5)}
 _MARGINS_IN_CONTRAST = 8
 _WIDEST_MARGIN = 10.0
-_MARGINS: WeakKeyDictionary[ResponseModel, dict[str, float]] = WeakKeyDictionary()
+_CONTRASTS: WeakKeyDictionary[ResponseModel, dict[str, Change]] = WeakKeyDictionary()
 
 _SECOND_CAUSE = 0.4
 _THIN_SHARE = 0.1
@@ -131,20 +131,25 @@ def margin_of(rule: RiskRule, model: ResponseModel, target: str) -> float:
     """
     if rule.margin_percent is not None:
         return rule.margin_percent
-    if model not in _MARGINS:
+    if target not in model.targets or (contrast := road_to_park(model)[target]).unclear:
+        return _WIDEST_MARGIN
+    percent = abs(contrast.change) / contrast.outcome.percent_of(model.card.targets[target].typical)
+    return min(max(round(2 * percent / _MARGINS_IN_CONTRAST) / 2, TOO_SMALL_PERCENT), _WIDEST_MARGIN)
+
+
+def road_to_park(model: ResponseModel) -> dict[str, Change]:
+    """What the model finds for each target between a bare main road and a quiet park."""
+    if model not in _CONTRASTS:
         street = pd.DataFrame({name: [seen.reference] for name, seen in model.card.inputs.items()})
         road, park = (
             predict(street.assign(**{name: ends[side] for name, ends in _ROAD_AND_PARK.items()}), model)
             for side in (0, 1)
         )
-        margins = {}
-        for name, level in road.typical.items():
-            one = outcome(name, model.card)
-            contrast = Change.between(one, road.members[name].T, park.members[name].T, "")
-            margin = round(2 * abs(contrast.change) / one.percent_of(level) / _MARGINS_IN_CONTRAST) / 2
-            margins[name] = _WIDEST_MARGIN if contrast.unclear else max(margin, TOO_SMALL_PERCENT)
-        _MARGINS[model] = margins
-    return min(_MARGINS[model].get(target, _WIDEST_MARGIN), _WIDEST_MARGIN)
+        _CONTRASTS[model] = {
+            name: Change.between(outcome(name, model.card), road.members[name].T, park.members[name].T, "")
+            for name in model.targets
+        }
+    return _CONTRASTS[model]
 
 
 def limit_of(rule: RiskRule, model: ResponseModel, target: str, today: Prediction) -> float:
