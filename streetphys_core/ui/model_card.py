@@ -9,7 +9,16 @@ from streetphys_core.response.model import PAPER, ResponseModel
 from streetphys_core.ui.choices import keep, recall
 from streetphys_core.ui.components import show_table
 from streetphys_core.ui.page import by_id, explained, heading, plain, quiet
-from streetphys_core.views.models import gate_table, score_table, split_table, tidy_scores, verdicts
+from streetphys_core.views.models import (
+    GATE_MEANING,
+    gate_table,
+    how_it_works,
+    input_table,
+    score_table,
+    split_table,
+    tidy_scores,
+    verdicts,
+)
 from streetphys_core.views.palette import title
 from streetphys_core.workspace.kinds import SavedModel
 from streetphys_core.workspace.models import ModelChoice, model_in_use, use_model
@@ -38,14 +47,18 @@ def offer_model_card(workspace: Workspace, model: ResponseModel) -> None:
 
 def show_card(card: ModelCard) -> None:
     st.write(f"**{plain(card.label)}**, in {card.mode} mode. {plain(card.data.description)}")
+    quiet(how_it_works(card))
     for verdict, target in zip(verdicts(card), card.targets.values(), strict=True):
         icon = ":blue[:material/check_circle:]" if target.beats_constant else ":red[:material/cancel:]"
         st.write(f"{icon} {plain(verdict)}")
-    scores, gate, split = st.tabs(["Held-out scores", "Inputs and gate", "Split"])
+    scores, inputs, gate, split = st.tabs(["Held-out scores", "Inputs", "Gate", "Split"])
     with scores:
         quiet(card.r2_meaning)
         show_table(score_table(card), key="scores", shown=tidy_scores(score_table(card)))
+    with inputs:
+        show_table(input_table(card), key="inputs")
     with gate:
+        quiet(GATE_MEANING)
         show_table(gate_table(card), key="gate")
     with split:
         show_table(split_table(card), key="split")

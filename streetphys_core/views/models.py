@@ -21,6 +21,16 @@ _SCORE_HEADINGS = {
     "r2": "R²",
     "split": "Split by",
 }
+_GATES = {
+    "mi": "inputs gated by mutual information",
+    "pearson": "inputs gated by Pearson's correlation",
+    "kendall": "inputs gated by Kendall's correlation",
+    "none": "no gate on its inputs",
+}
+GATE_MEANING = (
+    "The gate scales each input by its association with the target before training. "
+    "Training can make up for it, so it does not tell how much an input matters."
+)
 _BASELINES = ("constant", "persistence", "ridge")
 
 
@@ -66,18 +76,46 @@ def verdicts(card: ModelCard) -> list[str]:
     ]
 
 
-def gate_table(card: ModelCard) -> pd.DataFrame:
-    """Each input's training range, and its gate weight for each target on which it has an effect."""
+def how_it_works(card: ModelCard) -> str:
+    """What the network is and how it got its weights, for a reader of its card."""
+    counts = sorted({target.tuning_steps for target in card.targets.values()})
+    steps = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
+    if card.mode == "response" and card.teacher is None:
+        tuned = f"then tuned by {steps} steps" if counts[-1] else "with no step"
+        return (
+            f"An LSTM that was set to compute a lagged regression on the street, {tuned} of gradient "
+            "descent. Its gate is cancelled by the next layer. Train again for a model that learns curves."
+        )
+    gate = _GATES[str(card.options.get("gate", "mi"))]
+    if card.mode == "forecast":
+        task = "forecast each target from the street and its own past"
+    elif card.teacher == "law":
+        task = "predict from the street alone, following the law that its simulated walks come from"
+    else:
+        task = "predict from the street alone, following smooth curves and lags that were fitted to the walks"
+    return f"An LSTM with {gate}, trained by {steps} steps of gradient descent to {task}."
+
+
+def input_table(card: ModelCard) -> pd.DataFrame:
+    """Each input's training range, and the targets that it moves."""
+    effect = "is read" if card.mode == "forecast" else "has an effect"
+    none = "is given none" if card.teacher == "law" else "no effect found"
     return pd.DataFrame(
         {
             "Input": quantity(column).label,
             "Range": f"{format_value(column, seen.low)} to {format_value(column, seen.high)}",
         }
-        | {
-            title(name): f"{target.gate[column]:.2f}" if column in target.used else "no effect found"
-            for name, target in card.targets.items()
-        }
+        | {title(name): effect if column in target.used else none for name, target in card.targets.items()}
         for column, seen in card.inputs.items()
+    )
+
+
+def gate_table(card: ModelCard) -> pd.DataFrame:
+    """What each input is multiplied by on its way into each target's network."""
+    return pd.DataFrame(
+        {"Input": quantity(column).label}
+        | {title(name): round(target.gate[column], 2) for name, target in card.targets.items()}
+        for column in card.inputs
     )
 
 

@@ -48,7 +48,14 @@ _SMALL = {"window_s": 32, "hidden": 32, "epochs": 3}
 _SMALL_HELP = (
     "A 32 s window, 32 cells and 3 epochs. Table 1's own size takes up to 20 minutes a fit without a GPU."
 )
-_ALIKE = "In response mode the gates often score alike; the paper compares them in forecast mode."
+_ALIKE = (
+    "In response mode every gate's network is taught by the same lag fit, so they score much alike; "
+    "the paper compares them in forecast mode."
+)
+_LOSSES = (
+    "A response network's loss is its distance from the lag fit that teaches it. "
+    "A forecast's is its distance from the recordings."
+)
 
 
 def show_training(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
@@ -220,6 +227,7 @@ def _show_job(workspace: Workspace, selection: Selection, kind: TrainingKind) ->
 def _show_losses(steps: list[dict[str, Any]]) -> None:
     if figure := loss_figure(steps):
         show_chart(figure, "Training and validation loss", key="losses")
+        quiet(_LOSSES)
 
 
 def _offer_use(workspace: Workspace, chosen: ModelChoice) -> None:
