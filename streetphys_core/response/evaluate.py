@@ -9,16 +9,15 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from streetphys_core.analysis.timeline import Change, additive
 from streetphys_core.cards import HeldOut, Mode, Scores
 from streetphys_core.geo import Floats
 from streetphys_core.response.fit import FittedForecaster
 from streetphys_core.response.network import Samples, cut_samples
 from streetphys_core.response.series import (
     BLOCK_S,
-    Change,
     Series,
     Split,
-    additive,
     targets_of,
     walker_means,
     walker_of_rows,

@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.cards import data_label
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -18,7 +19,7 @@ from streetphys_core.response.evaluate import (
     score_all,
     scored_rows,
 )
-from streetphys_core.response.fit import Start, find_start, fit_ensemble, fit_forecaster
+from streetphys_core.response.fit import fit_ensemble, fit_forecaster, fit_lags
 from streetphys_core.response.network import forecast_series, one_thread
 from streetphys_core.response.options import (
     DEFAULT_OPTIONS,
@@ -28,7 +29,7 @@ from streetphys_core.response.options import (
     TrainingOptions,
     make_options,
 )
-from streetphys_core.response.series import Split, kind_of_change, split_walks, targets_of
+from streetphys_core.response.series import Split, split_walks, targets_of
 from streetphys_core.response.train import gather_study
 
 MOST_VALUES = 20
@@ -90,7 +91,6 @@ def _run(
     study = gather_study(walks, targets, inputs)
     splits = {target: split_walks(series, options) for target, series in study.series.items()}
     label, fits = data_label(study.data, simulated=study.simulated), len(splits) * len(variants)
-    predict_all = _responses if options.mode == "response" else _forecasts
     scores, curves = [], []
     for number, (target, split) in enumerate(splits.items()):
         followers = {
@@ -98,7 +98,10 @@ def _run(
             for fit, model in enumerate(variants, start=number * len(variants))
         }
         with one_thread():
-            predictions = predict_all(split, variants, followers)
+            if options.mode == "response":
+                predictions = _responses(split, study.inputs, target, variants, followers)
+            else:
+                predictions = _forecasts(split, variants, followers)
         if not scored_rows(split, predictions).any():
             raise InputError(
                 f"No held-out second of {target} is covered by all these values. Give closer ones."
@@ -119,17 +122,21 @@ def _run(
 
 
 def _responses(
-    split: Split, variants: Mapping[str, TrainingOptions], followers: Mapping[str, FitProgress]
+    split: Split,
+    inputs: Sequence[str],
+    target: str,
+    variants: Mapping[str, TrainingOptions],
+    followers: Mapping[str, FitProgress],
 ) -> dict[str, Floats]:
-    # The lagged start takes most of the time, and only winsorising changes it.
-    starts: dict[float, Start] = {}
+    fits: dict[float, AdditiveFit] = {}
     predictions = {}
     for model, options in variants.items():
-        if options.winsorise not in starts:
-            starts[options.winsorise] = find_start(split.training, options.winsorise, followers[model])
-        fitted = fit_ensemble(starts[options.winsorise], options, followers[model])
+        follower, winsorise = followers[model], options.winsorise
+        if winsorise not in fits:
+            fits[winsorise] = fit_lags(split.training, inputs, target, winsorise, follower)
+        fitted = fit_ensemble(fits[winsorise], split.training, options, follower, trial=True)
         predictions[model] = at_walkers_levels(fitted.effect, split.held_out, fitted.change)
-    return predictions | response_baselines(split, kind_of_change(split.training))
+    return predictions | response_baselines(split, fitted.change)
 
 
 def _forecasts(

@@ -1,14 +1,15 @@
 """One target's series from a study's walks, and which of them a model learns from and is scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from streetphys_core.analysis.timeline import Change, additive
 from streetphys_core.cards import SplitKind
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -16,11 +17,6 @@ from streetphys_core.response.options import SplitChoice, TrainingOptions
 from streetphys_core.walk import Mask
 
 BLOCK_S = 5
-WINDOW_S = 800
-LEAD_IN_S = 240
-DROPOUT_PERCENT = 0.5
-
-Change = Literal["ratio", "difference"]
 
 ASIDE_SHARE, PAPER_HELD_OUT_SHARE = 0.2, 0.05
 # A split that the user did not ask for must leave this share of the known seconds to learn from.
@@ -42,6 +38,8 @@ class Series:
     route: int
     inputs: Floats
     target: Floats
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The walk itself, whose labels and positions tell which seconds are independent."""
 
     def only(self, rows: slice) -> Self:
         """The same walk with its target hidden outside `rows`."""
@@ -50,40 +48,12 @@ class Series:
         return replace(self, target=target)
 
 
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """Walks cut to one length. Every known second of the target is in exactly one window."""
-
-    inputs: Floats
-    """(windows, seconds, inputs), in their own units."""
-    weights: Floats
-    """(windows, blocks, BLOCK_S): each second's part in its block's mean."""
-    target: Floats
-    """(windows, blocks): block means about the walker's own, in `target_spread`s; 0 where not `known`."""
-    walker: NDArray[np.intp]
-    centre: Floats
-    spread: Floats
-    target_spread: float
-
-    @property
-    def known(self) -> NDArray[np.bool_]:
-        return np.asarray(self.weights.any(axis=2))
-
-    @property
-    def standard(self) -> Floats:
-        return (self.inputs - self.centre) / self.spread
-
-    def block_means(self, values: Floats) -> Floats:
-        """From (windows, seconds) to (windows, blocks), over the seconds at which the target is known."""
-        return np.asarray(np.einsum("wbs,wbs->wb", values.reshape(self.weights.shape), self.weights))
-
-
 @dataclass(frozen=True)
 class Split:
     by: SplitKind
     training: Sequence[Series]
     validation: Sequence[Series]
-    """Empty in response mode, where each member validates on its own half of the training walks."""
+    """Empty in response mode, where the network learns from a fit and cannot learn the walks' noise."""
     held_out: Sequence[Series]
 
 
@@ -95,17 +65,6 @@ def winsorised(values: Floats, percent: float) -> Floats:
     return np.asarray(values.clip(*np.nanpercentile(values, [percent, 100 - percent])))
 
 
-def kind_of_change(series: Sequence[Series]) -> Change:
-    """A positive target changes by ratios. A stray zero in one is a dropout."""
-    lowest = np.nanpercentile(targets_of(series), DROPOUT_PERCENT)
-    return "ratio" if lowest > 0 else "difference"
-
-
-def additive(values: Floats, change: Change) -> Floats:
-    """The target on the scale where a walker's level and the street's effect add up."""
-    return np.log(np.where(values > 0, values, np.nan)) if change == "ratio" else values
-
-
 def walker_of_rows(series: Sequence[Series]) -> NDArray[np.intp]:
     return np.repeat([walk.walker for walk in series], [len(walk.target) for walk in series])
 
@@ -115,40 +74,19 @@ def walker_means(values: Floats, walker: NDArray[np.intp]) -> Floats:
     return np.asarray(pd.DataFrame(values).groupby(walker).transform("mean")).reshape(values.shape)
 
 
-def departures(series: Sequence[Series], change: Change, winsorise: float) -> Floats:
-    """The target about each walker's own mean, on the scale where effects add up, and winsorised."""
+def departures(series: Sequence[Series], change: Change) -> Floats:
+    """The target about each walker's own mean, on the scale where effects add up."""
     target = additive(targets_of(series), change)
-    return winsorised(target - walker_means(target, walker_of_rows(series)), winsorise)
+    return target - walker_means(target, walker_of_rows(series))
 
 
-def cut_windows(series: Sequence[Series], change: Change, winsorise: float) -> Windows:
-    """A long walk's later windows begin with a lead-in that is not scored, so that lags carry over."""
-    target = additive(targets_of(series), change)
-    target = target - walker_means(target, walker_of_rows(series))
-    target = winsorised(target, winsorise)
-    target_spread = float(np.nanstd(target)) or 1.0
-    seen = np.concatenate([walk.inputs for walk in series])[np.isfinite(target)]
-
-    lengths = [len(walk.target) for walk in series]
-    length = min(WINDOW_S, -(-max(lengths) // BLOCK_S) * BLOCK_S)
-    inputs, targets, walkers = [], [], []
-    for walk, values in zip(series, np.split(target / target_spread, np.cumsum(lengths)[:-1]), strict=True):
-        for start in range(0, max(len(values) - LEAD_IN_S, 1), WINDOW_S - LEAD_IN_S):
-            rows = np.arange(start, start + length)
-            scored = (rows < len(values)) & (rows >= (start + LEAD_IN_S if start else 0))
-            window = np.where(scored, values.take(rows, mode="clip"), np.nan)
-            if np.isfinite(window).any():
-                inputs.append(walk.inputs.take(rows, axis=0, mode="clip"))
-                targets.append(window.reshape(-1, BLOCK_S))
-                walkers.append(walk.walker)
-
-    known = np.isfinite(targets)
-    weights = known / known.sum(axis=2, keepdims=True).clip(min=1)
-    spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
-    means = (np.nan_to_num(targets) * weights).sum(axis=2)
-    return Windows(
-        np.array(inputs), weights, means, np.array(walkers), seen.mean(axis=0), spread, target_spread
-    )
+def without_extremes(series: Sequence[Series], change: Change, percent: float) -> list[Series]:
+    """The walks with their `departures` winsorised."""
+    target, away = targets_of(series), departures(series, change)
+    excess = away - winsorised(away, percent)
+    clipped = target / np.exp(excess) if change == "ratio" else target - excess
+    each = np.split(clipped, np.cumsum([len(walk.target) for walk in series])[:-1])
+    return [replace(walk, target=values) for walk, values in zip(series, each, strict=True)]
 
 
 def split_walks(series: Sequence[Series], options: TrainingOptions) -> Split:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import torch
 
 from streetphys_core.analysis.blocks import walker_ids
 from streetphys_core.analysis.routes import route_ids
+from streetphys_core.analysis.timeline import additive, kind_of_change
 from streetphys_core.cards import DataCard, InputCard, ModelCard, TargetCard
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -24,9 +26,9 @@ from streetphys_core.response.evaluate import (
 )
 from streetphys_core.response.fit import (
     Fitted,
-    find_start,
     fit_ensemble,
     fit_forecaster,
+    fit_lags,
     lesson_of,
     response_gate,
 )
@@ -37,8 +39,6 @@ from streetphys_core.response.predict import hold_through_gaps, input_values, nu
 from streetphys_core.response.series import (
     Series,
     Split,
-    additive,
-    kind_of_change,
     split_walks,
     targets_of,
     walker_of_rows,
@@ -104,15 +104,13 @@ def train_model(
                 follower = FitProgress(progress, target, number, len(splits))
                 networks[target], cards[target] = _forecast(study, target, split, options, follower)
             else:
-                followers = [
-                    FitProgress(progress, f"{target}, {walks_used}", fit, 2 * len(splits))
-                    for fit, walks_used in enumerate(("training walks", "all walks"), start=2 * number)
-                ]
-                trial, fitted = (
-                    fit_ensemble(find_start(walks, options.winsorise, follower), options, follower)
-                    for walks, follower in zip((split.training, study.series[target]), followers, strict=True)
-                )
-                networks[target], cards[target] = _response(study, target, split, ranges, trial, fitted)
+                fitted = []
+                for side, series in (("training", split.training), ("all", study.series[target])):
+                    done = 2 * number + len(fitted)
+                    follower = FitProgress(progress, f"{target}, {side} walks", done, 2 * len(splits))
+                    fit = fit_lags(series, study.inputs, target, options.winsorise, follower)
+                    fitted.append(fit_ensemble(fit, series, options, follower, trial=not fitted))
+                networks[target], cards[target] = _response(study, target, split, ranges, *fitted)
     return ResponseModel(_card(name, study, ranges, cards, options), networks)
 
 
@@ -135,13 +133,13 @@ def teach_model(
     ends = np.array([(one.low, one.high) for one in seen.values()])
     networks, cards = {}, {}
     for target, series in study.series.items():
-        split, change = split_walks(series, DEFAULT_OPTIONS), kind_of_change(series)
+        split, change = split_walks(series, DEFAULT_OPTIONS), kind_of_change(targets_of(series))
         lesson = lesson_of(teachers[target], split.training, study.inputs, ends)
         gate = response_gate(split.training, change, DEFAULT_OPTIONS)
         with one_thread():
             taught = teach(lesson, gate, steps, DEFAULT_OPTIONS, FitProgress(None, target, 0, 1))
-        used = np.flatnonzero(taught.network.project.any(dim=0).numpy()).tolist()
-        fitted = Fitted(taught.network, change, gate, used, taught.steps)
+        used = list(compress(study.inputs, taught.network.project.any(dim=0)))
+        fitted = Fitted(taught.network, change, used, taught.steps)
         networks[target], cards[target] = _response(study, target, split, seen, fitted, fitted)
     card = _card(name, study, seen, cards, DEFAULT_OPTIONS)
     return ResponseModel(card.model_copy(update={"teacher": "law"}), networks)
@@ -181,7 +179,8 @@ def gather_study(
             target = np.where(complete, numbers(walk, name), np.nan)
             if np.isfinite(target).sum() >= LEAST_WALK_S:
                 held = hold_through_gaps(values)
-                series[name].append(Series(names[number], walkers[number], routes[number], held, target))
+                its = Series(names[number], walkers[number], routes[number], held, target, walk)
+                series[name].append(its)
                 simulated |= bool((sources(walk, name) == Source.SIMULATED).any())
                 scored |= np.isfinite(target)
                 seen[number] = values[scored]
@@ -225,6 +224,7 @@ def _card(
     return ModelCard(
         name=name,
         mode=options.mode,
+        teacher="lag fit" if options.mode == "response" else None,
         options=options.model_dump(),
         data=study.data,
         simulated=study.simulated,
@@ -324,9 +324,9 @@ def _response(
     return fitted.network, TargetCard(
         typical=float(np.nanmedian(_walker_levels(fitted, series))),
         change=fitted.change,
-        gate=dict(zip(study.inputs, fitted.gate.tolist(), strict=True)),
-        used=tuple(study.inputs[number] for number in fitted.used),
-        tuning_steps=fitted.tuning_steps,
+        gate=dict(zip(study.inputs, fitted.network.gate.tolist(), strict=True)),
+        used=tuple(fitted.used),
+        tuning_steps=fitted.steps,
         held_out=held_out_card(series, split, predictions, "response"),
         beats_constant=better,
         caveat=join_caveats("" if fitted.used else NO_EFFECT, "" if better else NOT_ABOVE_CONSTANT),
@@ -348,5 +348,5 @@ def _evidence(
     data = "simulated walks" if study.simulated else "recorded walks"
     moved = [quantity(name).technical or name for name, target in targets.items() if column in target.used]
     if not moved:
-        return f"The {data} showed no detectable effect of this input, so the model gives it none."
+        return f"The {data} showed no detectable effect of this input, so the model gives it only a range about zero."
     return f"Its effect on {', '.join(moved)} is an association in the {data}, which does not prove a cause."
