@@ -19,7 +19,6 @@ from streetphys_core.analysis.timeline import Change, kind_of_change
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.response.network import (
-    Ensemble,
     Forecaster,
     Samples,
     cut_samples,
@@ -37,27 +36,26 @@ from streetphys_core.response.series import (
     winsorised,
     without_extremes,
 )
-from streetphys_core.response.teach import Lesson, Teacher, teach
+from streetphys_core.response.teach import Lesson, Taught, Teacher, teach
 
 MOST_SAMPLES = 5000
 NEIGHBOURS = 3
 
-MEMBERS = 8
-STEPS, TRIAL_STEPS = 60, 30
+MEMBERS = 12
+STEPS, TRIAL_STEPS = 40, 15
 
 PROGRESS_EVERY_STEPS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    network: Ensemble
+    taught: Taught
     change: Change
     used: Sequence[str]
-    steps: int
 
     def effect(self, inputs: Floats) -> Floats:
         """The members' mean change along gapless (seconds, inputs)."""
-        return np.asarray(run_network(self.network, inputs).mean(axis=0))
+        return np.asarray(run_network(self.taught.network, inputs).mean(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +97,7 @@ def fit_ensemble(
     gate = response_gate(series, change, options)
     taught = teach(lesson, gate, TRIAL_STEPS if trial else STEPS, options, follower)
     follower.reached(1.0)
-    return Fitted(taught.network, change, fit.found, taught.steps)
+    return Fitted(taught, change, fit.found)
 
 
 def lesson_of(teacher: Teacher, series: Sequence[Series], inputs: Sequence[str], ranges: Floats) -> Lesson:

@@ -85,7 +85,7 @@ class Ensemble(nn.Module):
 
     def settled(self, streets: Floats) -> Floats:
         """(rows, members) of change after a long time on each of the unrelated (rows, inputs)."""
-        batches = torch.tensor(streets, dtype=torch.float32)[:, None].split(ROWS_AT_ONCE)
+        batches = torch.split(torch.tensor(streets, dtype=torch.float32)[:, None], ROWS_AT_ONCE)
         with one_thread(), torch.no_grad():
             return torch.cat([self(batch)[:, 0] for batch in batches]).double().numpy()
 
@@ -211,7 +211,7 @@ def _steady_state(drive: Tensor, recurrent: Tensor) -> tuple[Tensor, Tensor]:
     hidden = drive.new_zeros(len(drive), 0, drive.shape[3])
     cells = []
     for number, (own, links) in enumerate(zip(drive.unbind(2), recurrent.unbind(2), strict=True)):
-        admit, forget, candidate, output = torch.baddbmm(own, links[..., :number], hidden).split(1, dim=1)
+        admit, forget, candidate, output = torch.baddbmm(own, links[..., :number], hidden).chunk(4, dim=1)
         cells.append(admit.sigmoid() * candidate.tanh() / (-forget).sigmoid())
         hidden = torch.cat([hidden, output.sigmoid() * cells[-1].tanh()], dim=1)
     return hidden.flatten(0, 1).T[None], torch.cat(cells, dim=1).flatten(0, 1).T[None]

@@ -22,7 +22,7 @@ from streetphys_core.errors import InputError
 Gate = Literal["pearson", "kendall", "mi", "none"]
 SplitChoice = Literal["auto", "walker", "route", "paper"]
 
-# A response network takes its size from the effects that it finds, and sees whole walks.
+# A response network takes its size from its inputs, and sees whole walks.
 FORECAST_ONLY = (
     "window_s",
     "horizon_s",
@@ -48,7 +48,7 @@ class TrainingOptions(BaseModel):
     mode: Mode = Field(
         default="response", description="Predict from the street alone, or forecast from the past as well"
     )
-    gate: Gate = Field(default="mi", description="The measure of association that weights each input")
+    gate: Gate = Field(default="mi", description="The measure of association that scales each input")
     split: SplitChoice = Field(default="auto", description="What held-out walks do not share with the rest")
     seed: int = Field(default=42, ge=0, lt=2**32, description="Decides the split and every random draw")
     window_s: int = Field(default=128, ge=1, le=1024, description="Seconds of the past in each window")

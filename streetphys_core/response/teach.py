@@ -5,6 +5,7 @@ nobody walked. The network starts with flat curves and the teacher's rough timin
 then teaches it the response to steady streets, which is cheap, and at last all weights through time.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,6 +16,7 @@ from scipy.optimize import nnls
 from scipy.signal import lfilter
 from torch import Tensor
 from torch.func import functional_call
+from torch.optim.adam import adam
 
 from streetphys_core.geo import Floats
 from streetphys_core.response.network import CANDIDATE, FORGET, INPUT, Ensemble, losses
@@ -37,8 +39,9 @@ BATCH_WALKS, BATCH_STREETS = 3, 96
 # Steady streets count for more, or else the curves would bend to make up for a blurred delay.
 STEADY_WEIGHT = 10
 STEADY_STEPS_PER_STEP, LEAST_STEADY_STEPS = 3, 150
-# As multiples of the learning rate. A change to a free weight compounds along the chain and over the units.
-CURVE_SPEED, GATING_SPEED, PACE_SPEED, FREE_SPEED = 700, 200, 40, 0.05
+CURVE_RATE, GATING_RATE = 0.7, 0.2
+# As multiples of `learning_rate`. A change to a free weight compounds along the chain and over the units.
+PACE_SPEED, FREE_SPEED = 40, 0.05
 CHECKS = 5
 NEGLIGIBLE = 1e-9
 
@@ -59,6 +62,8 @@ class Taught:
     network: Ensemble
     steps: int
     """The optimiser steps behind its weights, on steady streets and through time."""
+    misfit: float
+    """Its error on steady streets, as a share of how much the teacher varies over them."""
 
 
 def teach(
@@ -78,7 +83,7 @@ def teach(
     )
     network.gate[:] = torch.tensor(gate)
     if not read:
-        return Taught(network, 0)
+        return Taught(network, 0, 0.0)
     network.centre[:] = torch.tensor(streets.mean(axis=0))
     network.spread[read] = _tensor(streets.std(axis=0)[read])
     network.target_spread[:] = 2 * np.sqrt(answers.var(axis=0).mean())
@@ -86,7 +91,8 @@ def teach(
 
     # Knots lie closer together where the walks spent more time.
     crowded = np.quantile(np.vstack([seen, lesson.ranges.T]), np.linspace(0, 1, PIECES + 1), axis=0)
-    knots = (np.linspace(*lesson.ranges.T, PIECES + 1) + crowded.clip(*lesson.ranges.T)) / 2
+    low, high = lesson.ranges.T
+    knots = (np.linspace(low, high, PIECES + 1) + crowded.clip(low, high)) / 2
     to_units = _start_projection(network, knots, read)
     pair_read = [read.index(one) for one in pair]
     entries = _start_chain(network, *_step_responses(lesson, read, rng), pair_read)
@@ -94,22 +100,24 @@ def teach(
     steady_steps = max(STEADY_STEPS_PER_STEP * steps, LEAST_STEADY_STEPS)
     school.learn_curves(to_units, entries, pair_read, steady_steps)
     walks = _practice_walks(lesson, rng)
-    school.learn_through_time(_tensor(walks), _tensor(lesson.teacher(walks)), steps, rng)
-    return Taught(network, school.step)
+    kept = school.learn_through_time(_tensor(walks), _tensor(lesson.teacher(walks)), steps, rng)
+    misfit = np.square(network.settled(streets) - answers).mean() / answers.var(axis=0).mean()
+    return Taught(network, kept, float(np.sqrt(misfit)))
 
 
 def _anywhere(lesson: Lesson, count: int, rng: np.random.Generator) -> Floats:
     """(count, inputs) that cover each range evenly, and independently of the others."""
-    return rng.permuted(np.linspace(*lesson.ranges.T, count), axis=0)
+    low, high = lesson.ranges.T
+    return rng.permuted(np.linspace(low, high, count), axis=0)
 
 
 def _practice_walks(lesson: Lesson, rng: np.random.Generator) -> Floats:
     """(walks, seconds, inputs): by turns a piece of a real walk, and one whose inputs jump at random."""
     walks = []
     for _ in range((WALKS + VALIDATION_WALKS) // 2):
-        real = lesson.walks[rng.integers(len(lesson.walks))]
+        real = lesson.walks[int(rng.integers(len(lesson.walks)))]
         start = rng.integers(max(len(real) - WALK_S, 1))
-        stretch = np.cumsum(rng.random((WALK_S, real.shape[1])) < 1 / STRETCH_S, axis=0)
+        stretch = np.cumsum(rng.random((WALK_S, real.shape[1])) < 1 / STRETCH_S, axis=0, dtype=int)
         walks.append(real.take(range(start, start + WALK_S), axis=0, mode="clip"))
         walks.append(np.take_along_axis(_anywhere(lesson, WALK_S + 1, rng), stretch, axis=0))
     return np.array(walks)
@@ -174,7 +182,7 @@ def _start_chain(network: Ensemble, shapes: Floats, sizes: Floats, pair: list[in
             # Passing from cell to cell takes a second.
             responses.append(lfilter([0, 1] if passed else [1], [memory + 1, -memory], responses[-1]))
         fits = [nnls(np.transpose(responses[:0:-1]), shape) for shape in shapes]
-        if (misfit := np.linalg.norm(sizes * [residual for _, residual in fits])) < best:
+        if (misfit := float(np.linalg.norm(sizes * [residual for _, residual in fits]))) < best:
             best, forget, shares = misfit, _tensor(np.log(memories)), np.array([share for share, _ in fits])
     entries = _tensor((shares + NEGLIGIBLE) / (shares + NEGLIGIBLE).sum(axis=1, keepdims=True))
 
@@ -205,7 +213,7 @@ class _School:
         A product cell takes a curve of one input of the `pair`, and its input gate a curve of the other.
         """
         network, members = self.network, len(self.network.offset)
-        units = network.projected(self.streets).detach().unflatten(1, (-1, PIECES))
+        units = torch.unflatten(network.projected(self.streets).detach(), 1, (-1, PIECES))
         usual = units.mean(dim=0)
         knots = torch.einsum("siu,iuk->isk", units - usual, to_units)
         every, carrying, opening = knots.transpose(0, 1).flatten(1), knots[pair], knots[pair[::-1]]
@@ -221,22 +229,22 @@ class _School:
                 every @ heights.flatten(0, 1) + products.sum(0) + level - wanted, self.options
             ).mean()
 
-        for _ in self._descend(loss, steps, {CURVE_SPEED: [heights, carried], GATING_SPEED: [gating, level]}):
+        for _ in self._descend(
+            loss, steps, [(CURVE_RATE, [heights, carried]), (GATING_RATE, [gating, level])]
+        ):
             pass
 
         with torch.no_grad():
-            feed = network.feed.unflatten(3, (-1, PIECES))
+            feed = torch.unflatten(network.feed, 3, (-1, PIECES))
             feed[:, CANDIDATE, len(pair) :] = torch.einsum("iuk,ikm,ic->mciu", to_units, heights, entries)
             for cell, (one, other) in enumerate(zip(pair, pair[::-1], strict=True)):
                 feed[:, CANDIDATE, cell, one] = (to_units[one] @ carried[cell]).T
                 feed[:, INPUT, cell, other] = (to_units[other] @ gating[cell]).T
-            network.bias -= network.feed @ usual.flatten()
+            network.bias.sub_(network.feed @ usual.flatten())
             network.bias[:, CANDIDATE, -1] += level
 
-    def learn_through_time(
-        self, walks: Tensor, answers: Tensor, steps: int, rng: np.random.Generator
-    ) -> None:
-        """Learn every weight. The last few `walks` are kept aside, to show how well it goes.
+    def learn_through_time(self, walks: Tensor, answers: Tensor, steps: int, rng: np.random.Generator) -> int:
+        """Learn every weight, keep the step that does best on the last few `walks`, and return its number.
 
         Opening a cell's input gate as far as its forget gate closes changes its pace and not its steady
         state, so such a change can be learnt much faster than any other.
@@ -266,34 +274,50 @@ class _School:
             steady = error(weights, self.streets[rows, None], self.answers[rows, None])
             return error(weights, walks[batch], answers[batch]) + STEADY_WEIGHT * steady
 
-        speeds = {PACE_SPEED: [pace, pace_bias], FREE_SPEED: list(network.parameters())}
-        for done in self._descend(loss, steps, speeds):
+        rate, best = self.options.learning_rate, np.inf
+        free: list[Tensor] = list(network.parameters())
+        for done in self._descend(
+            loss, steps, [(PACE_SPEED * rate, [pace, pace_bias]), (FREE_SPEED * rate, free)]
+        ):
             with torch.no_grad():
+                weights = network.state_dict() | paced()
+                steady = STEADY_WEIGHT * error(weights, self.streets[:, None], self.answers[:, None])
                 seen, unseen = (
-                    float(error(paced(), walks[side], answers[side]))
+                    float(steady + error(weights, walks[side], answers[side]))
                     for side in (slice(VALIDATION_WALKS), slice(WALKS, None))
                 )
+            if not np.isfinite(seen + unseen):  # Too high a learning rate.
+                break
+            if unseen < best:
+                best, kept, state = unseen, self.step, copy.deepcopy(weights)
             self.follower.reached(done, self.step, seen, unseen)
-        network.load_state_dict(paced(), strict=False)
+        network.load_state_dict(state)
+        return kept
 
     def _descend(
-        self, loss: Callable[[], Tensor], steps: int, speeds: dict[float, list[Tensor]]
+        self, loss: Callable[[], Tensor], steps: int, groups: Sequence[tuple[float, Sequence[Tensor]]]
     ) -> Iterator[float]:
-        """Adam, slowing to a halt. Yields the share that is done, at the start and a few times after."""
-        rates = [speed * self.options.learning_rate for speed in speeds]
-        optimiser = torch.optim.Adam(
-            [{"params": each} for each in speeds.values()], betas=(0.8, 0.99), fused=True
-        )
-        weights = [one for each in speeds.values() for one in each]
+        """Adam, with a rate for each group of weights, slowing to a halt.
+
+        Yields the share that is done, at the start and a few times after.
+        """
+        weights = [one for _, group in groups for one in group]
+        rates = [rate for rate, group in groups for _ in group]
+        moments = [([torch.zeros_like(w)], [torch.zeros_like(w)], [torch.zeros(())]) for w in weights]
         yield 0.0
         for step in range(steps):
             self.follower.alive()
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * (1 - step / steps) ** 2
-            optimiser.zero_grad()
             torch.autograd.backward(loss())
             torch.nn.utils.clip_grad_norm_(weights, self.options.clip_norm)
-            optimiser.step()
+            for one, rate, (mean, square, count) in zip(weights, rates, moments, strict=True):
+                if one.grad is not None:
+                    # The class `Adam` would import torch's compiler, which takes longer than the lesson.
+                    adam(
+                        [one.data], [one.grad], mean, square, [], count, lr=rate * (1 - step / steps) ** 2,
+                        beta1=0.8, beta2=0.99, eps=1e-8, weight_decay=0, fused=True, amsgrad=False,
+                        maximize=False,
+                    )  # fmt: skip
+                one.grad = None
             self.step += 1
             if (steps - step - 1) % max(steps // CHECKS, 1) == 0:
                 yield (step + 1) / steps

@@ -59,8 +59,10 @@ from streetphys_core.walk import (
 LEAST_WALK_S = 30
 LEAST_TOTAL_S = 300
 MOST_HOURS = 100
+MOST_MISFIT = 0.15
 
 NO_EFFECT = "No input had a detectable effect"
+NOT_LEARNT = "The network did not learn all of the fitted effects, so raise gate_floor"
 NOT_ABOVE_CONSTANT = "Not shown to beat a constant on held-out walks"
 NOT_ABOVE_PERSISTENCE = "Not shown to beat repeating the last value"
 
@@ -104,7 +106,7 @@ def train_model(
                 follower = FitProgress(progress, target, number, len(splits))
                 networks[target], cards[target] = _forecast(study, target, split, options, follower)
             else:
-                fitted = []
+                fitted: list[Fitted] = []
                 for side, series in (("training", split.training), ("all", study.series[target])):
                     done = 2 * number + len(fitted)
                     follower = FitProgress(progress, f"{target}, {side} walks", done, 2 * len(splits))
@@ -139,7 +141,7 @@ def teach_model(
         with one_thread():
             taught = teach(lesson, gate, steps, DEFAULT_OPTIONS, FitProgress(None, target, 0, 1))
         used = list(compress(study.inputs, taught.network.project.any(dim=0)))
-        fitted = Fitted(taught.network, change, used, taught.steps)
+        fitted = Fitted(taught, change, used)
         networks[target], cards[target] = _response(study, target, split, seen, fitted, fitted)
     card = _card(name, study, seen, cards, DEFAULT_OPTIONS)
     return ResponseModel(card.model_copy(update={"teacher": "law"}), networks)
@@ -315,21 +317,25 @@ def _response(
     fitted: Fitted,
 ) -> tuple[Ensemble, TargetCard]:
     """The `fitted` network, set to zero on the reference street, with the held-out scores of the `trial`."""
-    series = study.series[target]
+    series, network = study.series[target], fitted.taught.network
     street = np.array([[seen.reference for seen in inputs.values()]])
-    fitted.network.offset += torch.tensor(fitted.network.settled(street)[0])
+    network.offset += torch.tensor(network.settled(street)[0])
     predictions = response_baselines(split, trial.change)
     predictions["model"] = at_walkers_levels(trial.effect, split.held_out, trial.change)
     better = bool(fitted.used) and beats(predictions["model"], predictions[CONSTANT], split.held_out)
-    return fitted.network, TargetCard(
+    return network, TargetCard(
         typical=float(np.nanmedian(_walker_levels(fitted, series))),
         change=fitted.change,
-        gate=dict(zip(study.inputs, fitted.network.gate.tolist(), strict=True)),
+        gate=dict(zip(study.inputs, network.gate.tolist(), strict=True)),
         used=tuple(fitted.used),
-        tuning_steps=fitted.steps,
+        tuning_steps=fitted.taught.steps,
         held_out=held_out_card(series, split, predictions, "response"),
         beats_constant=better,
-        caveat=join_caveats("" if fitted.used else NO_EFFECT, "" if better else NOT_ABOVE_CONSTANT),
+        caveat=join_caveats(
+            "" if fitted.used else NO_EFFECT,
+            NOT_LEARNT if fitted.taught.misfit > MOST_MISFIT else "",
+            "" if better else NOT_ABOVE_CONSTANT,
+        ),
     )
 
 
@@ -348,5 +354,5 @@ def _evidence(
     data = "simulated walks" if study.simulated else "recorded walks"
     moved = [quantity(name).technical or name for name, target in targets.items() if column in target.used]
     if not moved:
-        return f"The {data} showed no detectable effect of this input, so the model gives it only a range about zero."
+        return f"The {data} showed no detectable effect of this input, so it has only a range about zero."
     return f"Its effect on {', '.join(moved)} is an association in the {data}, which does not prove a cause."

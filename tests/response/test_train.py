@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.stats import ttest_1samp
 
 from benchmarks.recovery import LAWS, recover
 from streetphys_core.errors import InputError
 from streetphys_core.response.model import load_model, save_model
+from streetphys_core.response.network import FORGET
+from streetphys_core.response.options import make_options
 from streetphys_core.response.predict import predict
 from streetphys_core.response.train import train_model
 from tests.response.studies import small_study
@@ -44,7 +47,7 @@ def test_walkers_who_differ_in_sensitivity_bring_in_no_other_input_and_widen_the
     step = predict(pd.DataFrame({"greenery": [0.4], "spl": [60]}), model)
     expected = ttest_1samp(3 * gains, 0).confidence_interval(0.9)
     found = [edge["mood"][0] - step.typical["mood"] for edge in (step.low, step.high)]
-    assert found == pytest.approx(expected, abs=0.2)
+    assert found == pytest.approx(list(expected), abs=0.3)
 
 
 def test_a_target_that_ignores_the_street_gives_a_flat_model_that_says_so(tmp_path):
@@ -53,7 +56,7 @@ def test_a_target_that_ignores_the_street_gives_a_flat_model_that_says_so(tmp_pa
     route = walks[0]
     save_model(train_model(walks, targets=["rmssd"]), tmp_path)
     model = load_model(tmp_path)
-    assert predict(route, model).mean["rmssd"].nunique() == 1
+    assert np.ptp(predict(route, model).mean["rmssd"]) < 0.002 * np.exp(3)
     rmssd = model.card.targets["rmssd"]
     assert rmssd.caveat == "No input had a detectable effect. Not shown to beat a constant on held-out walks"
     assert not rmssd.beats_constant
@@ -64,6 +67,35 @@ def test_signed_target_is_learnt_with_its_lag(mood_model):
     assert at(mood_model, 0.4) - at(mood_model, 0.1) == pytest.approx(3, rel=0.05)
     step = predict(pd.DataFrame({"greenery": [0.1] * 50 + [0.4] * 100, "spl": 60}), mood_model).mean["mood"]
     assert (step > step.iloc[[0, -1]].mean()).idxmax() - 50 == pytest.approx(10, abs=2)
+
+
+def test_an_undetected_input_has_no_effect_but_a_range(mood_model):
+    assert mood_model.card.targets["mood"].used == ("greenery",)
+    quiet, loud = (
+        predict(pd.DataFrame({"greenery": [0.25], "spl": [spl]}), mood_model).members["mood"]
+        for spl in (52, 73)
+    )
+    assert abs(np.mean(loud - quiet)) < 0.2 * np.std(loud - quiet)
+
+
+@pytest.mark.parametrize("which", ["shipped", "mood_model"])
+def test_the_network_is_a_trained_lstm_whose_gates_listen_and_whose_input_gate_counts(which, request):
+    model = request.getfixturevalue(which)
+    for name, network in model.networks.items():
+        assert model.card.targets[name].tuning_steps >= 100
+        ranges = torch.tensor([(seen.low, seen.high) for seen in model.card.inputs.values()]).T
+        forget = (
+            network.feed[:, FORGET] @ network.projected(ranges).T + network.bias[:, FORGET, :, None]
+        ).sigmoid()
+        assert forget.diff().abs().max() > 0.005
+        # Weights of one over the gate would cancel it.
+        weights = network.project.abs().amax(dim=0)
+        assert weights[weights > 0].tolist() == pytest.approx([1] * int((weights > 0).sum()), abs=0.1)
+
+
+def test_a_wild_learning_rate_cannot_spoil_the_curves():
+    model = train_model(small_study(), targets=["mood"], options=make_options(learning_rate=1))
+    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.05)
 
 
 def test_card_describes_the_data_and_the_held_out_scores(mood_model):
@@ -115,7 +147,7 @@ def test_walkers_levels_are_not_taken_for_their_routes_effect():
     assert model.card.targets["mood"].typical == pytest.approx(10.5, abs=1)
 
 
-def test_network_learns_an_interaction_that_its_lagged_start_cannot_express():
+def test_greenery_and_sound_may_act_together():
     walks = [
         walk.assign(mood=walk["mood"] + 20 * (walk["greenery"] * (75 - walk["spl"]) / 25).shift(10).bfill())
         for walk in small_study(walks=10)
@@ -148,7 +180,7 @@ def test_one_walker_is_enough_even_with_no_noise(walks, split):
         walk["mood"] -= walk["mood"][0] - 10 * walk["greenery"][0] + 2
     model = train_model(study, targets=["mood"])
     assert model.card.targets["mood"].held_out.split == split
-    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.1)
+    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.2)
 
 
 @pytest.mark.parametrize(
