@@ -13,8 +13,8 @@ words, picture = st.columns([2, 3], gap="large")
 with words:
     st.title("How does this street feel to walk along?", anchor=False)
     st.write(
-        "StreetPhys predicts heart rate variability and EEG along a route from what a walker sees and "
-        "hears. Find the stretches that need work, then try more greenery, less noise or birdsong."
+        "StreetPhys works out what a walker sees and hears along a route, how pleasant it sounds, and how "
+        "the body may answer. Find the stretches that need work, then try more greenery or less noise."
     )
     offer_jobs()
     with st.container(horizontal=True):
@@ -22,7 +22,7 @@ with words:
             add_route_dialog(workspace)
         offer_workspace(workspace)
     quiet(
-        "The shipped model is trained on simulated walks, so its figures illustrate and do not prove. "
+        "Each figure comes with its likely range (90%) and says what it rests on. "
         "Your routes and recordings stay on this machine."
     )
 with picture:

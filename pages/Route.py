@@ -4,15 +4,24 @@ import streamlit as st
 
 from streetphys_core.ui.model_card import offer_model_card
 from streetphys_core.ui.page import start_page
-from streetphys_core.ui.route_page import list_zones, pick_colouring, show_overview, show_walk
+from streetphys_core.ui.route_page import (
+    list_zones,
+    pick_colouring,
+    show_figures,
+    show_headline,
+    show_overview,
+    show_walk,
+)
 from streetphys_core.ui.route_picker import pick_outlook
 
 workspace = start_page("Route")
 stage, panel = st.columns([5, 2], gap="medium")
-frame = stage.container(key="map-frame")
+headline, frame = stage.container(), stage.container(key="map-frame")
 
 with panel:
     outlook = pick_outlook(workspace)
+with headline:
+    show_headline(outlook)
 with frame:
     colouring = pick_colouring(outlook)
 with panel:
@@ -22,3 +31,4 @@ with panel:
     offer_model_card(workspace, outlook.model)
 with stage:
     show_walk(workspace, outlook, colouring, zones, frame=frame, readout=readout)
+    show_figures(outlook)

@@ -17,7 +17,7 @@ from streetphys_core.ui.street import Backdrop, Outlook
 from streetphys_core.views.deck import context_layers, fit_view, make_deck, route_layers
 from streetphys_core.views.route_map import RouteMap
 from streetphys_core.views.shape import USUAL_MAP_PX
-from streetphys_core.views.words import inputs_words
+from streetphys_core.views.words import prediction_notes
 from streetphys_core.walk import Mask
 
 
@@ -49,6 +49,22 @@ def ask_target(outlook: Outlook, label: str, *, key: str) -> str:
     return target
 
 
+def ask_outcome(outlook: Outlook, label: str, *, key: str, more: Mapping[str, str] | None = None) -> str:
+    """A remembered choice among the street's outcomes and `more`, which maps each choice to its label."""
+    labels = {name: quantity(name).label for name in outlook.today.outcomes} | dict(more or {})
+    chosen: str = remembered(
+        st.selectbox,
+        label,
+        list(labels),
+        format_func=labels.__getitem__,
+        key=key,
+        label_visibility="collapsed",
+        filter_mode=None,
+        width=200,
+    )
+    return chosen
+
+
 def ask_three_d() -> bool:
     flat_or_solid: str = remembered(
         st.segmented_control,
@@ -63,14 +79,14 @@ def ask_three_d() -> bool:
 
 def model_notes(outlook: Outlook, targets: Sequence[str]) -> list[str]:
     """The labels under a predicted map: where the inputs come from, and how far to trust the model."""
-    card = outlook.model.card
-    caveats = dict.fromkeys(card.targets[target].caveat for target in targets)
-    return [_inputs_words(outlook), card.label, *caveats]
+    notes = [note for name in targets for note in _notes(outlook, name)]
+    sun = [f"Sun at {outlook.today.sun_words}"] if "shade" in targets else []
+    return list(dict.fromkeys(notes + sun))
 
 
-@lru_cache(maxsize=2)  # It is asked for at every slider move.
-def _inputs_words(outlook: Outlook) -> str:
-    return inputs_words(outlook.walk, outlook.model.inputs)
+@lru_cache(maxsize=4)  # It is asked for at every slider move.
+def _notes(outlook: Outlook, name: str) -> list[str]:
+    return prediction_notes(outlook.walk, outlook.model, name)
 
 
 def click_id(key: str) -> str:

@@ -45,7 +45,8 @@ def start_page(name: str) -> Workspace:
     st.session_state["page"] = name
     logo = ASSETS / "logo.svg"
     st.set_page_config(page_title=f"{name} · StreetPhys", page_icon=str(logo), layout="wide")
-    styles = [(ASSETS / "ui" / sheet).read_text(encoding="utf-8") for sheet in ("page.css", "legend.css")]
+    sheets = "page.css", "legend.css", "headline.css"
+    styles = [(ASSETS / "ui" / sheet).read_text(encoding="utf-8") for sheet in sheets]
     st.html(f"<style>{''.join(styles)}</style>")
     workspace = Workspace.default()
     _tidy_once(workspace)

@@ -33,7 +33,7 @@ from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.street import Outlook
 from streetphys_core.ui.uploads import read_upload
 from streetphys_core.views.palette import title
-from streetphys_core.views.panels import age_words
+from streetphys_core.views.headline import age_words
 from streetphys_core.views.plans import (
     budget_figure,
     cost_words,

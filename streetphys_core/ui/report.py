@@ -30,7 +30,7 @@ def draft_label(kept: SavedDraft) -> str:
 
 @st.dialog("What goes in the report?")
 def _report_dialog(workspace: Workspace, outlook: Outlook, plan: tuple[str, Scenario] | None) -> None:
-    route, targets = outlook.route, outlook.model.targets
+    route, targets = outlook.route, list(outlook.today.outcomes)
     with stopping():
         contents, room = workspace.load(ReportContents, route.id), room_results(workspace, route)
     saved = by_id(workspace.listing(SavedScenario, route.id)).values()
@@ -59,11 +59,10 @@ def _report_dialog(workspace: Workspace, outlook: Outlook, plan: tuple[str, Scen
     elif not (saved or drafts):
         quiet("Save a scenario on Scenarios or Plan to add it here.")
     st.session_state["report-target"] = contents.target_among(targets)
-    st.segmented_control(
+    st.selectbox(
         "Judge on",
         targets,
-        format_func=lambda name: plain(quantity(name).label),
-        required=True,
+        format_func=lambda name: quantity(name).label,
         key="report-target",
         on_change=explained()(
             lambda: change_report(workspace, route, target=st.session_state["report-target"])

@@ -11,27 +11,30 @@ from streetphys_core.places.surroundings import off_map_m
 from streetphys_core.quantities import CIRCUMSTANCES, quantity
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone, margin_of, risk_is_known, worst_first
-from streetphys_core.ui.choices import keep, keep_at_rest, recall, remembered
+from streetphys_core.ui.choices import keep_at_rest, recall
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.draft import work_on
-from streetphys_core.ui.maps import ask_three_d, model_notes, show_route_map
+from streetphys_core.ui.maps import ask_outcome, ask_three_d, model_notes, show_route_map
 from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet, stopping
 from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.route_picker import current_route, saved_routes
 from streetphys_core.ui.street import Outlook, open_outlook
 from streetphys_core.views.deck import dot_layer
 from streetphys_core.views.figures import route_curves
+from streetphys_core.views.headline import headline_html, street_html
 from streetphys_core.views.palette import CAUSE, RISK, rgba
 from streetphys_core.views.panels import facts_html, zone_html
 from streetphys_core.views.route_map import column_map, response_map
-from streetphys_core.views.words import all_assumed, no_zone_words
+from streetphys_core.views.words import all_assumed, limit_words, no_zone_words
 from streetphys_core.walk import has_values, value_columns
 from streetphys_core.workspace.albums import album_image
 from streetphys_core.workspace.kinds import Settings, remember
 from streetphys_core.workspace.store import Workspace
 
-_DUAL = {"EEG + HRV": ("rmssd", "beta_alpha")}
-_MAP_PX = 420
+_DUAL, _DUAL_TARGETS = "EEG + HRV", ("rmssd", "beta_alpha")
+_COLUMN = "column:"
+_MAP_PX = 368
+_CHART_PX = 196
 
 _JOBS = {
     "Design a street": (
@@ -50,7 +53,7 @@ _JOBS = {
 
 @dataclass(frozen=True)
 class Colouring:
-    """What the map shows: predicted targets, unless the user chose a column of the walk."""
+    """What the map shows: outcomes, unless the user chose a column of the walk."""
 
     targets: tuple[str, ...]
     column: str | None
@@ -59,40 +62,24 @@ class Colouring:
 
 def pick_colouring(outlook: Outlook) -> Colouring:
     """The controls that lie on the map."""
-    choices: dict[str, tuple[str, ...]] = {target: (target,) for target in outlook.model.targets}
-    choices |= {label: pair for label, pair in _DUAL.items() if set(pair) <= set(outlook.model.targets)}
-    columns = [name for name in value_columns(outlook.walk) if has_values(outlook.walk, name)]
-    route = outlook.route.id
+    targets, walk = outlook.model.targets, outlook.walk
+    more = {_DUAL: _DUAL} if set(_DUAL_TARGETS) <= set(targets) else {}
+    for name in sorted(value_columns(walk), key=lambda name: name in CIRCUMSTANCES):
+        if has_values(walk, name) and name not in ("spl", "greenery"):
+            more[_COLUMN + name] = quantity(name).label + ("" if name in CIRCUMSTANCES else ", recorded")
     with st.container(key="map-controls", horizontal=True, gap="xsmall"):
-        last = recall("colouring", str, "")
-        chosen = last if last in choices else next(iter(choices))
-        st.session_state["colouring"] = None if recall("column", str, "", of=route) in columns else chosen
+        chosen, three_d = ask_outcome(outlook, "Colour by", key="colouring", more=more), ask_three_d()
+    if chosen.startswith(_COLUMN):
+        return Colouring(targets[:1], chosen.removeprefix(_COLUMN), three_d)
+    return Colouring(_DUAL_TARGETS if chosen == _DUAL else (chosen,), None, three_d)
 
-        def picked() -> None:
-            keep("colouring", st.session_state["colouring"] or chosen)
-            keep("column", None, of=route)
 
-        st.segmented_control(
-            "Colour by",
-            list(choices),
-            format_func=lambda name: plain(quantity(name).label),
-            key="colouring",
-            on_change=picked,
-            label_visibility="collapsed",
-        )
-        column = remembered(
-            st.selectbox,
-            "Inputs and recordings",
-            sorted(columns, key=lambda name: name in CIRCUMSTANCES),
-            format_func=lambda name: quantity(name).label + ("" if name in CIRCUMSTANCES else ", recorded"),
-            key="column",
-            of=route,
-            default=None,
-            placeholder="Inputs, recordings",
-            label_visibility="collapsed",
-            width=190,
-        )
-        return Colouring(choices[chosen], column, ask_three_d())
+def show_headline(outlook: Outlook) -> None:
+    st.html(headline_html(outlook.today))
+
+
+def show_figures(outlook: Outlook) -> None:
+    st.html(street_html(outlook.today))
 
 
 @st.fragment
@@ -113,7 +100,7 @@ def show_walk(
         keep_at_rest("position", distance_m, of=outlook.route.id)
 
     if colouring.column is None:
-        route_map = response_map(shape, outlook.prediction, colouring.targets, zones)
+        route_map = response_map(shape, outlook.today, colouring.targets, zones)
     else:
         route_map = column_map(shape, colouring.column)
     with frame:
@@ -132,11 +119,12 @@ def show_walk(
     figure = route_curves(
         outlook.walk,
         shape.pieces,
-        outlook.prediction,
+        outlook.today,
         colouring.targets,
         other=colouring.column,
         shaded=shaded,
         position_m=position,
+        height_px=_CHART_PX,
     )
     show_chart(figure, "Response and environment along the route", key="curves", on_click=go_to)
     with readout:
@@ -151,13 +139,16 @@ def show_walk(
 
 
 def list_zones(workspace: Workspace, outlook: Outlook, targets: Sequence[str]) -> list[RiskZone]:
-    """The risk zones of these targets, each with its cause and a way to work on it."""
+    """The risk zones of these outcomes, each with its cause and a way to work on it."""
     settings = workspace.load(Settings)
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Risk zones")
         with st.popover("Adjust", type="tertiary"):
-            usual = margin_of(settings.risk, outlook.model, targets[0])
-            margin = st.slider("Worse than typical by", 0.5, 50.0, float(usual), 0.5, format="%g%%")
+            margin = usual = margin_of(settings.risk, outlook.model, targets[0])
+            if targets[0] in outlook.model.targets:
+                margin = st.slider("Worse than typical by", 0.5, 50.0, float(usual), 0.5, format="%g%%")
+            else:
+                quiet(f"A zone has {limit_words(outlook.today, targets[0], settings.risk)}.")
             length = st.slider("For at least", 10, 300, round(settings.risk.min_length_m), 10, format="%d m")
     if (
         rule := RiskRule(settings.risk.margin_percent if margin == usual else margin, length)
@@ -170,7 +161,7 @@ def list_zones(workspace: Workspace, outlook: Outlook, targets: Sequence[str]) -
     with st.container(height=250 if len(zones) > 3 else "content", border=False):
         for number, zone in enumerate(zones, 1):
             with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
-                st.html(zone_html(number, zone, outlook.shape))
+                st.html(zone_html(number, zone, outlook.shape, outlook.today))
                 if st.button(
                     "Improve", key=f"improve-{number}", help="Try a change where this zone is caused"
                 ):
@@ -186,7 +177,7 @@ def _why_no_zone(outlook: Outlook, target: str, rule: RiskRule) -> str:
         return "Not known: today's street is only assumed."
     if not risk_is_known(outlook.walk, outlook.model.card, target, 0):
         return "Not known: the map is too thin."
-    return no_zone_words(rule)
+    return no_zone_words(outlook.today, target, rule)
 
 
 def show_overview(workspace: Workspace, outlook: Outlook) -> None:
@@ -224,11 +215,12 @@ def show_current_route(workspace: Workspace) -> None:
         outlook = open_outlook(workspace, route, reverse=False, levels={})
     targets = outlook.model.targets[:1]
     route_map = response_map(
-        outlook.shape, outlook.prediction, targets, outlook.zones(targets[0], workspace.load(Settings))
+        outlook.shape, outlook.today, targets, outlook.zones(targets[0], workspace.load(Settings))
     )
+    show_headline(outlook)
     with st.container(key="map-frame"):
         with st.container(key="map-controls"):
             st.badge(plain(route.name), color="gray")
         show_route_map(
-            outlook.backdrop, route_map, height_px=670, three_d=True, notes=model_notes(outlook, targets)
+            outlook.backdrop, route_map, height_px=580, three_d=True, notes=model_notes(outlook, targets)
         )

@@ -12,13 +12,14 @@ from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.names import file_stem
 from streetphys_core.readers.table import TABLE_SUFFIXES
+from streetphys_core.response.model import PAPER
 from streetphys_core.scenarios.compare import Comparison, compare, comparison_table, summary_table
 from streetphys_core.scenarios.costs import read_scenario, scenario_json
 from streetphys_core.scenarios.interventions import AGES, Intervention, free_stretch
 from streetphys_core.scenarios.measures import Measure
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone
-from streetphys_core.ui.choices import keep, recall, remembered
+from streetphys_core.ui.choices import keep, remembered
 from streetphys_core.ui.components import offer_file, offer_layer, show_chart
 from streetphys_core.ui.design import load_design_dialog
 from streetphys_core.ui.draft import (
@@ -32,28 +33,23 @@ from streetphys_core.ui.draft import (
     start_afresh,
 )
 from streetphys_core.ui.levers import GROUPS, ask_metres, place_around, show_levers
-from streetphys_core.ui.maps import ask_target, ask_three_d, model_notes, show_route_map
+from streetphys_core.ui.maps import ask_outcome, ask_three_d, model_notes, show_route_map
 from streetphys_core.ui.page import by_id, explained, heading, plain, quiet, stopping
 from streetphys_core.ui.report import draft_label, offer_report
 from streetphys_core.ui.street import Outlook
 from streetphys_core.ui.things import offer_changes
 from streetphys_core.ui.uploads import read_upload
 from streetphys_core.views.figures import scenario_curves
+from streetphys_core.views.headline import age_words, ages_html, headline_html, street_html, summary_html
 from streetphys_core.views.palette import ACCENT, rgba
-from streetphys_core.views.panels import (
-    age_words,
-    ages_html,
-    headline_html,
-    looks_html,
-    summary_html,
-    surroundings_html,
-)
+from streetphys_core.views.panels import looks_html
 from streetphys_core.views.plans import cost_words, costs_html, scenario_note
 from streetphys_core.views.route_map import VIEWS, View, scenario_map
 from streetphys_core.views.web_map import scenario_web_map
 from streetphys_core.views.words import doubt_words, outside_words
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.kinds import SavedDraft, SavedScenario
+from streetphys_core.workspace.models import model_in_use, use_model
 from streetphys_core.workspace.scenarios import bring_scenario, save_scenario
 from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
@@ -111,6 +107,15 @@ def manage_scenarios(workspace: Workspace, draft: Draft, lens: Lens) -> None:
             if st.button("Bring a scenario", icon=":material/upload:", type="tertiary"):
                 _bring_dialog(workspace, draft)
         offer_report(workspace, draft.outlook)
+    if draft.title == PRESET and model_in_use(workspace) != PAPER:
+        st.button(
+            "Use the paper's model too",
+            type="tertiary",
+            icon=":material/science:",
+            on_click=explained()(use_model),
+            args=(workspace, PAPER),
+            help="Its effects are far larger than trials find. Switch back under Model.",
+        )
     st.session_state["managed"] = _standing(draft)
 
 
@@ -172,7 +177,7 @@ def pick_lens(draft: Draft, stage: Stage) -> Lens:
     """The controls that lie on the map, and the time for shade beside its figures."""
     outlook, years = draft.outlook, draft.outbound.years
     with stage.frame, st.container(key="map-controls", horizontal=True, gap="xsmall"):
-        target = ask_target(outlook, "Colour by", key="target")
+        target = ask_outcome(outlook, "Colour by", key="colouring")
         view = _ask_among("Show", VIEWS, default="After", key="view")
         three_d = ask_three_d()
         if draft.today.has_trees:
@@ -197,7 +202,7 @@ def _ask_among(label: str, options: Sequence[Any], **more: Any) -> Any:
 
 def _ask_sun(outlook: Outlook) -> datetime | None:
     route = outlook.route.id
-    st.session_state["sun"] = recall("sun", datetime | None, None, of=route)
+    st.session_state["sun"] = outlook.sun
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("What a walker meets on this stretch")
         st.html('<div class="quiet">Shade at another local date and hour</div>', width="content")
@@ -227,7 +232,7 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
 
     with stopping():
         comparison, rows = lens.compare(draft), draft.current.stretch.rows(outlook.walk)
-        scenario, ages = comparison.scenario, comparison.by_age(rows)
+    scenario = comparison.scenario
     with stage.frame:
         show_route_map(
             outlook.backdrop,
@@ -237,7 +242,6 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
             notes=model_notes(outlook, [lens.target]),
             on_click=clicked,
         )
-    stage.headline.html(headline_html(comparison, rows) + surroundings_html(comparison, ages))
     with stage.curves:
         shaded = [
             (one.stretch, rgba(ACCENT, 0.1 if index == draft.active else 0.04))
@@ -245,11 +249,13 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
         ]
         figure = scenario_curves(comparison, outlook.shape.pieces, lens.target, shaded=shaded)
         show_chart(figure, "Response and environment before and after", key="curves")
-    with stage.tables:
-        st.html(ages_html(comparison, ages))
+    stage.headline.html(headline_html(comparison, rows, str(draft.current.stretch)))
+    with stage.tables, stopping():
+        st.html(street_html(comparison, rows, str(draft.current.stretch)) + ages_html(comparison, rows))
         costs = draft.costs
         note = scenario_note(outlook.street, scenario, costs)
-        st.html(summary_html(comparison) + looks_html(comparison, rows) + costs_html(costs, note))
+        summary = summary_html(comparison, [outlook.model.targets[0], lens.target])
+        st.html(summary + looks_html(comparison, rows) + costs_html(costs, note))
     scope = f"{outlook.route.id}-{draft.edits}-{id(outlook.model)}"
     show_levers(group, outlook.street, outlook.model, draft.current, draft.edit, key="levers", scope=scope)
     keep_draft(draft)

@@ -1,6 +1,7 @@
 """The chosen route with its map and model, computed once and shared between re-runs."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,9 +16,12 @@ from streetphys_core.readers.osm import Bounds, Extract, read_extract, sample_ex
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
 from streetphys_core.sample.routes import sample_routes
+from streetphys_core.scenarios.compare import Comparison, compare
+from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone, risk_zones, worst_first
 from streetphys_core.street import Street, walk_of
+from streetphys_core.ui.choices import recall
 from streetphys_core.views.base_map import context_files
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
@@ -62,12 +66,25 @@ class Outlook:
     model: ResponseModel
     prediction: Prediction
     views: tuple[Album, pd.DataFrame] | None
-    _zones: dict[tuple[str, RiskRule], list[RiskZone]] = field(default_factory=dict)
+    _zones: dict[tuple[str, RiskRule, datetime | None], list[RiskZone]] = field(default_factory=dict)
+    _today: dict[datetime | None, Comparison] = field(default_factory=dict)
 
     @property
     def walk(self) -> pd.DataFrame:
         """The street's walk, with the model's further inputs."""
         return self.shape.walk
+
+    @property
+    def sun(self) -> datetime | None:
+        """The local time that the user chose for shade."""
+        return recall("sun", datetime | None, None, of=self.route.id)
+
+    @property
+    def today(self) -> Comparison:
+        """The street with no scenario, which gives each outcome as it is."""
+        if (at := self.sun) not in self._today:
+            self._today[at] = compare(self.street, Scenario(), self.model, today=self.prediction, at=at)
+        return self._today[at]
 
     @cached_property
     def named_stretches(self) -> list[tuple[str, Stretch]]:
@@ -81,10 +98,11 @@ class Outlook:
         return None if nearest < 0 else (self.views[0], self.views[1].iloc[nearest])
 
     def zones(self, target: str, settings: Settings) -> list[RiskZone]:
-        key = target, settings.risk
+        at = self.sun if target == "shade" else None
+        key = target, settings.risk, at
         if key not in self._zones:
             self._zones[key] = worst_first(
-                risk_zones(self.street, self.prediction, self.model, target, rule=settings.risk)
+                risk_zones(self.street, self.prediction, self.model, target, rule=settings.risk, at=at)
             )
         return self._zones[key]
 

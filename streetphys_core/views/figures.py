@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
-from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
-from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, SOUND, Key, rgba, title
+from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, NO_DATA, SOUND, Key, rgba, title
+from streetphys_core.views.profile import Profile, profile_of
 from streetphys_core.views.shape import Pieces
 from streetphys_core.views.words import source_words
 from streetphys_core.walk import Stretch, has_values, metres, recorded_columns, runs
@@ -26,10 +26,9 @@ Figure = dict[str, Any]
 FONT = {"family": '"Source Sans", sans-serif', "size": 12, "color": MUTED}
 LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 AXIS = {"gridcolor": "#eceeec", "zeroline": False, "fixedrange": True}
-TYPICAL = Key("Typical level", MUTED, dashed=True)
+CHANGE_BAND = Key("Range of the change", "#c4d9db")
 
 _MARGIN_PX = 60
-_LEAST_REACH = 0.05
 _ENVIRONMENT = (("greenery", GREEN, 100, "%"), ("spl", SOUND, 1, " dB"))
 
 
@@ -92,7 +91,7 @@ def value_axis(column: str) -> Figure:
     meaning = quantity(column)
     if meaning.is_share:
         return {"tickformat": ".0%"}
-    return titled_axis(meaning.unit or meaning.technical)
+    return titled_axis(meaning.unit or meaning.technical.removesuffix(" pleasantness"))
 
 
 def titled_axis(text: str) -> Figure:
@@ -151,37 +150,44 @@ def listed(values: ArrayLike, digits: int = 4) -> list[float | None]:
 def route_curves(
     walk: pd.DataFrame,
     pieces: Pieces,
-    prediction: Prediction | None = None,
+    today: Comparison | None = None,
     targets: Sequence[str] = (),
     *,
     other: str | None = None,
     shaded: Sequence[tuple[Stretch, str]] = (),
     position_m: float | None = None,
+    height_px: int = 230,
 ) -> Figure:
-    """Each target with its band and any recording of it, then one more column, then the environment.
+    """Each outcome with its band and any recording of it, then one more column, then the environment.
 
     The further column is `other`, or else the first recording that the model does not predict.
     """
-    panels = []
-    if prediction is not None:
-        for target, colour in zip(targets, cycle((ACCENT, CAUSE))):
-            traces = _banded(pieces, prediction, target, f"{title(target)}, predicted", colour)
-            traces += _typical(walk, prediction.typical[target])
-            if has_values(walk, target):
-                traces.append(_line(pieces, walk[target], _sourced(walk, target), INK, width=1))
-            panels.append(Panel(traces, value_axis(target), 1.3))
-    unpredicted = [
-        name for name in recorded_columns(walk) if prediction is None or name not in prediction.mean
-    ]
-    drawn = (*targets, *(column for column, *_ in _ENVIRONMENT))
+    panels, drawn = [], [column for column, *_ in _ENVIRONMENT]
+    for name, colour in zip(targets, cycle((ACCENT, CAUSE))):
+        assert today is not None
+        profile = profile_of(today, name)
+        one, along = profile.outcome, profile.along
+        predicted = one.is_target or bool(one.rests_on)
+        label = f"{title(one.column)}, predicted" if predicted else title(one.column)
+        traces = [
+            _band(pieces, along["before_low"], along["before_high"], one.column, colour),
+            _line(pieces, along["before"].rename(one.column), label, colour, width=2.2),
+            *_middle(walk, profile),
+        ]
+        if predicted and has_values(walk, name):
+            traces.append(_line(pieces, walk[name], _sourced(walk, name), INK, width=1))
+        panels.append(Panel(traces, value_axis(one.column), 1.3))
+        drawn.append(one.column)
+    unpredicted = [name for name in recorded_columns(walk) if today is None or name not in today.before]
     further = [
         name for name in (other, *unpredicted) if name and name not in drawn and has_values(walk, name)
     ]
     for column in further[:1]:
         trace = _line(pieces, walk[column], _sourced(walk, column), INK, width=1.2)
         panels.append(Panel([trace], value_axis(column)))
+    panels.append(_environment(walk, pieces))
     return stacked(
-        [*panels, _environment(walk, pieces)], Stretch(0, metres(walk)[-1]), shaded=shaded, cursor=position_m
+        panels, Stretch(0, metres(walk)[-1]), shaded=shaded, cursor=position_m, height_px=height_px
     )
 
 
@@ -192,17 +198,33 @@ def scenario_curves(
     *,
     shaded: Sequence[tuple[Stretch, str]] = (),
 ) -> Figure:
-    """A target before and after, above the environment. Two bands would hide the gap between the curves."""
+    """An outcome before and after, above the environment.
+
+    The band about "After" is the range of the change, so a change is clear where it leaves "Before".
+    """
+    profile = profile_of(comparison, target)
+    column, along = profile.outcome.column, profile.along
+    low, high = (along["before"] + along[f"change_{end}"] for end in ("low", "high"))
     traces = [
-        _line(pieces, comparison.before[target], "Before", MUTED, width=2.2),
-        *_banded(pieces, comparison.proposed, target, "After", ACCENT),
-        *_typical(comparison.walk, comparison.today.typical[target]),
+        _band(pieces, along["before_low"], along["before_high"], column, NO_DATA),
+        _line(pieces, along["before"].rename(column), "Before", MUTED, width=2.2),
+        _line(pieces, along["after"].rename(column), "After", ACCENT, width=2.2),
+        _band(pieces, low, high, column, ACCENT) | {"name": CHANGE_BAND.label, "showlegend": True},
+        *_middle(comparison.walk, profile),
     ]
     panels = [
-        Panel(traces, value_axis(target), 1.7),
+        Panel(traces, value_axis(column), 1.7),
         _environment(comparison.walk, pieces, comparison.changed_walk),
     ]
     return stacked(panels, Stretch(0, metres(comparison.walk)[-1]), shaded=shaded)
+
+
+def curve_keys(comparison: Comparison, name: str) -> list[Key]:
+    """What the dashed line and the bands mean, for a chart on paper."""
+    middle = Key("Typical level" if name in comparison.model.targets else "Limit", MUTED, dashed=True)
+    if comparison.scenario.interventions:
+        return [middle, Key("90% range today", "#edeeef"), CHANGE_BAND]
+    return [middle, Key("90% range", CHANGE_BAND.colour)]
 
 
 def _digits(values: ArrayLike) -> int:
@@ -229,10 +251,11 @@ def _sourced(walk: pd.DataFrame, column: str) -> str:
     return f"{title(column)}, {source_words(walk, column)}"
 
 
-def _typical(walk: pd.DataFrame, level: float) -> list[Figure]:
+def _middle(walk: pd.DataFrame, profile: Profile) -> list[Figure]:
     """A dashed line, and an unseen one that keeps the axis from magnifying a change too small to matter."""
-    silent, reach = {"hoverinfo": "skip", "showlegend": False}, _LEAST_REACH * abs(level)
-    trace = line([0, metres(walk)[-1]], [level, level], "Typical", MUTED, width=1)
+    level, reach = profile.middle, profile.outcome.span(profile.middle)
+    silent = {"hoverinfo": "skip", "showlegend": False}
+    trace = line([0, metres(walk)[-1]], [level, level], "", MUTED, width=1)
     room = line([0, 0], [level - reach, level + reach], "", MUTED, width=0)
     return [trace | {"line": trace["line"] | {"dash": "dash"}} | silent, room | silent]
 
@@ -241,6 +264,6 @@ def _line(pieces: Pieces, values: pd.Series, name: str, colour: str, *, width: f
     return line(*pieces.curve(values, column=str(values.name)), name, colour, width=width)
 
 
-def _banded(pieces: Pieces, prediction: Prediction, target: str, name: str, colour: str) -> list[Figure]:
-    (x, low), (_, high) = pieces.curve(prediction.low[target]), pieces.curve(prediction.high[target])
-    return [band(x, low, high, colour), _line(pieces, prediction.mean[target], name, colour, width=2.2)]
+def _band(pieces: Pieces, low: pd.Series, high: pd.Series, column: str, colour: str) -> Figure:
+    (x, under), (_, over) = pieces.curve(low, column=column), pieces.curve(high, column=column)
+    return band(x, under, over, colour)

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streetphys_core.quantities import CIRCUMSTANCES, quantity
-from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT
 
 INK = "#1d2a30"
 MUTED = "#66737a"
@@ -25,7 +24,7 @@ SOUND = "#7a5195"
 Ramp = tuple[str, ...]
 WORSE_TO_BETTER: Ramp = ("#b2371a", "#ef9454", "#f7f0d2", "#6db0d6", "#17549b")
 
-_WORSE_TO_BETTER_EEG: Ramp = ("#6d2380", "#b98fcb", "#f4f0ea", "#79c285", "#166b35")
+_WORSE_TO_GREEN: Ramp = ("#6d2380", "#b98fcb", "#f4f0ea", "#79c285", "#166b35")
 _LOWER_TO_HIGHER: Ramp = ("#75560f", "#d4b568", "#f4f0ea", "#cb8ab5", "#741a58")
 """For a target with no known better side. It has none of the blue or green that mean better."""
 _LOW_TO_HIGH: Ramp = ("#fbeea0", "#f5a05c", "#d9506b", "#86308a", "#2c1458")
@@ -55,7 +54,7 @@ def format_value(column: str, value: float) -> str:
         return f"{value:.0%}"
     three_figures = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2
     digits = three_figures if meaning.digits is None else meaning.digits
-    return f"{value:.{digits}f} {meaning.unit}".strip()
+    return f"{value:z.{digits}f} {meaning.unit}".strip().replace("-", "−")
 
 
 def format_estimate(column: str, value: float, error: float) -> str:
@@ -99,29 +98,6 @@ class Scale:
         return [f"#{bytes(colour).hex()}" for colour in self.colours(values).tolist()]
 
     @classmethod
-    def of_response(cls, target: str, before: ArrayLike, typical: float, *, second: bool = False) -> Self:
-        """Centred on the typical level and fixed by "before", so that it holds while a scenario changes."""
-        below, above = _reach(target, before, typical)
-        levels = typical - below, typical, typical + above
-        low, middle, high = (format_value(target, level) for level in levels)
-        return cls(
-            title(target),
-            levels,
-            _diverging(target, second),
-            (f"≤ {low}", f"typical {middle}", f"≥ {high}"),
-            _ends(target),
-        )
-
-    @classmethod
-    def of_difference(cls, target: str, before: ArrayLike, typical: float) -> Self:
-        """After minus before, with the ramp of `of_response` and the step per colour of its worse side."""
-        span = _reach(target, before, typical)[quantity(target).better < 0]
-        ticks = f"≤ −{format_value(target, span)}", "no change", f"≥ +{format_value(target, span)}"
-        return cls(
-            f"Change in {title(target)}", (-span, 0, span), _diverging(target, False), ticks, _ends(target)
-        )
-
-    @classmethod
     def of_column(cls, column: str, values: ArrayLike, *, directed: bool = True) -> Self:
         """For an input or a recording: from its 2nd to its 98th percentile. A spread is not `directed`."""
         known = np.asarray(values, dtype=float)
@@ -132,7 +108,8 @@ class Scale:
         first, middle, last = (format_value(column, level) for level in levels)
         ramp = _RAMPS[quantity(column).ramp]
         if quantity(column).better and directed and column not in CIRCUMSTANCES:
-            return cls(title(column), levels, _diverging(column, False), (first, middle, last), _ends(column))
+            ends = quantity(column).when_lower, quantity(column).when_higher
+            return cls(title(column), levels, diverging(column), (first, middle, last), ends)
         return cls(title(column), levels, ramp, (first, middle, last))
 
 
@@ -159,27 +136,13 @@ def legend_html(scales: Sequence[Scale], keys: Sequence[Key] = (), *, title: str
     return f'<div class="legend">{"".join(map(_ramp, scales))}{under}</div>'
 
 
-def _reach(target: str, before: ArrayLike, typical: float) -> tuple[float, float]:
-    """How far a scale runs below and above typical: past the route's values, and never so little as to
-    make a departure that is too small to matter look strong."""
-    departures = np.asarray(before, dtype=float) - typical
-    sides = 1.2 * np.array([np.nanmax(-departures, initial=0.0), np.nanmax(departures, initial=0.0)])
-    least = max(0.35 * sides.max(), 2.5 * TOO_SMALL_PERCENT / 100 * abs(typical)) or 1.0
-    better = int(quantity(target).better >= 0)
-    sides[better] = sides.max()  # Scenarios need room on this side.
-    below, above = np.maximum(sides, least).tolist()
-    return below, above
-
-
-def _diverging(target: str, second: bool) -> Ramp:
-    if not quantity(target).better:
+def diverging(column: str, *, second: bool = False) -> Ramp:
+    """Blue is better. So is green, for greenery and shade and for the `second` of two ribbons."""
+    meaning = quantity(column)
+    if not meaning.better:
         return _LOWER_TO_HIGHER
-    ramp = _WORSE_TO_BETTER_EEG if second else WORSE_TO_BETTER
-    return ramp[::-1] if quantity(target).better < 0 else ramp
-
-
-def _ends(target: str) -> tuple[str, str]:
-    return quantity(target).when_lower, quantity(target).when_higher
+    ramp = _WORSE_TO_GREEN if second or meaning.ramp == "green" else WORSE_TO_BETTER
+    return ramp[::-1] if meaning.better < 0 else ramp
 
 
 def _ramp(scale: Scale) -> str:

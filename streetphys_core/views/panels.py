@@ -1,6 +1,5 @@
 """The HTML of the figures beside a map or a photo, or on a workshop's wall. All text in it is escaped."""
 
-import re
 from collections.abc import Mapping, Sequence
 from html import escape
 
@@ -11,10 +10,12 @@ import segno
 from streetphys_core.places.accuracy import error_of
 from streetphys_core.quantities import ELEMENT_PREFIX, SHARES, quantity
 from streetphys_core.response.predict import Prediction
-from streetphys_core.scenarios.compare import Change, Comparison, summarise
+from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.looks import looks_change
+from streetphys_core.scenarios.outcomes import Verdict
 from streetphys_core.scenarios.zones import RiskZone
-from streetphys_core.views.palette import INK, format_estimate, format_percent, format_value, title
+from streetphys_core.views.headline import TONES
+from streetphys_core.views.palette import INK, format_estimate, format_value, title
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.words import causes_words, zone_words
 from streetphys_core.vision.overlay import class_colours
@@ -30,14 +31,10 @@ QUESTIONS = {
     "depressing": "more depressing",
 }
 
-_TONES = {1: "better", -1: "worse", 0: ""}
 _SHOWN_INPUTS = ("greenery", "sky", "building", "spl", "birdsong")
-_SURROUNDINGS = {"spl": "Sound level", "greenery": "Green view", "shade": "Shade"}
 _MAX_RECORDINGS = 4
 _POOR_SHARE = 0.7
 _PLACING = ("file", "t", "time", "lat", "lon", "heading", "view", "model_label")
-_ROOM_TONES = {1: "better", -1: "worse", 0: "level"}
-_NUMBERS = 3
 
 
 def facts_html(walk: pd.DataFrame, prediction: Prediction, row: int) -> str:
@@ -61,76 +58,13 @@ def facts_html(walk: pd.DataFrame, prediction: Prediction, row: int) -> str:
     return f'<div class="facts">{cells}</div>'
 
 
-def zone_html(number: int, zone: RiskZone, shape: RouteShape) -> str:
+def zone_html(number: int, zone: RiskZone, shape: RouteShape, today: Comparison) -> str:
     place = escape(shape.place(zone.stretch)).replace(str(zone.stretch), f"<nobr>{zone.stretch}</nobr>")
     return (
         f'<div class="zone"><span class="number">{number}</span><b>{place}</b><br>'
-        f"{escape(zone_words(zone))}"
+        f"{escape(zone_words(zone, today))}"
         f'<div class="quiet">Likely cause, on {zone.origin}: {escape(causes_words(zone))}</div></div>'
     )
-
-
-def headline_html(comparison: Comparison, rows: Mask) -> str:
-    """One tile per target: the mean change on `rows`, and under it the whole route's."""
-    tiles = []
-    for target in comparison.model.targets:
-        here, overall = comparison.change(target, rows), comparison.change(target)
-        card = comparison.model.card.targets[target]
-        doubt = f' <span class="chip assumed" title="{escape(card.caveat)}">unproven</span>'
-        tiles.append(
-            f'<div class="tile"><div class="quiet">{escape(title(target))} on this stretch'
-            f"{doubt * (not card.beats_constant)}</div>"
-            f"<div>{_change(here)}</div>"
-            f'<div class="quiet">{format_value(target, here.before)} → {format_value(target, here.after)}'
-            f" · whole route {format_percent(overall.percent)}</div></div>"
-        )
-    return f'<div class="tiles">{"".join(tiles)}</div>'
-
-
-def age_words(years: float) -> str:
-    return f"{years:g} year{'' if years == 1 else 's'}" if years else "At planting"
-
-
-def surroundings_html(comparison: Comparison, ages: pd.DataFrame) -> str:
-    """One line of `ages_html`: today, and at the scenario's own age."""
-    means = next(row for row in ages.to_dict("records") if row["years"] == comparison.scenario.years)
-    parts = [
-        f"<span>{label} {_today(comparison, name, means)} → {_after(name, means)}</span>"
-        for name, label in _SURROUNDINGS.items()
-        if np.isfinite(means[f"{name}_before"])
-    ]
-    return f'<div class="surroundings">{"".join(parts)}</div>'
-
-
-def ages_html(comparison: Comparison, ages: pd.DataFrame, heading: str = "Mean") -> str:
-    """Sound level, green view and shade today and after, from `Comparison.by_age`."""
-    by_age, rows = ages.to_dict("records"), []
-    later = [age_words(means["years"]) for means in by_age] if comparison.scenario.has_trees else ["After"]
-    for name, label in _SURROUNDINGS.items():
-        if np.isnan(by_age[0][f"{name}_before"]):
-            why = "Not known without a map" if name == "shade" else "No data"
-            rows.append(f'<tr><td>{label}</td><td colspan="{len(later) + 1}" class="quiet">{why}</td></tr>')
-            continue
-        when = f' <span class="quiet">{escape(comparison.sun_words)}</span>' if name == "shade" else ""
-        values = [_today(comparison, name, by_age[0]), *(_after(name, means) for means in by_age)]
-        cells = "".join(f"<td>{value}</td>" for value in values)
-        rows.append(f"<tr><td>{label}{when}</td>{cells}</tr>")
-    head = "".join(f"<th>{words}</th>" for words in (heading, "Today", *later))
-    return f'<table class="listed ages"><thead><tr>{head}</tr></thead>{"".join(rows)}</table>'
-
-
-def summary_html(comparison: Comparison) -> str:
-    """The mean change for each stretch, for the seconds after it, and for the whole route."""
-    rows = []
-    for part in summarise(comparison):
-        name = f'<b>{escape(part.name)}</b><div class="quiet">{escape(part.description)}</div>'
-        if part.kind == "carry-over":
-            name = f'<span class="quiet">Carry-over: the {part.seconds} s after it</span>'
-        cells = "".join(f"<td>{_change(change)}{_band(change)}</td>" for change in part.changes)
-        rows.append(f'<tr class="{part.kind}"><td>{name}</td>{cells}</tr>')
-    header = "".join(f"<th>{escape(title(target))}</th>" for target in comparison.model.targets)
-    head = f"<thead><tr><th>Mean predicted change</th>{header}</tr></thead>"
-    return f'<table class="summary">{head}{"".join(rows)}</table>'
 
 
 def looks_html(comparison: Comparison, rows: Mask) -> str:
@@ -207,34 +141,19 @@ def question_html(criterion: str) -> str:
     return f'<div class="question">Which place looks <b>{QUESTIONS[criterion]}</b>?</div>'
 
 
-def numbers_html(comparison: Comparison, rows: Mask | None = None) -> str:
-    """The first three targets' mean change on `rows`, or on the whole route, in plain words."""
-    tiles = []
-    for target in comparison.model.targets[:_NUMBERS]:
-        change, meaning = comparison.change(target, rows), quantity(target)
-        card = comparison.model.card.targets[target]
-        doubt = card.caveat.partition(":")[0] if card.beats_constant else "Unproven"
-        notes = filter(None, (meaning.technical, doubt))
-        tiles.append(
-            f'<div class="number {_ROOM_TONES[change.verdict]}"><span>{escape(meaning.label)}</span>'
-            f"<b>{format_percent(change.percent) if change.percent else '0%'}</b><em>{change.words}</em>"
-            f'<small title="{escape(card.caveat)}">{"<br>".join(map(escape, notes))}</small></div>'
-        )
-    where = "over the whole route" if rows is None else "on this stretch"
-    return (
-        f'<div class="lead">Predicted for a walker {where}</div><div class="numbers">{"".join(tiles)}</div>'
-    )
-
-
-def proposals_html(ranked: Mapping[int, tuple[Proposal, Change]], chosen: int) -> str:
-    """A button for each proposal, with a bar for its change over the whole route."""
-    most = max((abs(change.percent) for _, change in ranked.values()), default=0)
+def proposals_html(ranked: Mapping[int, tuple[Proposal, Verdict]], chosen: int) -> str:
+    """A button for each proposal, with its verdict and a bar for its change over the whole route."""
+    sizes = {
+        id: 0 if one.route.unclear else abs(np.nan_to_num(one.route.size)) for id, (_, one) in ranked.items()
+    }
+    most = max(sizes.values(), default=0) or 1
     return "".join(
-        f'<button class="entry {_ROOM_TONES[change.verdict]}" data-choice="{id}" '
+        f'<button class="entry {TONES[verdict.route.verdict]}" data-choice="{id}" '
         f'aria-pressed="{str(id == chosen).lower()}"><strong>{escape(proposal.name)}</strong>'
-        f"{_bar(abs(change.percent) / most if most > 0 else 0)}<b>{format_percent(change.percent)}</b>"
-        f"<small>{escape(_proposal_words(proposal))}</small></button>"
-        for id, (proposal, change) in ranked.items()
+        f"{_bar(sizes[id] / most)}<b>{'unclear' if verdict.route.unclear else escape(verdict.route.text)}</b>"
+        f"<small>{verdict.words.capitalize()} · {escape(_proposal_words(proposal))}</small>"
+        f'<small class="range">{escape(verdict.route.range_text)}</small></button>'
+        for id, (proposal, verdict) in ranked.items()
     )
 
 
@@ -272,29 +191,6 @@ def link_html(link: str) -> str:
     """A QR code, over the link that it holds."""
     code = segno.make_qr(link).svg_data_uri(dark=INK, light="#fff", omitsize=True)
     return f'<div class="join"><img src="{code}" alt="QR code of the link"><code>{escape(link)}</code></div>'
-
-
-def _today(comparison: Comparison, column: str, means: Mapping[str, float]) -> str:
-    return format_estimate(column, means[f"{column}_before"], error_of(comparison.walk, column))
-
-
-def _after(column: str, means: Mapping[str, float]) -> str:
-    """With its change, which is known better than either end, since today's error is in both."""
-    after = means[f"{column}_after"]
-    change = after - means[f"{column}_before"]
-    step = f"{100 * change:+.0f} points" if quantity(column).is_share else f"{change:+.1f} dB"
-    step = step.replace("-", "−") if re.search("[1-9]", step) else "no change"
-    return f'<b>{format_value(column, after)}</b> <span class="quiet">{step}</span>'
-
-
-def _change(change: Change) -> str:
-    words = f"<b>{format_percent(change.percent)}</b> {change.words}"
-    return f'<span class="{_TONES[change.verdict]}">{words}</span>'
-
-
-def _band(change: Change) -> str:
-    ends = f"{format_percent(change.low_percent)} to {format_percent(change.high_percent)}"
-    return f'<div class="quiet">{ends}</div>' if change.percent else ""
 
 
 def _proposal_words(proposal: Proposal) -> str:

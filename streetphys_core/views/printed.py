@@ -75,7 +75,7 @@ def curves_picture(
 ) -> Picture:
     """A figure of `views.figures.stacked`. `shades` says what its shaded stretches mean."""
     layout, traces = figure["layout"], figure["data"]
-    named = [trace for trace in traces if trace.get("showlegend", True)]
+    named = [trace for trace in traces if "line" in trace and trace.get("showlegend", True)]
     keys = [Key(unescape(trace["name"]), trace["line"]["color"]) for trace in named]
     legend, top = _key_rows(keys, _LEFT, 7, _RIGHT, stroke_px=2)
     top, bottom = top + 10, top + 10 + plot_px

@@ -17,6 +17,7 @@ from streetphys_core.quantities import quantity
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.outcomes import Change
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.scenarios.zones import RiskZone, rows_at_risk
 from streetphys_core.views.palette import (
@@ -27,17 +28,17 @@ from streetphys_core.views.palette import (
     SOUND,
     Key,
     Scale,
-    format_percent,
     format_value,
     legend_html,
-    title,
 )
+from streetphys_core.views.profile import Profile, Side, profile_of
 from streetphys_core.views.shape import Path, RouteShape, paths_of
-from streetphys_core.views.words import source_words
-from streetphys_core.walk import Mask, Stretch
+from streetphys_core.views.words import change_words, source_words, with_range
+from streetphys_core.walk import Mask, Stretch, source_of
 
 View = Literal["Before", "After", "Difference"]
 VIEWS: tuple[View, ...] = ("Before", "After", "Difference")
+_SHOWN: dict[View, Side] = {"Before": "before", "After": "after", "Difference": "change"}
 
 RISK_ZONE = Key("Risk zone", RISK, side=1)
 ORIGIN = Key("Its cause: build here", CAUSE, side=-1)
@@ -143,27 +144,29 @@ class RouteMap:
 
 
 def response_map(
-    shape: RouteShape, prediction: Prediction, targets: Sequence[str], zones: Sequence[RiskZone]
+    shape: RouteShape, today: Comparison, names: Sequence[str], zones: Sequence[RiskZone]
 ) -> RouteMap:
-    """One predicted target, or two side by side as in paper A's dual map, with risk zones."""
-    ribbons = []
-    for index, target in enumerate(targets):
-        scale = Scale.of_response(
-            target, prediction.mean[target], prediction.typical[target], second=index > 0
+    """One outcome as it is today, or two side by side as in paper A's dual map, with risk zones."""
+    ribbons, lines, profiles = [], [], [profile_of(today, name) for name in names]
+    for index, profile in enumerate(profiles):
+        scale, pieces = profile.scale("before", second=index > 0), profile.by_piece(shape.pieces)
+        side = ("Left: ", "Right: ")[index] if len(names) > 1 else ""
+        values = np.array([piece.before for piece in pieces])
+        ribbons.append(Ribbon(values, replace(scale, title=side + scale.title)))
+        label, column = _tip_label(profile, today), profile.outcome.column
+        lines.append(
+            [
+                f"{label}: {with_range(format_value(column, one.before), one.before_range_text)}"
+                for one in pieces
+            ]
         )
-        side = ("Left: ", "Right: ")[index] if len(targets) > 1 else "Predicted: "
-        ribbons.append(
-            Ribbon(shape.pieces.mean(prediction.mean[target]), replace(scale, title=side + scale.title))
-        )
-    lines = [
-        _tip_line(title(t), t, ribbon.values, "predicted") for t, ribbon in zip(targets, ribbons, strict=True)
-    ]
     marks = {
         RISK_ZONE: _covering(shape, *(zone.stretch for zone in zones)),
         ORIGIN: _covering(shape, *(zone.origin for zone in zones)),
-        OUTSIDE: paths_of(shape.walk, _outside(prediction)),
+        OUTSIDE: _outside(shape, profiles[0], today.today),
     }
-    tips = _tips(shape, [*lines, *(_column_line(shape, column) for column in ("greenery", "spl"))])
+    others = [column for column in ("greenery", "spl") if column != profiles[0].outcome.column]
+    tips = _tips(shape, [*lines, *(_column_line(shape, column) for column in others)])
     return RouteMap(
         shape, ribbons, tips, marks, _numbered(shape, [zone.stretch for zone in zones], RISK_ZONE)
     )
@@ -180,30 +183,20 @@ def column_map(shape: RouteShape, column: str) -> RouteMap:
 def scenario_map(
     shape: RouteShape, comparison: Comparison, target: str, view: View, rule: RiskRule | None = None
 ) -> RouteMap:
-    """A target before, after or as their difference. The scale is that of "before".
+    """An outcome before, after or as their difference. The scale is that of "before".
 
     With a `rule`, risk zones are marked: today's on "Before", and otherwise what the scenario leaves of them.
     """
-    before, after = shape.pieces.mean(comparison.before[target]), shape.pieces.mean(comparison.after[target])
-    fixed_by = target, comparison.before[target], comparison.today.typical[target]
-    if view == "Difference":
-        ribbon = Ribbon(after - before, Scale.of_difference(*fixed_by))
-    else:
-        ribbon = Ribbon(before if view == "Before" else after, Scale.of_response(*fixed_by))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        percents = 100 * (after - before) / np.abs(before)
-    line = [
-        f"{quantity(target).label}, predicted: {format_value(target, old)} → {format_value(target, new)} "
-        f"({format_percent(percent)})"
-        for old, new, percent in zip(before.tolist(), after.tolist(), percents.tolist(), strict=True)
-    ]
+    profile, side = profile_of(comparison, target), _SHOWN[view]
+    pieces, label = profile.by_piece(shape.pieces), _tip_label(profile, comparison)
+    values = [getattr(piece, "size" if side == "change" else side) for piece in pieces]
+    ribbon = Ribbon(np.array(values), profile.scale(side))
+    line = [f"{label}: {_moved(piece)}" for piece in pieces]
     stretches = [intervention.stretch for intervention in comparison.scenario.interventions]
     marks = {
         CHANGED: _covering(shape, *stretches),
         RISK_ZONE: paths_of(shape.walk, _at_risk(comparison, target, view, rule)) if rule else [],
-        OUTSIDE: paths_of(
-            shape.walk, _outside(comparison.today if view == "Before" else comparison.proposed)
-        ),
+        OUTSIDE: _outside(shape, profile, comparison.today if view == "Before" else comparison.proposed),
         **(drawn_marks(comparison.scenario) if view != "Before" else {}),
     }
     return RouteMap(shape, [ribbon], _tips(shape, [line]), marks, _numbered(shape, stretches, CHANGED))
@@ -245,8 +238,10 @@ def _left_of(steps: Floats) -> Floats:
     return np.column_stack([-np.sin(angle), np.cos(angle)])
 
 
-def _outside(prediction: Prediction) -> Mask:
-    return np.asarray(prediction.outside.to_numpy().any(axis=1))
+def _outside(shape: RouteShape, profile: Profile, prediction: Prediction) -> list[Path]:
+    if not profile.outcome.is_target:
+        return []
+    return paths_of(shape.walk, prediction.outside.to_numpy().any(axis=1))
 
 
 @lru_cache(maxsize=8)  # A slider move changes no stretch.
@@ -285,13 +280,26 @@ def _placed(shape: RouteShape, *badges: Badge) -> list[Label]:
     return labels
 
 
-def _tip_line(label: str, column: str, values: np.ndarray, source: str) -> list[str]:
-    return [f"{label}: {format_value(column, value)}, {source}" for value in values.tolist()]
+def _tip_label(profile: Profile, comparison: Comparison) -> str:
+    one = profile.outcome
+    if one.is_target or one.rests_on:
+        return f"{quantity(one.column).label}, predicted"
+    source = comparison.sun_words if one.name == "shade" else source_of([comparison.walk], one.inputs)
+    return f"{quantity(one.column).label}, {source}"
+
+
+def _moved(change: Change) -> str:
+    """The last traces of a carry-over are left out."""
+    before, after = (format_value(change.outcome.column, value) for value in (change.before, change.after))
+    if not abs(change.size) > change.outcome.least / 10:
+        return after
+    return f"{before} → {after}\n{change_words(change)}"
 
 
 def _column_line(shape: RouteShape, column: str) -> list[str]:
+    label, source = quantity(column).label, source_words(shape.walk, column)
     values = shape.pieces.mean(shape.walk[column], column=column)
-    return _tip_line(quantity(column).label, column, values, source_words(shape.walk, column))
+    return [f"{label}: {format_value(column, value)}, {source}" for value in values.tolist()]
 
 
 def _tips(shape: RouteShape, lines: Sequence[Sequence[str]]) -> list[str]:

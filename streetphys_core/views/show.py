@@ -7,11 +7,12 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.readers.osm import Extract
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import predict
-from streetphys_core.scenarios.compare import Comparison
+from streetphys_core.scenarios.compare import Comparison, compare
+from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.zones import risk_zones, worst_first
 from streetphys_core.street import Street, walk_of
-from streetphys_core.views.figures import TYPICAL, route_curves, scenario_curves
+from streetphys_core.views.figures import curve_keys, route_curves, scenario_curves
 from streetphys_core.views.palette import title
 from streetphys_core.views.printed import Picture, curves_picture
 from streetphys_core.views.route_map import column_map, response_map
@@ -32,8 +33,8 @@ def show_map(
 ) -> Page:
     """A map to pan and zoom, over `extract` or a street's own.
 
-    It shows a `column` of the walk, by default greenery. Given a `model`, it shows that target as predicted,
-    by default the first, with its risk zones. A comparison shows a target before, after and as a difference.
+    It shows a `column` of the walk, by default greenery. Given a `model`, it shows that outcome, by default
+    the first target, with its risk zones. A comparison shows one before, after and as a difference.
     """
     if isinstance(subject, Comparison):
         _shape(subject.walk)
@@ -44,10 +45,9 @@ def show_map(
     if model is None:
         route_map = column_map(shape, _column(shape.walk, column or "greenery"))
     else:
-        target, today = _target(model, column), predict(shape.walk, model)
-        route_map = response_map(
-            shape, today, [target], worst_first(risk_zones(shape.walk, today, model, target))
-        )
+        target, today = _target(model, column), compare(subject, Scenario(), model)
+        zones = worst_first(risk_zones(subject, today.today, model, target))
+        route_map = response_map(shape, today, [target], zones)
         notes = prediction_notes(shape.walk, model, target)
     return route_web_map({name: route_map}, name=name, notes=notes, extract=extract)
 
@@ -57,18 +57,19 @@ def show_curves(
 ) -> Picture:
     """Greenery and sound along the route, under what `show_map` would show."""
     if isinstance(subject, Comparison):
-        shape, model = _shape(subject.walk), subject.model
+        shape, model, comparison = _shape(subject.walk), subject.model, subject
         target = _target(model, column)
         chart = scenario_curves(subject, shape.pieces, target)
     elif model is not None:
         shape, target = _shape(subject, model), _target(model, column)
-        chart = route_curves(shape.walk, shape.pieces, predict(shape.walk, model), [target])
+        comparison = compare(subject, Scenario(), model)
+        chart = route_curves(shape.walk, shape.pieces, comparison, [target])
     else:
         shape = _shape(subject)
         chart = route_curves(shape.walk, shape.pieces, other=column and _column(shape.walk, column))
         return curves_picture("Along the route", chart, [])
     notes = prediction_notes(shape.walk, model, target)
-    return curves_picture(f"{title(target)}, predicted", chart, notes, shades=[TYPICAL])
+    return curves_picture(title(target), chart, notes, shades=curve_keys(comparison, target))
 
 
 def _shape(subject: pd.DataFrame | Street, model: ResponseModel | None = None) -> RouteShape:
@@ -89,6 +90,4 @@ def _column(walk: pd.DataFrame, column: str) -> str:
 
 
 def _target(model: ResponseModel, target: str | None) -> str:
-    if target not in (None, *model.targets):
-        raise InputError(f"The model does not predict {target}. Choose from {', '.join(model.targets)}.")
-    return target or model.targets[0]
+    return outcome(target or model.targets[0], model.card).name

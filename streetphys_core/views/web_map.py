@@ -21,10 +21,9 @@ from streetphys_core.resources import ASSETS
 from streetphys_core.scenarios.compare import Comparison, summarise
 from streetphys_core.views.base_map import context_files
 from streetphys_core.views.city_map import NO_SCORE, Classes, score_columns
-from streetphys_core.views.palette import format_percent
 from streetphys_core.views.route_map import VIEWS, RouteMap, Stroke, scenario_map
 from streetphys_core.views.shape import RouteShape
-from streetphys_core.views.words import prediction_notes
+from streetphys_core.views.words import change_words, prediction_notes
 
 _MAX_STEPS = 2000
 _MARGIN_M = 600
@@ -63,12 +62,11 @@ def scenario_web_map(
     """Before, after and their difference, with the mean change on each stretch."""
     shape = RouteShape(comparison.walk)
     stretches = [
-        f"{part.name}: {part.description}. {format_percent(change.percent)}, {change.words}"
-        for part in summarise(comparison)
-        for change in part.changes
-        if part.kind != "carry-over" and change.target == target
+        f"{part.name}: {part.description}. {change_words(part.changes[0])}"
+        for part in summarise(comparison, [target])
+        if part.kind != "carry-over"
     ]
-    notes = [*stretches, "Predicted", *prediction_notes(shape.walk, comparison.model, target)]
+    notes = [*stretches, "90% ranges in brackets", *prediction_notes(shape.walk, comparison.model, target)]
     views: dict[str, RouteMap] = {view: scenario_map(shape, comparison, target, view) for view in VIEWS}
     return route_web_map(views, name=name, notes=notes, extract=extract)
 

@@ -11,10 +11,20 @@ from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.interventions import OUTDATED, Scenario
+from streetphys_core.scenarios.outcomes import Change, Outcome, outcome
 from streetphys_core.scenarios.risk_rule import RiskRule
-from streetphys_core.scenarios.zones import Cause, RiskZone
+from streetphys_core.scenarios.zones import Cause, RiskZone, limit_of, margin_of
 from streetphys_core.views.palette import format_value, title
 from streetphys_core.walk import Mask, Source, metres, source_of, sources
+
+
+def with_range(figure: str, ends: str) -> str:
+    return f"{figure} ({ends})" if ends else figure
+
+
+def change_words(change: Change) -> str:
+    """Such as "+6% (+1 to +11%), calmer"."""
+    return f"{with_range(change.text, change.range_text)}, {change.words}"
 
 
 def source_words(walk: pd.DataFrame, column: str) -> str:
@@ -27,7 +37,10 @@ def source_words(walk: pd.DataFrame, column: str) -> str:
 
 def prediction_notes(walk: pd.DataFrame, model: ResponseModel, target: str) -> list[str]:
     """The labels under a prediction: where its inputs come from, and how far to trust the model."""
-    return [inputs_words(walk, model.inputs), model.card.label, model.card.targets[target].caveat]
+    if target in model.targets:
+        return [inputs_words(walk, model.inputs), model.card.label, model.card.targets[target].caveat]
+    one = outcome(target, model.card)
+    return [inputs_words(walk, one.inputs) if one.rests_on else "", one.basis(walk).capitalize()]
 
 
 def inputs_words(walk: pd.DataFrame, inputs: tuple[str, ...]) -> str:
@@ -37,7 +50,7 @@ def inputs_words(walk: pd.DataFrame, inputs: tuple[str, ...]) -> str:
 
 def assumed_rows(walk: pd.DataFrame, card: ModelCard, target: str) -> Mask:
     """Where nothing that moves the target's prediction was measured or estimated, or the map is too thin."""
-    origins = [sources(walk, name) for name in card.targets[target].used]
+    origins = [sources(walk, name) for name in outcome(target, card).inputs if name in walk]
     assumed = np.any([origin == Source.ASSUMED for origin in origins], axis=0)
     known = np.any([origin.notna() & (origin != Source.ASSUMED) for origin in origins], axis=0)
     return np.asarray(np.broadcast_to(assumed & ~known, len(walk)) | thin_rows(walk))
@@ -45,22 +58,40 @@ def assumed_rows(walk: pd.DataFrame, card: ModelCard, target: str) -> Mask:
 
 def all_assumed(walk: pd.DataFrame, card: ModelCard, target: str) -> bool:
     """Whether nothing that moves the target's prediction was measured or estimated on this street."""
-    return source_of([walk], card.targets[target].used) == Source.ASSUMED
+    return source_of([walk], outcome(target, card).inputs) == Source.ASSUMED
 
 
-def no_zone_words(rule: RiskRule) -> str:
-    margin = "much" if rule.margin_percent is None else f"{rule.margin_percent:g}%"
-    return f"No stretch of {rule.min_length_m:g} m is {margin} worse than typical."
+def limit_words(today: Comparison, name: str, rule: RiskRule) -> str:
+    """What puts a place at risk, such as "sound level above 65 dB"."""
+    one = outcome(name, today.model.card)
+    side = "below" if one.better > 0 else "above"
+    if one.in_percent:
+        return f"{_short_name(one)} at least {margin_of(rule, today.model, name):g}% {side} typical"
+    limit = limit_of(rule, today.model, name, today.today)
+    return f"{_short_name(one)} {side} {format_value(one.column, limit)}"
 
 
-def zone_words(zone: RiskZone) -> str:
-    meaning = quantity(zone.target)
-    worse = meaning.when_lower if meaning.better > 0 else meaning.when_higher
-    side = "below" if meaning.better > 0 else "above"
-    return f"{worse.capitalize()}: {meaning.technical} {zone.worse_percent:.0f}% {side} typical"
+def no_zone_words(today: Comparison, name: str, rule: RiskRule) -> str:
+    return f"No stretch of {rule.min_length_m:g} m has {limit_words(today, name, rule)}."
+
+
+def zone_words(zone: RiskZone, today: Comparison) -> str:
+    """A target's zone is called unclear if its range holds the typical level."""
+    one = outcome(zone.target, today.model.card)
+    name, side = _short_name(one), "below" if one.better > 0 else "above"
+    value = format_value(one.column, zone.value)
+    if not one.is_target:
+        return f"{name.capitalize()} {value}, {side} the limit of {format_value(one.column, zone.limit)}"
+    typical, meaning = today.today.typical[one.name], quantity(one.name)
+    low, high = today.change(one.name, zone.stretch.rows(today.walk)).before_range
+    worse = meaning.when_lower if one.better > 0 else meaning.when_higher
+    size = f"{zone.worse_percent:.0f}%" if one.in_percent else f"{value},"
+    return f"{'Unclear' if low <= typical <= high else worse.capitalize()}: {name} {size} {side} typical"
 
 
 def causes_words(zone: RiskZone) -> str:
+    if zone.target == "shade":
+        return "open to the sun"
     return " and ".join(map(_cause, zone.causes)) or "no single input stands out"
 
 
@@ -94,15 +125,15 @@ def comparison_words(comparison: Comparison) -> str:
         if name == "shade" and not (one.is_target or comparison.shows_street):
             continue
         change = comparison.change(name, comparison.stretch_rows)
-        before = _with_range(change.before_text, change.before_range_text)
-        size = _with_range(change.text, change.range_text)
+        before = with_range(change.before_text, change.before_range_text)
+        size = with_range(change.text, change.range_text)
         moved = f"{before} before, {change.after_text} after: {size}, {change.words}"
         figures = f"{before}, no change" if change.words == "no change" else moved
         lines.append(f"  {title(name)}: {figures}" + (f"; {change.basis}" if change.basis else ""))
     if any(one.columns for one in comparison.scenario.interventions):
         verdict = comparison.verdict(comparison.model.targets[0])
         if not comparison.stretch_rows.all():
-            size = _with_range(verdict.route.text, verdict.route.range_text)
+            size = with_range(verdict.route.text, verdict.route.range_text)
             lines.append(f"Over the whole route, {title(verdict.route.target)}: {size}.")
         lines.append(f"Verdict on the stretch: {verdict.words}.")
     lines.append(f"{inputs_words(comparison.walk, comparison.model.inputs)}. {comparison.model.card.label}.")
@@ -152,8 +183,9 @@ def interval_words(low: float, high: float) -> str:
     return f"{signed(low)} to {signed(high)}" if np.isfinite(low) else "no interval"
 
 
-def _with_range(figure: str, ends: str) -> str:
-    return f"{figure} ({ends})" if ends else figure
+def _short_name(one: Outcome) -> str:
+    meaning = quantity(one.column)
+    return meaning.technical if one.is_target and meaning.technical else meaning.label.lower()
 
 
 def _cause(cause: Cause) -> str:

@@ -1,13 +1,14 @@
 import json
 from dataclasses import replace
 
+import lxml.html
 import numpy as np
 import plotly.graph_objects as go
 import pytest
 import shapely
 
 from streetphys_core.readers.osm import read_extract, sample_extract_path, widened
-from streetphys_core.response.predict import predict
+from streetphys_core.response.model import PAPER_MODEL, load_model
 from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.risk_rule import USUAL_RULE
@@ -15,15 +16,24 @@ from streetphys_core.scenarios.zones import risk_zones, worst_first
 from streetphys_core.views.base_map import BaseMap, context_files
 from streetphys_core.views.deck import fit_view, make_deck, route_layers
 from streetphys_core.views.figures import route_curves, scenario_curves
-from streetphys_core.views.palette import Scale
-from streetphys_core.views.panels import summary_html, table_html, zone_html
+from streetphys_core.views.headline import headline_html, street_html, summary_html
+from streetphys_core.views.palette import diverging, rgb
+from streetphys_core.views.panels import table_html, zone_html
 from streetphys_core.views.route_map import OUTSIDE, RISK_ZONE, response_map, scenario_map
 from streetphys_core.views.shape import MAX_PIECES, Pieces, RouteShape
-from streetphys_core.walk import Stretch
+from streetphys_core.walk import Source, Stretch, with_values
 from tests.streets import METRES_PER_DEGREE, between, straight_street, with_gap
 
 WALK = with_gap(straight_street(spl=between(100, 300, 72, 58)), 400, 450)
 SHAPE = RouteShape(WALK)
+
+
+def as_it_is(walk, model):
+    return compare(walk, Scenario(), model)
+
+
+def texts(html, kind):
+    return [" ".join(" ".join(one.itertext()).split()) for one in lxml.html.fromstring(html).find_class(kind)]
 
 
 def strict_json(text):
@@ -47,29 +57,47 @@ def test_a_three_hour_route_has_no_more_pieces_than_a_short_one():
     assert len(Pieces.of(straight_street(10_800)).paths) <= MAX_PIECES + 1
 
 
-def test_the_scale_holds_across_before_after_and_any_scenario(model):
-    small, large = (compare(WALK, Scenario.single(greenery_points=step), model) for step in (1, 40))
-    scales = {
-        scenario_map(SHAPE, c, "rmssd", view).ribbons[0].scale
-        for c in (small, large)
-        for view in ("Before", "After")
-    }
-    (scale,) = scales
-    difference = scenario_map(SHAPE, large, "rmssd", "Difference").ribbons[0].scale
-    assert difference.levels[2] == pytest.approx(scale.levels[1] - scale.levels[0])
+@pytest.mark.parametrize("name", ["rmssd", "pleasantness", "metres_above_55", "greenery"])
+def test_the_scale_holds_across_before_after_and_any_scenario(model, name):
+    small, large = (compare(WALK, Scenario.single(greenery_points=n, spl_db=-n / 2), model) for n in (1, 40))
+    for views in (("Before", "After"), ("Difference",)):
+        ribbons = [scenario_map(SHAPE, c, name, view).ribbons[0] for c in (small, large) for view in views]
+        assert len({ribbon.scale.levels for ribbon in ribbons}) == 1
+        assert ribbons[0].colours != ribbons[-1].colours
 
 
-def test_blue_is_better_whichever_way_the_target_runs():
-    for target, better in (("rmssd", 30), ("theta_beta", 10)):
-        red, _, blue = Scale.of_response(target, [10, 30], 20).colours([better])[0]
+def test_blue_is_better_whichever_way_the_outcome_runs_and_never_without_a_better_side():
+    for name, better in (("rmssd", -1), ("theta_beta", 0), ("spl", 0)):
+        red, _, blue, _ = rgb(diverging(name)[better])
         assert blue > red
+    assert all(red > max(green, blue) for red, green, blue, _ in map(rgb, diverging("heart_rate")))
 
 
-@pytest.mark.parametrize("target", ["heart_rate", "skin_conductance"])
-def test_a_target_with_no_better_side_is_never_blue(target):
-    for scale in (Scale.of_response(target, [70, 110], 90), Scale.of_difference(target, [70, 110], 90)):
-        red, green, blue = scale.colours(np.linspace(scale.levels[0], scale.levels[2], 21)).T
-        assert (red > np.maximum(green, blue)).all()
+def test_a_difference_within_its_error_stays_pale(model):
+    walk = with_values(straight_street(), "spl", between(100, 300, 68, 62), Source.ESTIMATED)
+    for name in ("spl", "theta_beta"):
+        (ribbon,) = response_map(RouteShape(walk), as_it_is(walk, model), [name], []).ribbons
+        assert np.abs(np.interp(ribbon.values, ribbon.scale.levels, [-1, 0, 1])).max() < 0.55
+
+
+def test_only_a_clear_change_in_the_eeg_is_called_more_focused(model):
+    greener = Scenario.single(greenery_points=30, spl_db=-10)
+    for one, clear in ((model, False), (load_model(PAPER_MODEL), True)):
+        result = compare(WALK, greener, one)
+        maps = [scenario_map(SHAPE, result, "theta_beta", view) for view in ("After", "Difference")]
+        for shown in (*(m.legend for m in maps), maps[0].tips[50], summary_html(result, ["theta_beta"])):
+            assert ("more focused" in shown, "unclear" in shown) == (clear, not clear)
+
+
+def test_the_tiles_and_the_table_give_what_can_be_counted_on_the_street(model):
+    result = compare(straight_street(spl=between(100, 300, 72, 58)), Scenario.single(spl_db=-5), model)
+    street, sound, body = texts(headline_html(result), "outcome")
+    assert "−5 dB quieter 68 → 63 dB" in street  # A third of the way at 72 dB and the rest at 58, by energy.
+    assert street.endswith("your recordings and assumed")
+    assert "+0.06 more pleasant likely +0.0" in sound
+    assert body.endswith("simulated from published studies")
+    rows = [" ".join(row.text_content().split()) for row in lxml.html.fromstring(street_html(result))[1:]]
+    assert any(row.startswith("Way above 55 dB 599 m 200 m −399 m less noise") for row in rows)
 
 
 def metres_north(paths):
@@ -89,8 +117,8 @@ def test_the_after_map_marks_only_what_is_left_of_the_risk_zones(model):
 
 
 def test_a_zone_and_its_cause_are_bracketed_on_either_side_of_the_route(model):
-    today = predict(WALK, model)
-    zones = risk_zones(WALK, today, model, "rmssd")[:1]
+    today = as_it_is(WALK, model)
+    zones = risk_zones(WALK, today.today, model, "rmssd")[:1]
     risk, cause, _ = response_map(SHAPE, today, ["rmssd"], zones).under(pixel_m=1)
     for stroke, stretch, east_m in ((risk, zones[0].stretch, -15), (cause, zones[0].origin, 15)):
         (path,) = stroke.paths
@@ -102,8 +130,9 @@ def test_a_zone_and_its_cause_are_bracketed_on_either_side_of_the_route(model):
 def test_the_worst_zone_comes_first_and_names_its_streets(model):
     walk = straight_street(900, spl=between(100, 250, 75, 50, 900) + between(550, 750, 32, 0, 900))
     names = walk["distance"].map(lambda m: "Low Road" if m < 400 else "<b>A" if m < 680 else "B Street")
-    worst, other = worst_first(risk_zones(walk, predict(walk, model), model, "rmssd"))
-    assert "&lt;b&gt;A and B Street, " in zone_html(1, worst, RouteShape(walk, names))
+    today = as_it_is(walk, model)
+    worst, other = worst_first(risk_zones(walk, today.today, model, "rmssd"))
+    assert "&lt;b&gt;A and B Street, " in zone_html(1, worst, RouteShape(walk, names), today)
     assert RouteShape(walk, names).place(other.stretch) == f"Low Road, {other.stretch}"
     assert RouteShape(walk).place(other.stretch) == str(other.stretch)
 
@@ -125,13 +154,13 @@ def test_the_ground_ends_at_the_extracts_edge():
 
 def test_inputs_beyond_the_training_range_are_marked(model):
     walk = straight_street(spl=between(100, 200, 110, 60))
-    (path,) = response_map(RouteShape(walk), predict(walk, model), ["rmssd"], []).marks[OUTSIDE]
+    (path,) = response_map(RouteShape(walk), as_it_is(walk, model), ["rmssd"], []).marks[OUTSIDE]
     assert (np.array(path)[[0, -1], 1] - 60) * METRES_PER_DEGREE == pytest.approx([100, 200], abs=1)
 
 
 def test_the_default_map_is_valid_json_and_names_no_server(model):
     names = WALK["t"].map(lambda _: "Main Street")
-    route_map = response_map(RouteShape(WALK, names), predict(WALK, model), ["rmssd", "beta_alpha"], [])
+    route_map = response_map(RouteShape(WALK, names), as_it_is(WALK, model), ["rmssd", "beta_alpha"], [])
     layers = route_layers(route_map, click_id="c")
     spec = make_deck(
         layers, fit_view((25, 60, 25.01, 60.01), width_px=600, height_px=400), online=False
@@ -143,7 +172,7 @@ def test_the_default_map_is_valid_json_and_names_no_server(model):
 
 def test_figures_are_valid_plotly_and_show_recordings_beside_the_prediction(model):
     walk = WALK.assign(rmssd=25.0, heart_rate=90.0)
-    figure = route_curves(walk, SHAPE.pieces, predict(walk, model), ["rmssd"], position_m=10)
+    figure = route_curves(walk, SHAPE.pieces, as_it_is(walk, model), ["rmssd"], position_m=10)
     names = [trace.name for trace in go.Figure(strict_json(json.dumps(figure))).data if trace.name]
     assert {"Calm (RMSSD), predicted", "Calm (RMSSD), measured", "Heart rate, measured"} <= set(names)
     assert {"Greenery, assumed", "Sound level, measured"} <= set(names)

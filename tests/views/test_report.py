@@ -65,6 +65,29 @@ def test_findings_name_the_loud_stretch_the_best_scenario_and_the_best_value(ful
     assert "trained on simulated walks" in findings
 
 
+def test_changes_carry_ranges_and_the_trust_section_is_of_the_inputs_that_were_used(full):
+    assert re.search(r"Helps calmer .* \+[\d.]+ to \+[\d.]+%", words(full, "scenarios"))
+    assert re.search(
+        r"calmer likely \+[\d.]+ to", " ".join(full.find_class("body")[1].itertext()).replace("  ", " ")
+    )
+    trust = words(full, "trust")
+    assert "Sound level your recordings What was measured is taken as exact" in trust
+    assert "Green view assumed What is assumed" in trust
+    assert "1,448 ratings" in trust
+    assert "No real walker" in trust
+    assert "typically off" not in trust
+
+
+@pytest.mark.parametrize("target", ["metres_above_65", "theta_beta"])
+def test_a_quieter_street_helps_on_any_outcome_and_the_eeg_stays_unclear(model, target):
+    quieter = Scenario((Intervention(Stretch(200, 400), spl_db=-12),))
+    html = page(loud_street(), model, target=target, scenarios=[("Calmed", quieter)])
+    findings = words(html, "findings")
+    assert "“Calmed” would help." in findings
+    assert ("unclear" if target == "theta_beta" else "changes by −200 m") in findings
+    assert not re.search(r"focused|(more|less) alert|\bnan\b", html.find(".//main").text_content())
+
+
 def test_costs_are_metres_times_prices_and_each_says_its_basis(full):
     costs = words(full, "costs")
     assert "Limes 200 m 200 40,000 your price" in costs
@@ -163,8 +186,9 @@ def test_an_own_model_reports_its_own_target_and_what_it_cannot_judge():
     assert "Mood is predicted to be lower" in text
     assert "cannot judge birdsong" in text
     assert "neither direction is known to be better" in text
+    assert "your recordings Trained on 6 recorded walks" in words(html, "trust")
     assert "Trained on 6 recorded walks" in picture(html, "After: Birds").text_content()
-    assert not re.search(r"simulated walks|RMSSD|\bnan\b", text)
+    assert not re.search(r"simulated walks|published studies|RMSSD|\bnan\b", text)
 
 
 def test_what_cannot_be_reported_is_refused_by_name(model):

@@ -112,7 +112,7 @@ class _Door:
 
 def _show_phone(scene: Scene, room: Room) -> None:
     st.set_page_config(page_title="Workshop · StreetPhys", page_icon=str(ASSETS / "logo.svg"))
-    widgets.use_styles("page", "room", "phone")
+    widgets.use_styles("page", "headline", "room", "phone")
     # The cookie outlives a reload, so that reloading earns no second vote.
     known = st.context.cookies.get(_COOKIE, "")[:32]
     guest = st.session_state.setdefault("guest", known or secrets.token_hex(16))

@@ -8,8 +8,8 @@ from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import StreetPhysError
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.photos import PHOTO_SUFFIXES
-from streetphys_core.scenarios.compare import Change
 from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.scenarios.outcomes import Verdict
 from streetphys_core.ui.choices import keep, keep_at_rest, recall
 from streetphys_core.ui.components import confirmed, offer_file
 from streetphys_core.ui.draft import open_saved
@@ -19,10 +19,10 @@ from streetphys_core.ui.uploads import on_disk
 from streetphys_core.ui.workshop import widgets
 from streetphys_core.ui.workshop.hosting import Workshop, the_host
 from streetphys_core.ui.workshop.widgets import Scene, Sketch
+from streetphys_core.views.headline import headline_html
 from streetphys_core.views.panels import (
     QUESTIONS,
     link_html,
-    numbers_html,
     pair_html,
     proposals_html,
     question_html,
@@ -47,8 +47,8 @@ _HANDS = {"left": "Hands for A", "equal": "The same", "right": "Hands for B"}
 
 
 @st.fragment
-def show_street(workshop: Workshop) -> None:
-    """A map, a stretch, three sliders and three numbers."""
+def show_street(workshop: Workshop, outcome: str) -> None:
+    """A map, a stretch, three sliders and three tiles."""
     route, (place, stretch) = workshop.outlook.route.id, workshop.scene.snapshot.places[0]
     kept = recall("sketch", Intervention, first_step(workshop.scene.snapshot.model, stretch, place), of=route)
     sketch = widgets.current_sketch(workshop.scene, kept)
@@ -56,7 +56,7 @@ def show_street(workshop: Workshop) -> None:
         keep_at_rest("sketch", sketch.current, of=route)
     stage, panel = st.columns([2, 1], gap="medium")
     with stage, stopping():
-        widgets.show_outcome(sketch)
+        widgets.show_outcome(sketch, outcome)
     with panel, st.container(key="controls"):
         st.html('<div class="question"><b>Where?</b></div>')
         widgets.pick_place(sketch)
@@ -101,16 +101,15 @@ def _save_dialog(workshop: Workshop, sketch: Sketch) -> None:
 
 
 @st.fragment(run_every=2)
-def show_proposals(workshop: Workshop) -> None:
+def show_proposals(workshop: Workshop, outcome: str) -> None:
     """The room's proposals, ranked as they arrive."""
     scene = workshop.scene
     with stopping():
         judged = {
-            id: (proposal, _change(scene.key, proposal.scenario, scene))
+            id: (proposal, _verdict(scene.key, proposal.scenario, outcome, scene))
             for id, proposal in workshop.room.proposals().items()
         }
-    better = quantity(scene.snapshot.model.targets[0]).better or 1
-    ranked = dict(sorted(judged.items(), key=lambda item: -better * item[1][1].percent))
+    ranked = dict(sorted(judged.items(), key=lambda item: item[1][1].rank, reverse=True))
     if not ranked:
         if link := the_host(workshop.workspace).link:
             widgets.show_empty("Scan, change the street and send your proposal", "It will appear here.")
@@ -122,16 +121,16 @@ def show_proposals(workshop: Workshop) -> None:
         return
     chosen = recall("proposal", int, -1, of=workshop.outlook.route.id)
     chosen = chosen if chosen in ranked else next(iter(ranked))
-    proposal, change = ranked[chosen]
-    stage, panel = st.columns([4, 3], gap="medium")
+    proposal, _ = ranked[chosen]
+    stage, panel = st.columns([5, 3], gap="medium")
     with stage:
         comparison = scene.snapshot.compare(proposal.scenario)
-        widgets.show_map(scene, comparison)
-        st.html(numbers_html(comparison))
+        widgets.show_map(scene, comparison, outcome)
+        st.html(headline_html(comparison, comparison.stretch_rows, "on its stretch"))
     with panel:
         count = f"{len(ranked)} proposal{'s' * (len(ranked) > 1)}"
-        goal = escape(quantity(change.target).label.lower())
-        st.html(f'<div class="question"><b>{count}</b>, by {goal} over the route</div>')
+        goal = escape(quantity(outcome).label.lower())
+        st.html(f'<div class="question"><b>{count}</b></div><div class="lead">By {goal} over the route</div>')
         widgets.show_choices(
             proposals_html(ranked, chosen),
             key="proposals",
@@ -149,8 +148,8 @@ def show_proposals(workshop: Workshop) -> None:
 
 
 @st.cache_resource(max_entries=1000, show_spinner=False, hash_funcs={Scenario: repr})
-def _change(key: str, scenario: Scenario, _scene: Scene) -> Change:
-    return _scene.snapshot.compare(scenario).change(_scene.snapshot.model.targets[0])
+def _verdict(key: str, scenario: Scenario, outcome: str, _scene: Scene) -> Verdict:
+    return _scene.snapshot.compare(scenario).verdict(outcome)
 
 
 def show_photos(workshop: Workshop) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import escape
 from typing import Any
 
@@ -15,11 +15,11 @@ from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.levers import LEVERS
 from streetphys_core.ui.components import component, served
 from streetphys_core.ui.levers import GROUPS, SLIDERS, place_around, show_levers
-from streetphys_core.views.panels import numbers_html
+from streetphys_core.views.headline import headline_html
 from streetphys_core.views.route_map import scenario_map
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.web_map import route_geometry, route_paint
-from streetphys_core.views.words import inputs_words
+from streetphys_core.views.words import prediction_notes
 from streetphys_core.workshop.room import Pair, Room
 from streetphys_core.workshop.snapshot import Snapshot
 
@@ -50,12 +50,6 @@ class Scene:
     def groups(self) -> tuple[str, ...]:
         """The groups of levers that a room is offered. The road's need a map."""
         return (SLIDERS,) if self.snapshot.street.extract is None else GROUPS
-
-    @cached_property
-    def credit(self) -> str:
-        walk, model = self.snapshot.walk, self.snapshot.model
-        notes = [inputs_words(walk, model.inputs), model.card.label]
-        return " · ".join(notes + [CREDIT] * bool(self.snapshot.map_files))
 
 
 @dataclass
@@ -94,25 +88,36 @@ def use_styles(*sheets: str) -> None:
 def show_map(
     scene: Scene,
     comparison: Comparison,
+    outcome: str | None = None,
     *,
     small: bool = False,
     on_click: Callable[[float], None] = lambda _: None,
 ) -> None:
-    """The route as a scenario would make it, with a walker unless `small`. `on_click` gets metres."""
+    """The route as a scenario would make it, with a walker unless `small`. `on_click` gets metres.
+
+    It is coloured by `outcome`, or else by the model's first target.
+    """
     key = f"room-map-{scene.key}"
 
     def clicked() -> None:
         if (metres := st.session_state[key].get("clicked")) is not None:
             on_click(float(metres))
 
-    route_map = scenario_map(scene.shape, comparison, comparison.model.targets[0], "After")
+    outcome = outcome or comparison.model.targets[0]
+    route_map = scenario_map(scene.shape, comparison, outcome, "After")
     data = route_paint(replace(route_map, badges=[])) | {
         "files": {name: _url(*file, slot=f"room-{name}") for name, file in scene.files.items()},
         "captions": None if small else route_map.tips,
-        "credit": scene.credit,
+        "credit": _credit(scene, outcome),
         "small": small,
     }
     component("room_map", "leaflet_map")(key=key, data=data, on_clicked_change=clicked)
+
+
+@lru_cache(maxsize=4)  # It is asked for at every slider move.
+def _credit(scene: Scene, outcome: str) -> str:
+    notes = prediction_notes(scene.snapshot.walk, scene.snapshot.model, outcome)
+    return " · ".join(filter(None, [*notes, CREDIT if scene.snapshot.map_files else ""]))
 
 
 def current_sketch(scene: Scene, first: Intervention | None = None) -> Sketch:
@@ -123,11 +128,11 @@ def current_sketch(scene: Scene, first: Intervention | None = None) -> Sketch:
     return sketch
 
 
-def show_outcome(sketch: Sketch, *, small: bool = False) -> None:
-    """The map and the three numbers."""
+def show_outcome(sketch: Sketch, outcome: str | None = None, *, small: bool = False) -> None:
+    """The map and the three tiles."""
     comparison = sketch.scene.snapshot.compare(sketch.scenario)
-    show_map(sketch.scene, comparison, small=small, on_click=sketch.move_to)
-    st.html(numbers_html(comparison, sketch.current.stretch.rows(comparison.walk)))
+    show_map(sketch.scene, comparison, outcome, small=small, on_click=sketch.move_to)
+    st.html(headline_html(comparison, sketch.current.stretch.rows(comparison.walk), "on this stretch"))
 
 
 def pick_place(sketch: Sketch) -> None:

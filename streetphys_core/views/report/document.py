@@ -25,8 +25,8 @@ from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
 from streetphys_core.scenarios.options import PER
 from streetphys_core.street import Street
-from streetphys_core.views import models, palette, panels, plans, words
-from streetphys_core.views.report import findings
+from streetphys_core.views import headline, models, palette, panels, plans, words
+from streetphys_core.views.report import findings, trust
 from streetphys_core.views.report.dossier import Dossier
 from streetphys_core.views.report.pictures import Pictures
 
@@ -46,7 +46,7 @@ def write_report(
 ) -> None:
     """Write one HTML file with a street's maps and risk zones, and each named scenario's effect and cost.
 
-    Scenarios are judged on `target`. The defaults are the shipped model and its first target.
+    Scenarios are judged on `target`, any outcome. The defaults are the shipped model and its first target.
     """
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(
@@ -94,7 +94,6 @@ def _template() -> jinja2.Template:
         money=plans.format_money,
         price=plans.format_price,
         thumbnail=_thumbnail,
-        percent=palette.format_percent,
         quantity=quantity,
         unbroken=_unbroken,
         titled=palette.title,
@@ -102,7 +101,10 @@ def _template() -> jinja2.Template:
     environment.globals.update(
         card_tables=models,
         findings=findings,
+        headline=headline,
+        headline_css=(ASSETS / "ui" / "headline.css").read_text(encoding="utf-8"),
         panels=panels,
+        trust=trust,
         plans=plans,
         tables=findings,
         words=words,

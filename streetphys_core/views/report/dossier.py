@@ -12,14 +12,15 @@ from streetphys_core.names import free_name
 from streetphys_core.readers.osm import Extract
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, predict
-from streetphys_core.scenarios.compare import Comparison
+from streetphys_core.scenarios.compare import Comparison, compare
 from streetphys_core.scenarios.costs import cost_table
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
 from streetphys_core.scenarios.options import judge, option_row
+from streetphys_core.scenarios.outcomes import Verdict, outcome, outcomes
 from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
-from streetphys_core.scenarios.zones import RiskZone, margin_of, risk_zones, worst_first
-from streetphys_core.street import Street, walk_of
+from streetphys_core.scenarios.zones import RiskZone, risk_zones, worst_first
+from streetphys_core.street import Street, has_map, walk_of
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import has_values, recorded_columns
 from streetphys_core.workshop.room import RoomResults
@@ -45,13 +46,14 @@ class Option:
     comparison: Comparison
     costs: pd.DataFrame
     figures: pd.Series
+    verdict: Verdict
 
 
 class Dossier:
     """A street that has positions, and the work that was done on it.
 
     A street has its own name and map; `name` and `extract` replace them. Scenarios and the proposals of
-    `room` are measured along the street as walked, and judged on `target`, by default the model's first.
+    `room` are measured along the street as walked, and judged on `target`, which is any outcome.
     `unreadable` counts further scenarios that could not be opened, and `at` is the time for shade.
     """
 
@@ -78,8 +80,7 @@ class Dossier:
                 f"{self.name} has no positions, or never moves, so it cannot be shown on a map. "
                 "Add lat and lon columns, or use `streetphys predict` for a table."
             )
-        if target not in (None, *model.targets):
-            raise InputError(f"The model does not predict {target}. Choose from {', '.join(model.targets)}.")
+        self.outcome = outcome(target or model.targets[0], model.card)
         # A report is handed on, so it holds nothing that was recorded of the walker's body.
         private = [column for column in recorded_columns(street.outbound) if column not in model.inputs]
         self.street = replace(street, outbound=street.outbound.drop(columns=private), extract=self.extract)
@@ -90,19 +91,29 @@ class Dossier:
         )
         self.shape = RouteShape(self.walk, self.street.names)
         self.model, self.levels, self.catalogue, self.rule = model, levels, catalogue, rule
-        self.targets = sorted(model.targets, key=lambda one: one != target)
+        self.targets = list(dict.fromkeys([self.outcome.name, *model.targets]))
         self.scenarios, self.unreadable, self.room = list(scenarios), unreadable, room
         self.at = at
-        self.margin_percent = margin_of(rule, model, self.targets[0])
+        if self.outcome.name not in self.baseline.outcomes:
+            raise InputError(
+                f"{self.name} has no {target} to judge on. Add a map, or choose another outcome."
+            )
 
     @cached_property
     def today(self) -> Prediction:
         return predict(self.street, self.model, levels=self.levels)
 
     @cached_property
+    def baseline(self) -> Comparison:
+        """The street with no scenario, which gives each outcome as it is."""
+        return compare(self.street, Scenario(), self.model, today=self.today, at=self.at)
+
+    @cached_property
     def zones(self) -> dict[str, list[RiskZone]]:
         return {
-            name: worst_first(risk_zones(self.street, self.today, self.model, name, rule=self.rule))
+            name: worst_first(
+                risk_zones(self.street, self.today, self.model, name, rule=self.rule, at=self.at)
+            )
             for name in self.targets
         }
 
@@ -112,9 +123,9 @@ class Dossier:
 
     @cached_property
     def proposals(self) -> list[Option]:
-        """The room's, the greatest benefit first."""
+        """The room's, the best first."""
         judged = self._judged((one.name, one.scenario) for one in (self.room.proposals if self.room else ()))
-        return sorted(judged, key=lambda one: -one.figures["benefit"])
+        return sorted(judged, key=lambda one: one.verdict.rank, reverse=True)
 
     def _judged(self, given: Iterable[tuple[str, Scenario]]) -> list[Option]:
         catalogue = self.catalogue
@@ -127,7 +138,8 @@ class Dossier:
                 raise InputError(f"{name} does not fit {self.name}. {error}") from error
             costs = cost_table(self.street, scenario, catalogue)
             figures = option_row(name, comparison, costs, self.targets[0], catalogue.currency, self.rule)
-            options[name] = Option(name, scenario, comparison, costs, pd.Series(figures))
+            verdict = comparison.verdict(self.targets[0])
+            options[name] = Option(name, scenario, comparison, costs, pd.Series(figures), verdict)
         return list(options.values())
 
 
@@ -151,11 +163,12 @@ def saved_dossier(
     if room := room_results(workspace, route) if contents.room else None:
         proposals = tuple(replace(one, scenario=street.turned(one.scenario)) for one in room.proposals)
         room = replace(room, proposals=proposals)
+    known = [name for name in outcomes(model.card) if name != "shade" or has_map(street)]
     return Dossier(
         street,
         model,
         levels={name: level for name, level in levels.items() if name in model.targets},
-        target=target or contents.target_among(model.targets),
+        target=target or contents.target_among(known),
         scenarios=[(name, street.turned(scenario)) for name, scenario in named],
         unreadable=len(problems),
         catalogue=workspace.load(SavedCatalogue).catalogue,

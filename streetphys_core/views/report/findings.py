@@ -14,13 +14,13 @@ from streetphys_core.quantities import mean_of, quantity
 from streetphys_core.scenarios.interventions import Intervention
 from streetphys_core.scenarios.measures import Measure
 from streetphys_core.scenarios.options import PER
-from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT
 from streetphys_core.scenarios.zones import risk_is_known
 from streetphys_core.views import words
-from streetphys_core.views.palette import format_estimate, format_percent, format_value, title
+from streetphys_core.views.palette import format_estimate, format_value, title
 from streetphys_core.views.plans import cost_words, format_money
+from streetphys_core.views.profile import profile_of
 from streetphys_core.views.report.dossier import Dossier, Option
-from streetphys_core.views.words import source_words
+from streetphys_core.views.words import source_words, with_range
 from streetphys_core.walk import Source, Stretch, runs, source_of, sources
 
 Finding = tuple[str, str]
@@ -61,18 +61,16 @@ def risk_known(dossier: Dossier, target: str) -> bool:
 
 def limits(dossier: Dossier) -> list[str]:
     """What a reader must know before relying on the figures."""
-    card, target = dossier.model.card, dossier.targets[0]
+    card = dossier.model.card
+    target = next(name for name in dossier.targets if name in card.targets)
     missing_s = int(dossier.today.mean[target].isna().sum())
     off_m = 0 if dossier.extract is None else off_map_m(dossier.walk, dossier.extract)
     own = dossier.today.typical[target] != card.targets[target].typical
+    walker = "a walker whose usual level was given" if own else "a typical walker"
     sentences = [
-        f"These are predictions for {'a walker whose usual level was given' if own else 'a typical walker'}, "
-        "not measurements of people.",
-        "The model was trained on simulated walks, so its figures are an illustration and not evidence."
-        if card.simulated
-        else f"The model was {card.label.lower()}.",
+        f"The body's figures are predicted for {walker}, by a model {card.label.lower()}.",
         f"{card.targets[target].caveat}." if card.targets[target].caveat else "",
-        f"Its inputs are {source_of([dossier.walk], dossier.model.inputs)}.",
+        f"The inputs are {source_of([dossier.walk], dossier.model.inputs)}.",
         error_words(dossier.walk),
         f"{off_m:,.0f} m lie off the map, where unmeasured inputs are assumed." if off_m else "",
         lack_words(dossier.walk, dossier.extract),
@@ -117,20 +115,16 @@ class InputRow:
 
 def street_table(dossier: Dossier) -> pd.DataFrame:
     """The route's longest visits to a street, in walking order, with the means on each."""
-    walk, names, target = dossier.walk, dossier.shape.names, dossier.targets[0]
+    walk, names, today = dossier.walk, dossier.shape.names, dossier.baseline
     visits = [] if names is None else street_stretches(walk, names)
     longest = sorted(visits, key=lambda visit: visit[1].start - visit[1].end)[:_MAX_STREETS]
     shown = [v for v in visits if v in longest and v[1].end - v[1].start >= _SHORTEST_STREET_M]
-    columns = {
-        f"{quantity(name).label}, {source_words(walk, name)}": walk[name] for name in ("greenery", "spl")
-    }
-    columns[f"{title(target)}, predicted"] = dossier.today.mean[target]
+    headings = {name: f"{quantity(name).label}, {source_words(walk, name)}" for name in ("greenery", "spl")}
+    headings["pleasantness"] = quantity("pleasantness").label
+    headings.setdefault(dossier.targets[0], title(dossier.targets[0]))
     return pd.DataFrame(
         {"Street": name, "Stretch": str(stretch)}
-        | {
-            heading: format_value(values.name, mean_of(values[stretch.rows(walk)]))
-            for heading, values in columns.items()
-        }
+        | {heading: today.change(one, stretch.rows(walk)).before_text for one, heading in headings.items()}
         for name, stretch in [*shown, ("Whole route", Stretch(0, dossier.shape.length_m + 1e-6))]
     )
 
@@ -162,6 +156,14 @@ def effect_words(measure: Measure) -> str:
     return sliders.description if measure.effects else "none"
 
 
+def rate_words(option: Option) -> str:
+    """The change over the whole route for each `PER` of money."""
+    route, rate = option.verdict.route, option.figures["benefit_per_100k"]
+    if route.unclear and np.isfinite(rate):
+        return "unclear"
+    return route.outcome.change_text(rate * route.outcome.better)
+
+
 def by_statement(statements: Mapping[str, str]) -> dict[str, str]:
     """Each statement once, with the names of the columns that it is about."""
     return {
@@ -171,36 +173,43 @@ def by_statement(statements: Mapping[str, str]) -> dict[str, str]:
 
 
 def _today(dossier: Dossier) -> Iterator[Finding]:
-    target, shape = dossier.targets[0], dossier.shape
-    meaning, values = quantity(target), shape.pieces.mean(dossier.today.mean[target])
-    typical = format_value(target, dossier.today.typical[target])
+    shape, profile = dossier.shape, profile_of(dossier.baseline, dossier.targets[0])
+    one, pieces = profile.outcome, profile.by_piece(shape.pieces)
+    target, meaning, values = one.column, quantity(one.column), np.array([piece.before for piece in pieces])
+    typical = format_value(target, profile.middle)
     if all_assumed(dossier):
         yield (
             "Today's street is assumed, not known.",
             "Nothing that the model responds to was measured or estimated from a map, so what follows rests "
             "on assumed values. A map or measurements would show where the route needs work.",
         )
-    elif not dossier.model.card.targets[target].used:
+    elif not one.inputs:
         yield "The model found no effect of the street.", f"No input moves {title(target)} in its data."
     elif np.isnan(values).all():
         yield "Nothing can be predicted on the map.", "No second has both a position and all the inputs."
-    elif np.nanmax(values) - np.nanmin(values) < TOO_SMALL_PERCENT / 100 * abs(np.nanmean(values)):
-        mean = format_value(target, float(np.nanmean(values)))
+    elif one.is_target and not profile.is_clear("before"):
+        low, high = (format_value(target, float(end(values))) for end in (np.nanmin, np.nanmax))
         yield (
-            "The walk is predicted to feel much the same all along.",
-            f"{title(target)} stays near {mean}; typical is {typical}.",
+            "No part of the walk is predicted to differ clearly from a typical street.",
+            f"{title(target)} lies between {low} and {high}; typical is {typical}.",
         )
+    elif abs(one.size(np.nanmin(values), np.nanmax(values))) < one.least:
+        mean = format_value(target, float(np.nanmean(values)))
+        yield "The walk is much the same all along.", f"{title(target)} stays near {mean}."
     else:
         worst, best = np.nanargmin(values), np.nanargmax(values)
-        worse, better = meaning.when_lower, meaning.when_higher
+        worse = meaning.when_higher if meaning.better < 0 else meaning.when_lower
         if meaning.better < 0:
-            worst, best, worse, better = best, worst, better, worse
+            worst, best = best, worst
         here, there = (shape.piece_labels[at].replace(" · ", ", on ") for at in (worst, best))
         subject = "The walk is predicted to feel" if meaning.better else f"{meaning.label} is predicted to be"
+        least, most = (
+            with_range(pieces[at].before_text, pieces[at].before_range_text) for at in (worst, best)
+        )
         yield (
-            f"{subject} {worse} at {here}{',' * (', on ' in here)} than anywhere else.",
-            f"{title(target)} is {format_value(target, values[worst])} there, against a typical {typical}, "
-            f"and {format_value(target, values[best])} ({better}) at {there}.",
+            f"{subject if one.is_target else 'The route is'} {worse} at {here}{',' * (', on ' in here)} "
+            "than anywhere else.",
+            f"{title(target)} is {least} there, and {most} at {there}.",
         )
 
 
@@ -208,48 +217,42 @@ def _zones(dossier: Dossier) -> Iterator[Finding]:
     target, rule = dossier.targets[0], dossier.rule
     if zones := dossier.zones[target]:
         share = min(sum(zone.stretch.end - zone.stretch.start for zone in zones) / dossier.shape.length_m, 1)
-        worst, which = max(zones, key=lambda zone: zone.worse_percent), "The worst" if zones[1:] else "It"
+        worst, which = zones[0], "The worst" if zones[1:] else "It"
         yield (
             f"{max(share, 0.01):.0%} of the route lies in {counted(len(zones), 'risk zone')}.",
-            f"{which} is at {dossier.shape.place(worst.stretch)}. {words.zone_words(worst)}. "
+            f"{which} is at {dossier.shape.place(worst.stretch)}. "
+            f"{words.zone_words(worst, dossier.baseline)}. "
             f"Likely cause: {words.causes_words(worst)}. The place to build is {worst.origin}.",
         )
-    elif quantity(target).better and dossier.model.card.targets[target].used and not all_assumed(dossier):
+    elif dossier.outcome.better and dossier.outcome.inputs and not all_assumed(dossier):
         if risk_known(dossier, target):
-            yield "There is no risk zone.", words.no_zone_words(rule)
+            yield "There is no risk zone.", words.no_zone_words(dossier.baseline, target, rule)
         else:
             lacks = lack_words(dossier.walk, dossier.extract)
             yield "Risk is not known.", lacks or "The view along this route is only assumed."
 
 
 def _options(dossier: Dossier) -> Iterator[Finding]:
-    options, target = dossier.options, dossier.targets[0]
-    helping = [one for one in options if one.comparison.change(target).verdict > 0]
-    if helping:
-        best = max(helping, key=lambda one: one.figures["benefit"])
-        rank = (
-            f"would help most, of {len(options)} scenarios" if len(options) > 1 else "would improve the walk"
+    options = dossier.options
+    if not options:
+        return
+    best = max(options, key=lambda one: one.verdict.rank)
+    if not best.verdict.helps:
+        yield "No scenario clearly helps.", f"The best is “{best.name}”. {_outcome(best)}"
+        return
+    measured = best.verdict.route.benefit > 0 and not best.verdict.route.unclear
+    rank = f"would help most, of {len(options)} scenarios" if measured and options[1:] else "would help"
+    yield f"“{best.name}” {rank}.", _outcome(best)
+    helping = [one for one in options if one.verdict.helps and not one.verdict.route.unclear]
+    priced = [one for one in helping if one.figures["benefit_per_100k"] > 0]
+    if len(priced) > 1:
+        value = max(priced, key=lambda one: one.figures["benefit_per_100k"])
+        among = ", of those with a price" if len(priced) < len(helping) else ""
+        worth = f"It gives {rate_words(value)} per {format_money(PER, dossier.catalogue.currency)}."
+        yield (
+            f"“{value.name}” gives the most for the money{among}.",
+            worth if value is best else f"{worth} {_outcome(value)}",
         )
-        yield f"“{best.name}” {rank}.", _outcome(best)
-        priced = [one for one in helping if np.isfinite(one.figures["benefit_per_100k"])]
-        if len(priced) > 1:
-            value = max(priced, key=lambda one: one.figures["benefit_per_100k"])
-            rate = format_percent(value.figures["benefit_per_100k"])
-            among = ", of those with a price" if len(priced) < len(helping) else ""
-            worth = f"It gains {rate} per {format_money(PER, dossier.catalogue.currency)}."
-            yield (
-                f"“{value.name}” gives the most for the money{among}.",
-                worth if value is best else f"{worth} {_outcome(value)}",
-            )
-    elif options:
-        most = max(options, key=lambda one: abs(one.figures["change_percent"]))
-        if quantity(target).better:
-            yield (
-                "No scenario clearly improves the route as a whole.",
-                f"“{most.name}” changes it most. {_outcome(most)}",
-            )
-        else:
-            yield f"“{most.name}” makes the largest change.", _outcome(most)
 
 
 def _room(dossier: Dossier) -> Iterator[Finding]:
@@ -261,20 +264,21 @@ def _room(dossier: Dossier) -> Iterator[Finding]:
         f"voted on {counted(photos, 'photo')}": photos,
     }
     done = [deed for deed, number in deeds.items() if number]
-    leads = made and made[0].comparison.change(dossier.targets[0]).verdict > 0
+    leads = made and made[0].verdict.helps
     if done:
         yield (
             f"The room {' and '.join(done)}.",
-            f"“{made[0].name}” would help most. {_outcome(made[0])}" if leads else "",
+            f"“{made[0].name}” ranks first. {_outcome(made[0])}" if leads else "",
         )
 
 
 def _outcome(option: Option) -> str:
-    row = option.figures
-    change = f"{title(row['target'])} changes by {format_percent(row['change_percent'])} ({row['words']})"
+    row, verdict = option.figures, option.verdict
+    here = f"Where it acts: {verdict.reasons or 'no clear effect'}."
+    change = f"{title(row['target'])} changes by {words.change_words(verdict.route)}"
     before, after = duration(row["risk_s_before"]), duration(row["risk_s_after"])
-    risk = f" and time in risk zones goes from {before} to {after}" if before != after else ""
-    outcome = f"Over the whole route, {change}{risk}. {cost_words(option.costs)}"
+    risk = f", and time in risk zones goes from {before} to {after}" if before != after else ""
+    outcome = f"{here} Over the whole route, {change}{risk}. {cost_words(option.costs)}"
     return f"{outcome} {words.trees_words(option.scenario)}".strip()
 
 

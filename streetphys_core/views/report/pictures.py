@@ -7,19 +7,19 @@ from functools import cached_property
 from streetphys_core.quantities import quantity
 from streetphys_core.scenarios.costs import CATALOGUE, UNPRICED
 from streetphys_core.scenarios.options import PER
-from streetphys_core.views.figures import TYPICAL, route_curves, scenario_curves
+from streetphys_core.views.figures import curve_keys, route_curves, scenario_curves
 from streetphys_core.views.palette import (
     ACCENT,
     CAUSE,
     RISK,
     Key,
-    format_percent,
     rgba,
     title,
 )
 from streetphys_core.views.plans import format_cost, format_money
 from streetphys_core.views.printed import Atlas, Frame, Picture, bars_picture, curves_picture
 from streetphys_core.views.report.dossier import Dossier, Option
+from streetphys_core.views.report.findings import rate_words
 from streetphys_core.views.route_map import (
     CHANGED,
     ORIGIN,
@@ -60,11 +60,14 @@ class Pictures:
         shaded = [(zone.origin, rgba(CAUSE, 0.14)) for zone in zones]
         shaded += [(zone.stretch, rgba(RISK, 0.12)) for zone in zones]
         figure = route_curves(
-            dossier.shape.walk, dossier.shape.pieces, dossier.today, [target], shaded=shaded
+            dossier.shape.walk, dossier.shape.pieces, dossier.baseline, [target], shaded=shaded
         )
         shades = [Key(RISK_ZONE.label, "#f0d4d2"), Key(ORIGIN.label, "#f3e7d2")] if zones else []
         return curves_picture(
-            "Today, along the route", figure, self._notes(target), shades=[TYPICAL, *shades]
+            "Today, along the route",
+            figure,
+            self._notes(target),
+            shades=[*curve_keys(dossier.baseline, target), *shades],
         )
 
     def before_and_after(self, option: Option) -> list[Picture]:
@@ -74,7 +77,7 @@ class Pictures:
                 f"{view}: {option.name}",
                 scenario_map(dossier.shape, option.comparison, target, view, dossier.rule),
                 self.atlas.paired,
-                [f"Predicted {quantity(target).technical or title(target)}", *self._notes(target)],
+                [title(dossier.outcome.column), *self._notes(target)],
             )
             for view in VIEWS[:2]
         ]
@@ -89,27 +92,28 @@ class Pictures:
         figure = scenario_curves(option.comparison, self.dossier.shape.pieces, target, shaded=shaded)
         before = next(trace for trace in figure["data"] if trace.get("name") == "Before")
         before["line"]["color"] = _PALE
-        shades = [TYPICAL, Key(CHANGED.label, "#dfebec")]
+        shades = [*curve_keys(option.comparison, target), Key(CHANGED.label, "#dfebec")]
         notes = ["Dotted lines are today's inputs", *self._notes(target)]
         return curves_picture(
-            f"{title(target)}, predicted: {option.name}", figure, notes, shades=shades, plot_px=160
+            f"{title(self.dossier.outcome.column)}: {option.name}", figure, notes, shades=shades, plot_px=160
         )
 
     def side_by_side(self, name: str, options: Sequence[Option]) -> Picture:
         target, currency = self.dossier.targets[0], self.dossier.catalogue.currency
         rows = [option.figures for option in options]
-        gain = "benefit" if quantity(target).better else "change_percent"
+        sign, routes = quantity(target).better or 1, [option.verdict.route for option in options]
         columns = {
-            f"{'Benefit' if quantity(target).better else 'Change'}: {title(target)}": [
-                (row[gain], format_percent(row[gain])) for row in rows
+            title(target): [
+                (0.0, "unclear") if one.unclear else (sign * one.size, one.text) for one in routes
             ],
             f"Cost in {currency}": [(row["cost"], format_cost(row["cost"])) for row in rows],
-            f"Benefit per {format_money(PER, currency)}": [
-                (row["benefit_per_100k"], format_percent(row["benefit_per_100k"])) for row in rows
+            f"Change per {format_money(PER, currency)}": [
+                (0.0 if one.verdict.route.unclear else one.figures["benefit_per_100k"], rate_words(one))
+                for one in options
             ],
         }
         bases = sorted({row["cost_basis"] for row in rows} - {CATALOGUE, UNPRICED})
-        notes = ["Predicted mean of the whole route", f"Prices: {', '.join(bases)}" * bool(bases)]
+        notes = ["Change over the whole route", f"Prices: {', '.join(bases)}" * bool(bases)]
         return bars_picture(
             name,
             [option.name for option in options],
@@ -120,8 +124,10 @@ class Pictures:
 
     def _response(self, target: str, frame: Frame) -> Picture:
         dossier = self.dossier
-        route_map = response_map(dossier.shape, dossier.today, [target], dossier.zones[target])
-        return self.atlas.map(f"{title(target)} today, predicted", route_map, frame, self._notes(target))
+        route_map = response_map(dossier.shape, dossier.baseline, [target], dossier.zones[target])
+        return self.atlas.map(
+            f"{route_map.ribbons[0].scale.title} today", route_map, frame, self._notes(target)
+        )
 
     def _notes(self, target: str) -> list[str]:
         return prediction_notes(self.dossier.walk, self.dossier.model, target)
