@@ -220,6 +220,11 @@ def mean_of(values: pd.Series) -> float:
     return quantity(str(values.name)).mean(values.to_numpy(float, na_value=np.nan))
 
 
+def rated_share(rating: ArrayLike) -> Floats:
+    """The share of the time that we assume for a sound which a survey rates from 1 (unheard) to 5."""
+    return np.asarray((np.asarray(rating, dtype=float) - 1) / 4)
+
+
 def to_energy(level_db: ArrayLike) -> Floats:
     return np.asarray(10 ** (np.asarray(level_db, dtype=float) / 10))
 

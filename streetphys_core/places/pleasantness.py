@@ -8,14 +8,17 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from streetphys_core.cards import Record
+from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.places.accuracy import band
+from streetphys_core.quantities import rated_share
 from streetphys_core.resources import ASSETS
 
 PLEASANTNESS_CARD = ASSETS / "sound" / "pleasantness.json"
 SOURCES = ("spl", "traffic", "birdsong")
-DRAWS = 200
 
 
 class PleasantnessCard(Record):
@@ -41,12 +44,31 @@ def pleasantness(inputs: pd.DataFrame) -> Floats:
 
 
 def pleasantness_draws(inputs: pd.DataFrame) -> Floats:
-    """Pleasantness under each of `DRAWS` lines that the survey allows, with a column for each row.
+    """Pleasantness under each of eight lines that the survey allows, with a column for each row.
 
     Their spread is the uncertainty of a level. A draw is the same line in every call, so the spread of the
     differences between two calls is the uncertainty of a change. The inputs are taken as exact.
     """
     return np.asarray((_drawn_coefficients() @ line_terms(inputs).T).clip(-1, 1))
+
+
+def rate_sound(spl: ArrayLike, traffic: ArrayLike, natural: ArrayLike) -> pd.DataFrame:
+    """The `pleasantness` expected at each place of a survey, with the `low` and `high` of its 90% interval.
+
+    `spl` is the LAeq in dB. People rated how much `traffic` and `natural` sound they heard from 1 (not at
+    all) to 5 (it dominates). The interval is that of a place's mean rating, not of one person's.
+    """
+    columns = np.broadcast_arrays(*(np.atleast_1d(one).astype(float) for one in (spl, traffic, natural)))
+    for name, ratings in zip(("traffic", "natural"), columns[1:], strict=True):
+        if len(outside := ratings[(ratings < 1) | (ratings > 5)]):
+            raise InputError(
+                f"Ratings of {name} sound run from 1 to 5, but one is {outside[0]:g}. "
+                "For a share of the time, give 1 + 4 × share."
+            )
+    inputs = pd.DataFrame(dict(zip(SOURCES, (columns[0], *map(rated_share, columns[1:])), strict=True)))
+    low, high = band(pleasantness_draws(inputs)).clip(-1, 1)
+    index = spl.index if isinstance(spl, pd.Series) else None
+    return pd.DataFrame({"pleasantness": pleasantness(inputs), "low": low, "high": high}, index)
 
 
 def line_terms(inputs: pd.DataFrame) -> Floats:
@@ -66,8 +88,6 @@ def _coefficients() -> Floats:
 
 @cache
 def _drawn_coefficients() -> Floats:
-    """Normal draws in mirrored pairs, rescaled so that their mean and covariance are exactly the card's."""
-    half = np.random.default_rng(0).normal(size=(len(_coefficients()), DRAWS // 2))
-    paired = np.hstack([half, -half])
-    standard = np.linalg.solve(np.linalg.cholesky(np.cov(paired)), paired)
-    return np.asarray(_coefficients() + (np.linalg.cholesky(pleasantness_card().covariance) @ standard).T)
+    """A mirrored pair for each coefficient: the fewest draws whose mean and covariance are the card's."""
+    half = np.sqrt(len(_coefficients())) * np.linalg.cholesky(pleasantness_card().covariance).T
+    return np.asarray(_coefficients() + np.vstack([half, -half]))

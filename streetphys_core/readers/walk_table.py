@@ -11,7 +11,7 @@ import pandas as pd
 
 from streetphys_core.errors import ColumnsNeeded, InputError
 from streetphys_core.geo import Datum, Floats
-from streetphys_core.quantities import QUANTITIES, SHARES, SOUND_TYPES, to_decibels, to_energy
+from streetphys_core.quantities import QUANTITIES, SHARES, SOUND_TYPES, rated_share, to_decibels, to_energy
 from streetphys_core.readers import files
 from streetphys_core.readers.cells import (
     Column,
@@ -334,7 +334,9 @@ def _is_cumulative(level_db: Floats) -> bool:
 
 def _with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     """The table with shares as fractions, RMSSD in ms, every value in range and its source understood."""
-    fractions = {**_as_fractions(path, table, SHARES), **_as_fractions(path, table, SOUND_TYPES)}
+    rated = _rated_sounds(path, table)
+    timed = tuple(name for name in SOUND_TYPES if name not in rated)
+    fractions = {**_as_fractions(path, table, SHARES), **_as_fractions(path, table, timed), **rated}
     checked = table.assign(**fractions)
     if has_values(table, "heart_rate"):  # Straps write 0 when they lose contact.
         checked["heart_rate"] = table["heart_rate"].mask(table["heart_rate"] == 0)
@@ -350,6 +352,24 @@ def _with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
                 raise cell_error(path, _as_written(table, name), pd.Series(outside), cause)
             in_range[name] = values.clip(meaning.low, meaning.high)
     return _with_sources(path, checked.assign(**in_range))
+
+
+def _rated_sounds(path: Path, table: pd.DataFrame) -> dict[str, Floats]:
+    """As shares, the sounds whose header says that people rated them from 1 to 5."""
+    heard = [name for name in SOUND_TYPES if name in table and (table[name] > 0).any()]
+    units = {name: unit_of(header_of(table, name)) for name in heard}
+    rated = [name for name in heard if re.fullmatch(r"1\s*(?:[-–−]|to)\s*5|rating", units[name])]
+    unstated = table[[name for name in heard if not units[name]]]
+    if (unstated.isna() | unstated.isin(range(1, 6))).all(axis=None) and (unstated > 1).any(axis=None):
+        header = header_of(table, str(unstated.max().idxmax()))
+        raise InputError(
+            f"{path.name} has only whole numbers from 1 to 5 in column '{header}'. If they are ratings, name "
+            f"it '{header} (1-5)', and if they are percent of the time, '{header} (%)'."
+        )
+    for name in rated:
+        if (outside := (table[name] < 1) | (table[name] > 5)).any():
+            raise cell_error(path, _as_written(table, name), outside, "but a rating must be 1 to 5")
+    return {name: rated_share(table[name]) for name in rated}
 
 
 def _as_fractions(path: Path, table: pd.DataFrame, group: tuple[str, ...]) -> dict[str, pd.Series]:
