@@ -61,8 +61,8 @@ MODELS = (
         "Paper A",
         PAPER,
         description="It saw no recording. Six networks were taught by gradient descent to reproduce the "
-        "scenarios in section 3.5 of paper A. The paper gives no intervals, so the range rests on a nominal "
-        "doubt of a tenth of each effect.",
+        "scenarios in section 3.5 of paper A. Those effects are far larger than trials have found. The "
+        "paper gives no intervals, so the range rests on a nominal doubt of a tenth of each effect.",
         evidence={
             "greenery": "Rests on one study's model, in which 10 points more greenery raised RMSSD by 11% on "
             "one stretch and by 54% on another. This model follows the smaller figure.",

@@ -10,6 +10,7 @@ from streetphys_core.city.build import read_city as read_city
 from streetphys_core.errors import StreetPhysError as StreetPhysError
 from streetphys_core.perception.batch import score_table
 from streetphys_core.perception.votes import score_votes as score_votes
+from streetphys_core.places.pleasantness import rate_sound as rate_sound
 from streetphys_core.readers.votes import read_votes as read_votes
 from streetphys_core.recordings.build import exposure_at_points as exposure_at_points
 from streetphys_core.recordings.build import with_exposure_from
@@ -34,6 +35,7 @@ from streetphys_core.sample.files import write_sample as write_sample
 from streetphys_core.sample.routes import sample_walk as sample_walk
 from streetphys_core.scenarios.compare import compare as compare
 from streetphys_core.scenarios.compare import comparison_table as comparison_table
+from streetphys_core.scenarios.compare import outcome_table as outcome_table
 from streetphys_core.scenarios.costs import cost_table as cost_table
 from streetphys_core.scenarios.costs import read_catalogue as read_catalogue
 from streetphys_core.scenarios.design import load_design as load_design

@@ -67,6 +67,14 @@ def model():
     return load_model()
 
 
+@pytest.fixture(scope="session")
+def paper():
+    """The shipped model whose effects are paper A's: large, and the same on every street."""
+    from streetphys_core.response.model import load_model
+
+    return load_model("paper")
+
+
 @pytest.fixture
 def workspace(tmp_path):
     from streetphys_core.workspace.store import Workspace

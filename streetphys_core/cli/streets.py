@@ -69,6 +69,10 @@ def predict(
     summary: Annotated[
         Path | None, typer.Option(help="Also write each outcome's change on the stretch, with its range.")
     ] = None,
+    risk: Annotated[
+        str | None,
+        typer.Option(metavar="OUTCOME", help="Mark the risk zones of an outcome, such as rmssd or spl."),
+    ] = None,
     reading: options.RouteReading,
 ) -> None:
     """Predict the response along a walk, before and after a change."""
@@ -90,17 +94,18 @@ def predict(
     from streetphys_core.response.model import load_model
     from streetphys_core.scenarios.changed import street_remarks
     from streetphys_core.scenarios.compare import compare, comparison_table, outcome_table
+    from streetphys_core.scenarios.zones import at_risk_words, risk_columns
     from streetphys_core.views.words import ages_words, comparison_words
     from streetphys_core.writers import write_table
 
     comparison = compare(street, scenario, load_model(model), levels=levels, at=moment)
+    at_risk = {} if risk is None else risk_columns(comparison, risk)
     with together():
-        write_table(comparison_table(comparison), output)
+        write_table(comparison_table(comparison).assign(**at_risk), output)
         if summary is not None:
             write_table(outcome_table(comparison), summary)
-    note(
-        "\n".join([*ages_words(comparison), *street_remarks(street, scenario), comparison_words(comparison)])
-    )
+    lines = [*ages_words(comparison), *street_remarks(street, scenario), comparison_words(comparison)]
+    note("\n".join(lines if risk is None else [*lines, at_risk_words(comparison, risk)]))
 
 
 def plan(

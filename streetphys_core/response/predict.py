@@ -11,7 +11,7 @@ import torch
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.places.accuracy import band, error_shifts, shifted
+from streetphys_core.places.accuracy import Shift, band, error_shifts, shifted
 from streetphys_core.quantities import quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.network import Ensemble, one_thread
@@ -66,7 +66,7 @@ class Prediction:
         """
         if target not in self._cases:
             members, walks = self.members[target], []
-            for column, step in error_shifts(self.source):
+            for column, step in self._shifts:
                 if column in self.model.card.targets[target].used:
                     walks.append(self.held.copy())
                     at, steps = self.model.inputs.index(column), hold_through_gaps(np.r_[np.nan, step])[:, 0]
@@ -78,6 +78,10 @@ class Prediction:
                 cases = np.concatenate([cases, np.where(np.isnan(members), np.nan, moved)])
             self._cases[target] = cases
         return self._cases[target]
+
+    @cached_property
+    def _shifts(self) -> list[Shift]:
+        return error_shifts(self.source)
 
     def _edge(self, side: int) -> pd.DataFrame:
         edges = {
@@ -162,7 +166,10 @@ def numbers(walk: pd.DataFrame, column: str) -> Floats:
 
 def hold_through_gaps(values: Floats) -> Floats:
     """The body keeps responding during a gap, and the last known street is the best guess at what to."""
-    return np.asarray(pd.DataFrame(values).ffill().bfill())
+    columns = values.reshape(len(values), -1)
+    known = ~np.isnan(columns)
+    rows = np.where(known, np.arange(len(known))[:, None], known.argmax(axis=0))
+    return np.take_along_axis(columns, np.maximum.accumulate(rows), axis=0)
 
 
 def run_network(network: Ensemble, held: Floats) -> Floats:

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.places.accuracy import band, error_shifts, shifted, with_errors
+from streetphys_core.places.accuracy import Shift, band, error_shifts, shifted, with_errors
 from streetphys_core.quantities import INPUTS, SHARES, quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, first_values, input_values, numbers, predict
@@ -35,6 +36,40 @@ _OPENING_S = 60
 _CHANGE_COLUMNS = ("change", "change_low", "change_high", "unit")
 
 
+class _Ground:
+    """What holds of today's walk under any scenario, so that moving a slider need not work it out again."""
+
+    def __init__(self, walk: pd.DataFrame) -> None:
+        self.walk, self.metres = walk, row_metres(walk)
+        self.columns = {name for name in (*INPUTS, "distance") if has_values(walk, name)}
+        self._shifts: dict[int, list[Shift]] = {}
+        self._cases: dict[tuple[str, int], Floats] = {}
+        self._bases: dict[tuple[str, bytes], str] = {}
+
+    def cases(self, one: Outcome) -> Floats:
+        if (key := (one.column, one.error_points)) not in self._cases:
+            self._cases[key] = self.cases_on(self.walk, one)
+        return self._cases[key]
+
+    def cases_on(self, walk: pd.DataFrame, one: Outcome) -> Floats:
+        """An outcome of the street as `Prediction.cases` gives a target, under today's errors."""
+        if one.error_points not in self._shifts:
+            self._shifts[one.error_points] = error_shifts(self.walk, one.error_points)
+        rows = {name: numbers(walk, name) for name in one.inputs}
+        shifts = [(name, step) for name, step in self._shifts[one.error_points] if name in rows]
+        moved = [rows | {name: shifted(name, rows[name], step)} for name, step in shifts]
+        joined = {name: np.concatenate([each[name] for each in (rows, *moved)]) for name in rows}
+        return one.members(pd.DataFrame(joined)).reshape(-1, len(moved) + 1, len(walk)).swapaxes(0, 1)
+
+    def basis(self, one: Outcome, rows: Mask | None) -> str:
+        if (key := (one.name, b"" if rows is None else np.packbits(rows).tobytes())) not in self._bases:
+            self._bases[key] = one.basis(self.walk, rows)
+        return self._bases[key]
+
+
+_GROUNDS: WeakKeyDictionary[Prediction, _Ground] = WeakKeyDictionary()
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """A walk as it is and as a scenario would make it, each with its prediction."""
@@ -48,7 +83,7 @@ class Comparison:
     street: Street | pd.DataFrame
     at: datetime | None = None
     """The time for which shade is worked out; None for a midsummer afternoon."""
-    _known: dict[tuple[str, int], tuple[Floats, Floats]] = field(default_factory=dict, init=False, repr=False)
+    _after: dict[tuple[str, int], Floats] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def before(self) -> pd.DataFrame:
@@ -68,7 +103,7 @@ class Comparison:
             if one.name == "shade":
                 return has_map(self.street)
             needed = (*one.inputs, "distance") if one.total == "metres" else one.inputs
-            return all(has_values(self.walk, column) for column in needed)
+            return self._ground.columns.issuperset(needed)
 
         return {name: one for name, one in outcomes(self.model.card).items() if known(one)}
 
@@ -86,9 +121,9 @@ class Comparison:
         known = np.isfinite(before[0, 0] + after[0, 0]) & (True if rows is None else rows)
         if target not in self.outcomes or not known.any():
             return Change(one)
-        covered = row_metres(self.walk)[known]
+        covered = self._ground.metres[known]
         was, now = (one.figure(cases[..., known], covered) for cases in (before, after))
-        return Change.between(one, was, now, one.basis(self.walk, rows))
+        return Change.between(one, was, now, self._ground.basis(one, rows))
 
     def values(self, target: str) -> tuple[Floats, Floats]:
         """An outcome at each row, before and after, in the unit of its `column`."""
@@ -123,17 +158,15 @@ class Comparison:
             return self.today.cases(one.name), self.proposed.cases(one.name)
         if one.name == "shade":
             return self.shade(Scenario())[None, None], self.shade(self.scenario)[None, None]
-        if (key := (one.column, one.error_points)) not in self._known:
-            shifts = [shift for shift in error_shifts(self.walk, one.error_points) if shift[0] in one.inputs]
+        if (key := (one.column, one.error_points)) not in self._after:
+            self._after[key] = self._ground.cases_on(self.changed_walk, one)
+        return self._ground.cases(one), self._after[key]
 
-            def cases(walk: pd.DataFrame) -> Floats:
-                rows = {name: numbers(walk, name) for name in one.inputs}
-                moved = [rows | {name: shifted(name, rows[name], step)} for name, step in shifts]
-                joined = {name: np.concatenate([each[name] for each in (rows, *moved)]) for name in rows}
-                return one.members(pd.DataFrame(joined)).reshape(-1, len(moved) + 1, len(walk)).swapaxes(0, 1)
-
-            self._known[key] = cases(self.walk), cases(self.changed_walk)
-        return self._known[key]
+    @cached_property
+    def _ground(self) -> _Ground:
+        if self.today not in _GROUNDS:
+            _GROUNDS[self.today] = _Ground(self.walk)
+        return _GROUNDS[self.today]
 
     def carry_over(self, index: int) -> Mask:
         """The two minutes after an intervention's end, cut short where another one acts."""
@@ -318,7 +351,7 @@ def change_columns(change: Change) -> dict[str, object]:
 
 
 def outcome_table(comparison: Comparison) -> pd.DataFrame:
-    """A row for each outcome, on the scenario's own stretches, with the whole route's change beside it."""
+    """A row for each outcome, on the scenario's own stretches, with the whole route's figures beside it."""
     rows, card = [], comparison.model.card
     for name in comparison.outcomes:
         route = comparison.change(name)
@@ -327,6 +360,8 @@ def outcome_table(comparison: Comparison) -> pd.DataFrame:
             | change_columns(comparison.change(name, comparison.stretch_rows))
             | {
                 "stretch": comparison.stretch_words,
+                "route_before": route.before,
+                "route_after": route.after,
                 "route_change": route.change,
                 "route_change_low": route.low,
                 "route_change_high": route.high,
@@ -371,7 +406,9 @@ def comparison_table(comparison: Comparison) -> pd.DataFrame:
         if caveat := comparison.model.card.targets[target].caveat:
             columns[f"{target}_caveat"] = caveat
     if "pleasantness" not in comparison.model.targets:
-        columns["pleasantness_before"], columns["pleasantness_after"] = comparison.values("pleasantness")
+        columns |= dict(
+            comparison.along("pleasantness").filter(regex="before|after").add_prefix("pleasantness_")
+        )
     outside = (comparison.today.outside | comparison.proposed.outside).any(axis=1)
     return with_errors(comparison.walk).assign(
         **columns,

@@ -16,13 +16,14 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.places.accuracy import band
 from streetphys_core.places.pleasantness import SOURCES, pleasantness, pleasantness_draws
-from streetphys_core.quantities import quantity, to_decibels, to_energy
+from streetphys_core.quantities import TARGETS, quantity, to_decibels, to_energy
 from streetphys_core.walk import Mask, Source, source_of
 
 FROM_MAP = "estimated from the map"
 RATINGS = "people's ratings"
 STUDIES = "simulated from published studies"
 RECORDINGS = "your recordings"
+SIMULATION = "simulated walks"
 
 TOO_SMALL_PERCENT = 1.0
 """About a fifteenth of what published trials find between a main road and a park."""
@@ -69,7 +70,9 @@ class Outcome:
         meaning = quantity(self.name)
         if self.law is pleasantness:
             return "ISO scale, -1 to 1"
-        return meaning.unit or ("share, 0 to 1" if meaning.is_share else "as recorded")
+        if meaning.is_share:
+            return "share, 0 to 1"
+        return meaning.unit or ("ratio" if self.name in TARGETS else "as recorded")
 
     @property
     def error_points(self) -> int:
@@ -130,9 +133,14 @@ class Outcome:
         if self.column == "shade" and not self.is_target:
             return FROM_MAP
         found = source_of([walk if rows is None or not rows.any() else walk[rows]], self.inputs)
-        if self.rests_on:
-            return f"{self.rests_on}, on assumed inputs" if found == Source.ASSUMED else self.rests_on
-        return " and ".join(_SOURCE_WORDS.get(source, source.value) for source in Source if source in found)
+        if self.rests_on and found == Source.ASSUMED:
+            return f"{self.rests_on}, on assumed inputs"
+        if self.law is not None and Source.ASSUMED in found:
+            # Which sources are heard matters as much as the level, and an assumed one has no known error.
+            return f"{self.rests_on}, on partly assumed inputs"
+        return self.rests_on or " and ".join(
+            _SOURCE_WORDS.get(source, source.value) for source in Source if source in found
+        )
 
     def text(self, value: float, error: float = np.nan) -> str:
         """A figure with its unit, and with the digits that an error of this size leaves."""
@@ -141,9 +149,9 @@ class Outcome:
     def change_text(self, size: float, error: float = np.nan) -> str:
         return self._written([size], error, change=True)
 
-    def range_text(self, low: float, high: float, *, change: bool = False) -> str:
-        """Empty where there is no range."""
-        return self._written([low, high], (high - low) / 2, change=change) if high > low else ""
+    def range_text(self, low: float, high: float, *, change: bool = False, error: float = 0) -> str:
+        """Empty where there is no range. A larger `error` than its own leaves it fewer digits."""
+        return self._written([low, high], max((high - low) / 2, error), change=change) if high > low else ""
 
     def _written(self, numbers: list[float], error: float, *, change: bool) -> str:
         if not np.isfinite(numbers).all():
@@ -219,7 +227,7 @@ def _target(name: str, card: ModelCard) -> Outcome:
         scores = target.held_out.constant
         sd = scores.mae / scores.mae_normalised if scores.mae_normalised else 1.0
         least *= _SDS_IN_A_LEVEL * sd / 100
-    rests_on = STUDIES if card.simulated else RECORDINGS
+    rests_on = STUDIES if card.teacher == "law" else SIMULATION if card.simulated else RECORDINGS
     return Outcome(
         name, name, target.used, least, rests_on=rests_on, is_target=True, in_percent=target.change == "ratio"
     )
@@ -285,9 +293,9 @@ class Change:
 
     @property
     def unclear(self) -> bool:
-        """Whether its range holds zero, and is more than a point."""
+        """Whether its range spans zero, or it is expected to be nothing but may not be."""
         low, high = self._size_range
-        return bool(low < high and low <= _NOISE and high >= -_NOISE)
+        return bool((low < -_NOISE and high > _NOISE) or (low < high and abs(self.size) < _NOISE))
 
     @property
     def verdict(self) -> int:
@@ -304,7 +312,9 @@ class Change:
             return "no change"
         if not self._matters:
             return "too small to matter"
-        return quantity(self.target).when_higher if self.size > 0 else quantity(self.target).when_lower
+        words = quantity(self.target).when_higher if self.size > 0 else quantity(self.target).when_lower
+        # A count past a limit has a sure direction, but does not move if the street is far from that limit.
+        return f"probably {words}" if min(map(abs, self._size_range)) < _NOISE else words
 
     @property
     def text(self) -> str:
@@ -324,11 +334,11 @@ class Change:
 
     @property
     def before_range_text(self) -> str:
-        return self.outcome.range_text(*self.before_range)
+        return self.outcome.range_text(*self.before_range, error=self._level_error)
 
     @property
     def after_range_text(self) -> str:
-        return self.outcome.range_text(*self.after_range)
+        return self.outcome.range_text(*self.after_range, error=self._level_error)
 
     @property
     def _size_range(self) -> Range:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.cards import ModelCard
+from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
 from streetphys_core.places.completeness import thin_rows
@@ -20,9 +21,19 @@ from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.outcomes import TOO_SMALL_PERCENT, Change, Outcome, outcome
 from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
 from streetphys_core.street import Street
-from streetphys_core.walk import Mask, Source, Stretch, assumed_rows, metres, runs, source_of, with_share
+from streetphys_core.walk import (
+    Mask,
+    Source,
+    Stretch,
+    assumed_rows,
+    has_values,
+    metres,
+    runs,
+    source_of,
+    with_share,
+)
 
-_ROAD_AND_PARK = {"greenery": (0.02, 0.6), "spl": (72.0, 48.0), "traffic": (1.0, 0.1), "birdsong": (0.0, 0.5)}
+_ROAD_AND_PARK = {"greenery": (0.05, 0.5), "spl": (72.0, 50.0), "traffic": (1.0, 0.1), "birdsong": (0.0, 0.5)}
 _MARGINS_IN_CONTRAST = 8
 _WIDEST_MARGIN = 10.0
 _CONTRASTS: WeakKeyDictionary[ResponseModel, dict[str, Change]] = WeakKeyDictionary()
@@ -189,6 +200,36 @@ def rows_at_risk(comparison: Comparison, target: str, rule: RiskRule = USUAL_RUL
     """The rows of today's zones, and of what the scenario leaves of them or adds."""
     (before, after), along = _excesses(comparison, target, rule), metres(comparison.walk)
     return rule.zone_rows(before, along), rule.rows_left(before, after, along)
+
+
+def risk_columns(comparison: Comparison, target: str) -> dict[str, Mask]:
+    """`rows_at_risk` for a table, where a column of False must not stand for "not known"."""
+    walk, card = comparison.walk, comparison.model.card
+    one = outcome(target, card)
+    if not has_values(walk, "distance"):
+        raise InputError("A risk zone is a length of street, and this walk has no positions. Add them.")
+    if not one.better:
+        raise InputError(f"Neither more nor less {target} is known to be worse. Choose another outcome.")
+    before, after = rows_at_risk(comparison, target)
+    if target not in comparison.outcomes or not risk_is_known(walk, card, target, before.sum()):
+        raise InputError(
+            f"Too little is known of this street to find risk zones by {target}. "
+            "Give a map that covers it with --osm."
+        )
+    return {"at_risk_before": before, "at_risk_after": after}
+
+
+def at_risk_words(comparison: Comparison, target: str) -> str:
+    """Where `rows_at_risk` lie, such as "Risk zones, with sound level above 65 dB: 217–827 m before; ..."."""
+    one = outcome(target, comparison.model.card)
+    limit = limit_of(USUAL_RULE, comparison.model, target, comparison.today)
+    meaning, along = quantity(one.column), outcome(one.column, comparison.model.card)
+    before, after = (
+        ", ".join(str(Stretch.of_rows(comparison.walk, *span)) for span in runs(rows)) or "none"
+        for rows in rows_at_risk(comparison, target)
+    )
+    past = f"{meaning.label.lower()} {'below' if meaning.better > 0 else 'above'} {along.text(limit)}"
+    return f"Risk zones, with {past}: {before} before; {after} after."
 
 
 def seconds_at_risk(comparison: Comparison, target: str, rule: RiskRule = USUAL_RULE) -> tuple[int, int]:

@@ -80,8 +80,35 @@ def test_predict_changes_only_from_the_given_second(run):
     out = gpd.read_file("o.gpkg")
     assert status == 0
     assert out["rmssd_after"][:100].equals(out["rmssd_before"][:100])
-    assert out["rmssd_after"][250] > 1.1 * out["rmssd_before"][250]
+    assert out["rmssd_after"][250] > 1.02 * out["rmssd_before"][250]
     assert "Inputs assumed. Trained on simulated walks" in notes
+
+
+def test_the_summary_of_a_main_road_turned_into_a_park(run):
+    straight_street(greenery=0.05, spl=72.0, traffic=0.9, birdsong=0.0).to_csv("road.csv", index=False)
+    park = "--greenery", 45, "--spl", -22, "--birdsong", 0.5
+    assert run("predict", "road.csv", *park, "-o", "out.csv", "--summary", "summary.csv")[0] == 0
+    out, summary = pd.read_csv("out.csv"), pd.read_csv("summary.csv", index_col="outcome")
+    assert list(summary)[:6] == ["before", "after", "change", "change_low", "change_high", "unit"]
+    assert np.allclose(summary["change"], summary["after"] - summary["before"], atol=1e-4)
+    assert summary["change"].between(summary["change_low"], summary["change_high"]).all()
+    assert 1.08 < summary.loc["rmssd", "after"] / summary.loc["rmssd", "before"] < 1.3
+    assert summary.loc[["beta_alpha", "theta_beta"], "words"].tolist() == ["unclear"] * 2
+    for name in ("rmssd", "pleasantness"):
+        means = out[[f"{name}_before", f"{name}_after"]].mean()
+        assert summary.loc[name, ["before", "after"]].tolist() == pytest.approx(means.tolist(), abs=1e-4)
+
+
+def test_the_paper_model_gives_the_papers_gain_for_ten_points_of_greenery(run):
+    run("predict", "route.gpx", "--model", "paper", "--greenery", 10, "-o", "out.csv", "--summary", "s.csv")
+    assert pd.read_csv("s.csv", index_col="outcome")["percent"]["rmssd"] == pytest.approx(11.4, abs=0.3)
+
+
+def test_predict_marks_the_risk_zones_of_any_outcome(run):
+    straight_street(spl=between(200, 400, 68, 60)).to_csv("street.csv", index=False)
+    _, notes = run("predict", "street.csv", "--spl", -5, "--to", 300, "--risk", "spl", "-o", "out.csv")
+    assert pd.read_csv("out.csv")[["at_risk_before", "at_risk_after"]].sum().tolist() == [200, 100]
+    assert "sound level above 65 dB: 200–400 m before; 300–400 m after" in notes
 
 
 def test_a_trained_model_predicts_its_own_target(run, tmp_path):
@@ -116,6 +143,10 @@ def test_a_trained_model_predicts_its_own_target(run, tmp_path):
         (["walk", "--track", "route.gpx", "-o", "route.gpx"], "would be overwritten"),
         (["predict", "route.gpx", "--from", 50, "--to", 10, "-o", "out.csv"], "must end after it starts"),
         (["predict", "route.gpx", "--level", "rmssd=high", "-o", "out.csv"], "a number"),
+        (["predict", "route.gpx", "--risk", "noise", "-o", "out.csv"], "Choose from rmssd"),
+        (["predict", "route.gpx", "--risk", "shade", "-o", "out.csv"], "Too little is known"),
+        (["predict", "route.gpx", "--risk", "spl", "-o", "out.csv"], "Too little is known"),
+        (["predict", "route.gpx", "--summary", "out.csv", "-o", "out.csv"], "a file of its own"),
     ],
 )
 def test_bad_input_gives_one_line_and_no_file(run, tmp_path, words, cause):

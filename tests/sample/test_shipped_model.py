@@ -21,11 +21,6 @@ MOVES = [{"greenery": 0.05}, {"greenery": 0.3}, {"spl": -3}, {"spl": -15}, {"gre
 
 
 @pytest.fixture(scope="module")
-def paper():
-    return load_model("paper")
-
-
-@pytest.fixture(scope="module")
 def walk():
     return sample_walk()
 

@@ -166,13 +166,13 @@ def test_a_cost_row_names_all_its_streets_unless_the_user_named_it(mapped):
         assert cost_table(mapped, scenario, DEFAULT_CATALOGUE)["place"].tolist() == [named]
 
 
-def test_with_no_map_nothing_is_said_to_be_known(bare, model):
-    plan = plan_budget(bare, model, Brief(50_000, step_m=100))
-    assert plans.unknown_ground_words(plan, bare.walk, model.card).startswith("All of this plan")
+def test_with_no_map_nothing_is_said_to_be_known(bare, paper):
+    plan = plan_budget(bare, paper, Brief(50_000, step_m=100))
+    assert plans.unknown_ground_words(plan, bare.walk, paper.card).startswith("All of this plan")
     assert "In risk zones: not known" in plans.plan_tiles(plan, cost_table(bare, TREES, DEFAULT_CATALOGUE))
-    options = options_table(bare, {"Trees": TREES}, model, DEFAULT_CATALOGUE, "rmssd")
+    options = options_table(bare, {"Trees": TREES}, paper, DEFAULT_CATALOGUE, "rmssd")
     assert plans.tidy_options(options)["Time in risk zones"].tolist() == ["not known"]
-    assert set(looks_change(compare(bare, TREES, model))["label"]) == {"Rough estimate from assumed views"}
+    assert set(looks_change(compare(bare, TREES, paper))["label"]) == {"Rough estimate from assumed views"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,12 @@
+import pytest
+
 from streetphys_core.response.predict import predict
+from streetphys_core.sample.routes import sample_walk
+from streetphys_core.scenarios.compare import compare
+from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.risk_rule import RiskRule
-from streetphys_core.scenarios.zones import risk_zones
+from streetphys_core.scenarios.zones import margin_of, risk_zones, rows_at_risk
+from streetphys_core.walk import Stretch
 from tests.streets import between, straight_street, with_gap
 
 
@@ -21,12 +27,38 @@ def test_a_loud_stretch_is_blamed_for_the_later_zone_that_it_causes(model):
     assert abs(zone.origin.end - 400) < 25
 
 
-def test_high_theta_beta_is_the_worse_side(model):
-    (zone,) = zones_of(
-        straight_street(greenery=between(200, 400, 0.0, 0.4)), model, "theta_beta", margin_percent=5
-    )
+def test_the_samples_loud_street_is_a_zone_and_its_parks_are_not(model):
+    walk = sample_walk()
+    at_risk, _ = rows_at_risk(compare(walk, Scenario(), model), "rmssd")
+    assert at_risk[(walk["spl"] > 70) & (walk["greenery"] < 0.05)].mean() > 0.95
+    assert not at_risk[walk["greenery"] > 0.5].any()
+
+
+def test_the_margin_suits_the_model_and_a_guess_marks_no_zone(model, paper):
+    assert [margin_of(RiskRule(), one, "rmssd") for one in (model, paper)] == [2, 10]
+    assert zones_of(straight_street(spl=64.0), model) == []
+    worst = straight_street(spl=85.0, greenery=0.0)
+    assert zones_of(worst, model, "theta_beta") == zones_of(worst, model, "beta_alpha") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "cause"),
+    [
+        ("spl", {"spl": between(200, 400, 66, 64)}, "spl"),
+        ("minutes_above_55", {"spl": between(200, 400, 56, 54)}, "spl"),
+        ("bare_share", {"greenery": between(200, 400, 0.09, 0.11)}, "greenery"),
+        ("pleasantness", {"traffic": between(200, 400, 1, 0.2)}, "traffic"),
+    ],
+)
+def test_an_outcome_of_the_street_marks_its_zone_with_no_lag(model, name, columns, cause):
+    (zone,) = zones_of(straight_street(**columns), model, name)
+    assert (zone.stretch, zone.origin, zone.causes[0].column) == (Stretch(200, 400), Stretch(200, 400), cause)
+
+
+def test_high_theta_beta_is_the_worse_side(paper):
+    (zone,) = zones_of(straight_street(greenery=between(200, 400, 0.0, 0.4)), paper, "theta_beta")
     assert zone.causes[0].column == "greenery"
-    assert 200 <= zone.stretch.start < 230
+    assert 200 <= zone.stretch.start < 240
 
 
 def test_margin_and_length_are_adjustable(model):

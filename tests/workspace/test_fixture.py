@@ -12,9 +12,17 @@ import pytest
 from streetphys_core.scenarios.changed import changed_walk
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import Measure
+from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.workspace.archive import import_workspace
 from streetphys_core.workspace.jobs import tidy
-from streetphys_core.workspace.kinds import SavedCatalogue, SavedDraft, SavedRoute, SavedScenario
+from streetphys_core.workspace.kinds import (
+    SavedCatalogue,
+    SavedDraft,
+    SavedRoute,
+    SavedScenario,
+    Settings,
+    remember,
+)
 from streetphys_core.workspace.migrations import FORMAT
 from streetphys_core.workspace.routes import saved_street
 from streetphys_core.workspace.store import Workspace
@@ -64,6 +72,15 @@ def test_a_plan_of_the_first_format_dates_its_figures_once(tmp_path):
     again = workspace.save(saved, route.id)
     assert json.loads(workspace.path(SavedScenario, route.id, saved.id).read_text())["format"] == FORMAT
     assert workspace.all(SavedScenario, route.id) == [again]
+
+
+def test_the_first_formats_default_margin_follows_the_model_and_a_chosen_length_stays(tmp_path):
+    workspace = Workspace(shutil.copytree(FIXTURES[0], tmp_path / "copy"))
+    path = workspace.path(Settings)
+    path.write_text(path.read_text().replace('"margin_percent": 15.0', '"margin_percent": 10.0'))
+    assert workspace.load(Settings).risk == RiskRule(None, 60)
+    remember(workspace, risk=RiskRule(10, 60))
+    assert workspace.load(Settings).risk == RiskRule(10, 60)
 
 
 def test_a_measure_that_was_renamed_in_the_first_format_still_prices_earlier_plans(workspace):
