@@ -1,25 +1,38 @@
-"""How well training recovers planted laws on a route that it has not seen.
+"""How well a trained network recovers planted laws on routes that it has not seen.
 
-python benchmarks/recovery.py [--seeds 2000 2010] [--laws delayed curved] [--walks 32]
+python -m benchmarks.recovery [--seeds 2000 2010] [--laws delayed fast] [--walks 32]
+python -m benchmarks.recovery --curves [--seeds 2000 2010] [--walks 3 8 32] [--decoys 10] [--gates mi none]
 """
 
 import argparse
 import time
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from benchmarks.curved import (
+    MOVES,
+    ROUTES,
+    SECONDS,
+    SMALL,
+    TOLERANCE,
+    curved_study,
+    judge,
+    make_route,
+    moved,
+    slow,
+    summary,
+)
 from streetphys_core.places.accuracy import band
-from streetphys_core.quantities import SHARES
+from streetphys_core.response.options import make_options
 from streetphys_core.response.predict import predict
 from streetphys_core.response.train import train_model
-from streetphys_core.walk import with_share
 
-SECONDS, ROUTES, WALKS = 600, 8, 32
+WALKS = 32
 LEVEL_SPREAD, SLOW_NOISE, FAST_NOISE = 0.35, 0.12, 0.03
-TOLERANCE, NO_EFFECT_LIMIT = 0.30, 0.015
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,6 @@ class Law:
     """The standard deviation of walkers' sensitivity, half of its variance shared by all inputs."""
 
 
-MOVES = {"greenery": 0.10, "spl": -5.0, "birdsong": 0.5}
 LAWS = {
     "building-up": Law({"greenery": Effect(0.06, 0, 35), "spl": Effect(0.06, 0, 35)}),
     "delayed": Law({"greenery": Effect(0.10, 33), "birdsong": Effect(0.08, 33)}, noise_s=30),
@@ -54,35 +66,6 @@ LAWS = {
     "uneven": Law({"greenery": Effect(0.10, 20, 20), "spl": Effect(0.08, 20, 20)}, spread=0.5),
     "strong-uneven": Law({"greenery": Effect(0.30, 20, 20), "spl": Effect(0.25, 20, 20)}, spread=0.25),
 }
-
-
-def slow(rng: np.random.Generator, time_scale_s: float) -> np.ndarray:
-    """Unit-variance noise that forgets over `time_scale_s`."""
-    keep = np.exp(-1 / time_scale_s)
-    shocks = rng.normal(size=SECONDS) * np.sqrt(1 - keep**2)
-    shocks[0] = rng.normal()
-    return lfilter([1], [1, -keep], shocks)
-
-
-def make_route(rng: np.random.Generator) -> pd.DataFrame:
-    """All inputs follow one hidden leafiness, so greenery and sound level correlate at about -0.5."""
-    leafy = 0.5 * rng.normal() + 0.87 * slow(rng, 80)
-
-    def factor(loading: float) -> np.ndarray:
-        return loading * leafy + np.sqrt(1 - loading**2) * slow(rng, 40)
-
-    view = np.exp([0.7 * factor(0.7), 0.3 * factor(0), 0.3 * factor(-0.4), 0.5 * factor(-0.6)])
-    spl = factor(-0.7)
-    return pd.DataFrame(
-        {
-            "t": np.arange(SECONDS),
-            **dict(zip(SHARES, view / (view.sum(axis=0) + 0.3), strict=True)),
-            "spl": 62 + 6 * spl,
-            "traffic": (0.5 + 0.25 * spl + 0.2 * factor(0)).clip(0, 1),
-            "birdsong": (0.25 + 0.3 * factor(0.6)).clip(0, 1),
-            "talk": (0.2 + 0.2 * factor(0)).clip(0, 1),
-        }
-    )
 
 
 def true_change(walk: pd.DataFrame, law: Law) -> np.ndarray:
@@ -124,13 +107,6 @@ def make_study(law: Law, seed: int, walkers: int = WALKS) -> tuple[list[pd.DataF
     return walks, unseen
 
 
-def moved(walk: pd.DataFrame, slider: str) -> pd.DataFrame:
-    values = walk[slider] + MOVES[slider]
-    if slider == "greenery":
-        return with_share(walk, slider, values)
-    return walk.assign(**{slider: values.clip(0, 1) if slider == "birdsong" else values})
-
-
 def recover(law: Law, seed: int, walkers: int = WALKS) -> pd.DataFrame:
     """For each slider, its true and its predicted effect on the unseen route's mean, as shares."""
     walks, route = make_study(law, seed, walkers)
@@ -143,43 +119,74 @@ def recover(law: Law, seed: int, walkers: int = WALKS) -> pd.DataFrame:
         true = np.exp(true_change(after, law)).mean() / np.exp(true_change(route, law)).mean() - 1
         members = predict(after, model).members["rmssd"].mean(axis=1) / before - 1
         found = members.mean()
-        met = abs(found - true) < (TOLERANCE * abs(true) if true else NO_EFFECT_LIMIT)
+        met = abs(found - true) < (TOLERANCE * abs(true) if true else SMALL)
         low, high = band(members)
         rows.append((slider, true, found, met, low <= true <= high, needless))
     return pd.DataFrame(rows, columns=["slider", "true", "found", "met", "in_band", "needless"])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs=2, type=int, default=(2000, 2010), metavar=("FIRST", "STOP"))
-    parser.add_argument("--laws", nargs="+", choices=LAWS, default=list(LAWS))
-    parser.add_argument("--walks", type=int, default=WALKS)
-    options = parser.parse_args()
-    start = time.perf_counter()
+def recover_curves(seed: int, walkers: int, decoys: int, gate: str) -> pd.DataFrame:
+    """`judge` of a network, with the R² of its mean against the law along each street."""
+    study = curved_study(seed, walkers=walkers, decoys=decoys, forms="second")
+    model = train_model(study.walks, targets=["rmssd"], inputs=study.factors, options=make_options(gate=gate))
+    law = np.concatenate([study.law(street) for street in study.streets])
+    found = np.log(np.concatenate([predict(street, model).mean["rmssd"] for street in study.streets]))
+    table = judge(study, lambda street: predict(street, model).members["rmssd"])
+    return table.assign(r2=1 - np.var(found - law) / np.var(law))
+
+
+def report_curves(seeds: range, walkers: int, decoys: int, gate: str) -> None:
+    table = pd.concat(recover_curves(seed, walkers, decoys, gate) for seed in seeds)
+    error = (table["found"] - table["true"]).abs().mean()
+    print(f"{walkers} walkers, {decoys} decoys, gate {gate}. {summary(table)}")
+    print(
+        f"The band holds {table['in_band'].mean():.0%} of all. Mean error {100 * error:.2f} points; "
+        f"R² against the law {table['r2'].mean():.3f}."
+    )
+
+
+def report_laws(seeds: range, walkers: int, laws: list[str]) -> None:
     # Each law gets its own routes and noise, so that the laws are separate tries.
-    runs = [
-        recover(LAWS[name], 100 * seed + list(LAWS).index(name), options.walks).assign(law=name)
-        for name in options.laws
-        for seed in range(*options.seeds)
-    ]
-    table = pd.concat(runs, ignore_index=True)
+    table = pd.concat(
+        recover(LAWS[name], 100 * seed + list(LAWS).index(name), walkers).assign(law=name)
+        for name, seed in product(laws, seeds)
+    ).reset_index(drop=True)
     table[["true", "found"]] *= 100
     table["error"] = (table["found"] - table["true"]).abs()
-    summary = table.groupby(["law", "slider"], sort=False).agg(
+    by_law = table.groupby(["law", "slider"], sort=False).agg(
         true=("true", "mean"),
         found=("found", "mean"),
         worst_error=("error", "max"),
         met=("met", "sum"),
         in_band=("in_band", "sum"),
     )
-    print(summary.round(1).to_string())
+    print(by_law.round(1).to_string())
     real, null = table[table["true"] != 0], table[table["true"] == 0]
     print(f"Effects within {TOLERANCE:.0%}: {real['met'].sum()} of {len(real)}")
     print(f"Effects inside the band: {real['in_band'].sum()} of {len(real)}")
-    print(f"Factors with no effect under {NO_EFFECT_LIMIT:.1%}: {null['met'].sum()} of {len(null)}")
+    print(f"Factors with no effect under {SMALL:.1%}: {null['met'].sum()} of {len(null)}")
     inputs = table.query("slider == 'spl'").groupby("law", sort=False)["needless"].sum()
     print(f"Inputs chosen that have no effect: {inputs.to_dict()}")
-    print(f"{(time.perf_counter() - start) / len(runs):.1f} s a study")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", nargs=2, type=int, default=(2000, 2010), metavar=("FIRST", "STOP"))
+    parser.add_argument("--laws", nargs="+", choices=LAWS, default=list(LAWS))
+    parser.add_argument("--walks", nargs="+", type=int, default=[WALKS])
+    parser.add_argument("--curves", action="store_true", help="the laws of curved.py, street by street")
+    parser.add_argument("--decoys", type=int, default=0)
+    parser.add_argument("--gates", nargs="+", default=["mi"])
+    options = parser.parse_args()
+    seeds = range(*options.seeds)
+    for walkers, gate in product(options.walks, options.gates if options.curves else ["mi"]):
+        start = time.process_time()
+        if options.curves:
+            report_curves(seeds, walkers, options.decoys, gate)
+        else:
+            report_laws(seeds, walkers, options.laws)
+        studies = len(seeds) * (1 if options.curves else len(options.laws))
+        print(f"{(time.process_time() - start) / studies:.1f} CPU s a study")
 
 
 if __name__ == "__main__":

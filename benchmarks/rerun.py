@@ -1,9 +1,10 @@
-"""Time a re-run of the shipped model against paper A's loop of one window a second.
+"""Time a re-run of the shipped model, and of a trained one, against paper A's loop of one window a second.
 
-python benchmarks/rerun.py
+python -m benchmarks.rerun
 """
 
 import statistics
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -13,15 +14,17 @@ import pandas as pd
 import torch
 from torch import nn
 
+from benchmarks.curved import curved_study
 from streetphys_core.response.model import ResponseModel, load_model
 from streetphys_core.response.network import one_thread
 from streetphys_core.response.predict import predict
+from streetphys_core.response.train import train_model
 
 ROUTE_S = 765
 LONGER_S = (3600, 3 * 3600)
 # Table 1. The paper's five factors and the target's own past make six channels.
 WINDOW_S, HIDDEN, CHANNELS = 128, 128, 6
-WANTED_SPEED_UP = 50
+WANTED_SPEED_UP = 100
 
 
 class PaperNetwork(nn.Module):
@@ -52,22 +55,22 @@ def changing_street(model: ResponseModel, seconds: int) -> pd.DataFrame:
 
 
 def median_ms(job: Callable[[], object], repeat: int) -> float:
-    return 1000 * statistics.median(timeit.repeat(job, number=1, repeat=repeat))
+    return 1000 * statistics.median(timeit.repeat(job, timer=time.process_time, number=1, repeat=repeat))
 
 
 def main() -> None:
-    model = load_model()
-    loop = partial(paper_loop, [PaperNetwork() for _ in model.targets])
     with one_thread():
-        paper_ms = median_ms(loop, 3)
-    paper_ms = min(paper_ms, median_ms(loop, 3))
-    print(f"Paper's loop, {ROUTE_S} s, the faster of one thread and all: {paper_ms:,.0f} ms")
-    ours_ms = {}
-    for seconds in (ROUTE_S, *LONGER_S):
-        ours_ms[seconds] = median_ms(partial(predict, changing_street(model, seconds), model), 21)
-        row_us = 1000 * ours_ms[seconds] / seconds
-        print(f"predict, {seconds:,} s: {ours_ms[seconds]:.1f} ms, {row_us:.1f} µs a row")
-    print(f"Speed-up: {paper_ms / ours_ms[ROUTE_S]:.0f} times (wanted: {WANTED_SPEED_UP})")
+        paper_ms = median_ms(partial(paper_loop, [PaperNetwork()]), 3)
+    print(f"Paper's loop, {ROUTE_S} s: {paper_ms:,.0f} CPU ms a target")
+    for model in (load_model(), train_model(curved_study(0, walkers=8).walks, targets=["rmssd"])):
+        print(f"{model.card.name}, {len(model.targets)} targets")
+        ours_ms = {}
+        for seconds in (ROUTE_S, *LONGER_S):
+            ours_ms[seconds] = median_ms(partial(predict, changing_street(model, seconds), model), 21)
+            row_us = 1000 * ours_ms[seconds] / seconds
+            print(f"  predict, {seconds:,} s: {ours_ms[seconds]:.1f} CPU ms, {row_us:.1f} µs a row")
+        speed_up = paper_ms * len(model.targets) / ours_ms[ROUTE_S]
+        print(f"  Speed-up: {speed_up:.0f} times (wanted: {WANTED_SPEED_UP})")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ CARD_FORMAT = 2
 Mode = Literal["response", "forecast"]
 SplitKind = Literal["walker and route", "walker", "route", "walk", "time", "paper"]
 
+NOT_ABOVE_CONSTANT = "Not shown to beat a constant on held-out walks"
 R2_MEANING = {
     "response": "R² is the share of the variation about each held-out walker's own mean that is explained.",
     "forecast": "R² is the share of the variation about the mean of all held-out seconds that is explained.",

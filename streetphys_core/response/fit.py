@@ -41,7 +41,8 @@ from streetphys_core.response.teach import Lesson, Taught, Teacher, teach
 MOST_SAMPLES = 5000
 NEIGHBOURS = 3
 
-MEMBERS = 12
+# Twelve would make the band hold the truth 0.6 points more often, and a prediction take half as long again.
+MEMBERS = 8
 STEPS, TRIAL_STEPS = 40, 15
 
 PROGRESS_EVERY_STEPS = 10

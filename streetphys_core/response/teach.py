@@ -43,6 +43,9 @@ CURVE_RATE, GATING_RATE = 0.7, 0.2
 # As multiples of `learning_rate`. A change to a free weight compounds along the chain and over the units.
 PACE_SPEED, FREE_SPEED = 40, 0.05
 CHECKS = 5
+# A later step is kept unless its loss is this many times the lowest, which chance does not explain.
+SETBACK = 1.2
+CURVES_SHARE = 0.25
 NEGLIGIBLE = 1e-9
 
 
@@ -229,10 +232,9 @@ class _School:
                 every @ heights.flatten(0, 1) + products.sum(0) + level - wanted, self.options
             ).mean()
 
-        for _ in self._descend(
-            loss, steps, [(CURVE_RATE, [heights, carried]), (GATING_RATE, [gating, level])]
-        ):
-            pass
+        groups = [(CURVE_RATE, [heights, carried]), (GATING_RATE, [gating, level])]
+        for done in self._descend(loss, steps, groups):
+            self.follower.reached(CURVES_SHARE * done, self.step, STEADY_WEIGHT * loss().item())
 
         with torch.no_grad():
             feed = torch.unflatten(network.feed, 3, (-1, PIECES))
@@ -244,7 +246,7 @@ class _School:
             network.bias[:, CANDIDATE, -1] += level
 
     def learn_through_time(self, walks: Tensor, answers: Tensor, steps: int, rng: np.random.Generator) -> int:
-        """Learn every weight, keep the step that does best on the last few `walks`, and return its number.
+        """Learn every weight, and return the number of the step that is kept. The last few `walks` judge it.
 
         Opening a cell's input gate as far as its forget gate closes changes its pace and not its steady
         state, so such a change can be learnt much faster than any other.
@@ -288,9 +290,9 @@ class _School:
                 )
             if not np.isfinite(seen + unseen):  # Too high a learning rate.
                 break
-            if unseen < best:
-                best, kept, state = unseen, self.step, copy.deepcopy(weights)
-            self.follower.reached(done, self.step, seen, unseen)
+            if unseen <= SETBACK * (best := min(best, unseen)):
+                kept, state = self.step, copy.deepcopy(weights)
+            self.follower.reached(CURVES_SHARE + (1 - CURVES_SHARE) * done, self.step, seen, unseen)
         network.load_state_dict(state)
         return kept
 

@@ -11,7 +11,7 @@ import torch
 from streetphys_core.analysis.blocks import walker_ids
 from streetphys_core.analysis.routes import route_ids
 from streetphys_core.analysis.timeline import additive, kind_of_change
-from streetphys_core.cards import DataCard, InputCard, ModelCard, TargetCard
+from streetphys_core.cards import NOT_ABOVE_CONSTANT, DataCard, InputCard, ModelCard, TargetCard
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import INPUTS, quantity
@@ -63,7 +63,6 @@ MOST_MISFIT = 0.15
 
 NO_EFFECT = "No input had a detectable effect"
 NOT_LEARNT = "The network did not learn all of the fitted effects, so raise gate_floor"
-NOT_ABOVE_CONSTANT = "Not shown to beat a constant on held-out walks"
 NOT_ABOVE_PERSISTENCE = "Not shown to beat repeating the last value"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from streetphys_core.cards import ModelCard
+from streetphys_core.cards import NOT_ABOVE_CONSTANT, ModelCard
 from streetphys_core.quantities import quantity
 from streetphys_core.views.figures import Figure, Panel, line, stacked, titled_axis, value_axis
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, RISK, SOUND, format_value, title
@@ -65,15 +65,16 @@ def tidy_scores(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdicts(card: ModelCard) -> list[str]:
-    """For each target, whether the model beats the constant."""
-    return [
-        f"{title(name)}: {'beats' if target.beats_constant else 'is not shown to beat'} the constant "
-        f"on held-out walks (split by {target.held_out.split})."
-        + " More held-out walks might settle it."
-        * (not target.beats_constant and target.held_out.model.mae < target.held_out.constant.mae)
-        + f" {target.caveat}." * bool(target.caveat and target.beats_constant)
-        for name, target in card.targets.items()
-    ]
+    """For each target, whether the model beats the constant, and its other caveats."""
+    lines = []
+    for name, target in card.targets.items():
+        scores, beats = target.held_out, "beats" if target.beats_constant else "is not shown to beat"
+        said = [f"{title(name)}: {beats} the constant on held-out walks (split by {scores.split})"]
+        if target.used and not target.beats_constant and scores.model.mae < scores.constant.mae:
+            said.append("More held-out walks might settle it")
+        said += [caveat for caveat in target.caveat.split(". ") if caveat not in ("", NOT_ABOVE_CONSTANT)]
+        lines.append(". ".join(said) + ".")
+    return lines
 
 
 def how_it_works(card: ModelCard) -> str:
@@ -93,7 +94,8 @@ def how_it_works(card: ModelCard) -> str:
         task = "predict from the street alone, following the law that its simulated walks come from"
     else:
         task = "predict from the street alone, following smooth curves and lags that were fitted to the walks"
-    return f"An LSTM with {gate}, trained by {steps} steps of gradient descent to {task}."
+    kind = "An LSTM" if card.mode == "forecast" else "An ensemble of small LSTMs"
+    return f"{kind} with {gate}, trained by {steps} steps of gradient descent to {task}."
 
 
 def input_table(card: ModelCard) -> pd.DataFrame:
