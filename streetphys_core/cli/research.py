@@ -92,7 +92,7 @@ def train(
 
     from streetphys_core.response.model import save_model
     from streetphys_core.response.train import train_model
-    from streetphys_core.views.models import score_table, tidy_scores, verdicts
+    from streetphys_core.views.models import how_it_works, score_table, tidy_scores, verdicts
 
     with _progress() as progress:
         model = train_model(
@@ -107,7 +107,7 @@ def train(
     note(
         "\n".join(
             [
-                f"{model.card.label}.",
+                f"{model.card.label}. {how_it_works(model.card)}",
                 tidy_scores(score_table(model.card)).to_string(index=False),
                 *verdicts(model.card),
             ]

@@ -42,6 +42,8 @@ STEADY_STEPS_PER_STEP, LEAST_STEADY_STEPS = 3, 150
 CURVE_RATE, GATING_RATE = 0.7, 0.2
 # As multiples of `learning_rate`. A change to a free weight compounds along the chain and over the units.
 PACE_SPEED, FREE_SPEED = 40, 0.05
+# A shorter lesson goes slower, as it has no time to recover from an overshoot.
+FULL_SPEED_STEPS = 100
 CHECKS = 5
 # A later step is kept unless its loss is this many times the lowest, which chance does not explain.
 SETBACK = 1.2
@@ -276,7 +278,7 @@ class _School:
             steady = error(weights, self.streets[rows, None], self.answers[rows, None])
             return error(weights, walks[batch], answers[batch]) + STEADY_WEIGHT * steady
 
-        rate, best = self.options.learning_rate, np.inf
+        rate, best = self.options.learning_rate * min(steps / FULL_SPEED_STEPS, 1), np.inf
         free: list[Tensor] = list(network.parameters())
         for done in self._descend(
             loss, steps, [(PACE_SPEED * rate, [pace, pace_bias]), (FREE_SPEED * rate, free)]

@@ -70,7 +70,8 @@ def verdicts(card: ModelCard) -> list[str]:
     for name, target in card.targets.items():
         scores, beats = target.held_out, "beats" if target.beats_constant else "is not shown to beat"
         said = [f"{title(name)}: {beats} the constant on held-out walks (split by {scores.split})"]
-        if target.used and not target.beats_constant and scores.model.mae < scores.constant.mae:
+        promising = target.used and scores.model.mae < scores.constant.mae and card.teacher != "law"
+        if promising and not target.beats_constant:
             said.append("More held-out walks might settle it")
         said += [caveat for caveat in target.caveat.split(". ") if caveat not in ("", NOT_ABOVE_CONSTANT)]
         lines.append(". ".join(said) + ".")
@@ -149,9 +150,8 @@ def loss_figure(reports: Sequence[Mapping[str, Any]]) -> Figure | None:
         traces.append(
             line(known["step"], known[f"{side}_loss"], f"{label}: {side}", colour) | {"mode": "lines+markers"}
         )
-    figure = stacked(
-        [Panel(traces, titled_axis("loss"))], Stretch(0, max(steps["step"].max(), 1)), height_px=200
-    )
+    axis = titled_axis("loss") | {"type": "log", "exponentformat": "none"}
+    figure = stacked([Panel(traces, axis)], Stretch(0, max(steps["step"].max(), 1)), height_px=200)
     figure["layout"]["xaxis"] |= {"ticksuffix": "", "tickprefix": "step "}
     return figure
 
