@@ -97,8 +97,13 @@ def lack_words(points: pd.DataFrame, extract: Extract | None, *, of: str = "this
 
 def thin_rows(walk: pd.DataFrame) -> Mask:
     """The rows of a filled walk where a map gave the sounds but could not give the view."""
+    unseen = np.ones(len(walk), dtype=bool)
+    for name in SHARES:
+        unseen &= assumed_rows(walk, name)
+        if not unseen.any():  # The usual case, and it is asked at every slider move.
+            return unseen
     heard = [sources(walk, name) == Source.ESTIMATED for name in SOUND_TYPES if name in walk]
-    return np.asarray(np.all([assumed_rows(walk, name) for name in SHARES], axis=0) & np.any(heard, axis=0))
+    return np.asarray(unseen & np.any(heard, axis=0))
 
 
 @lru_cache(maxsize=2)

@@ -4,6 +4,7 @@ An outcome is a model's target, how pleasant the street sounds, or a figure of t
 targets are worked out here from plain rows of inputs, with no network.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -154,7 +155,7 @@ class Outcome:
         return self._written([low, high], max((high - low) / 2, error), change=change) if high > low else ""
 
     def _written(self, numbers: list[float], error: float, *, change: bool) -> str:
-        if not np.isfinite(numbers).all():
+        if not all(map(math.isfinite, numbers)):
             return "–"
         meaning = quantity(self.name)
         if change and self.in_percent:
@@ -169,7 +170,7 @@ class Outcome:
         if change and meaning.by_energy and round(numbers[0], 1) % 1:
             finest = 1  # A change in level is known better than the level.
         # The last digit is worth between a thirtieth and a third of the error.
-        allowed = max(-int(np.floor(np.log10(times * error / 3))), -1) if error > 0 else finest
+        allowed = max(-math.floor(math.log10(times * error / 3)), -1) if error > 0 else finest
         digits, sign = min(allowed, finest), "+" if change else ""
         rounded = (round(times * number, digits) for number in numbers)
         texts = (f"{one:{sign},.{max(digits, 0)}f}" if one else f"{0:.{max(digits, 0)}f}" for one in rounded)

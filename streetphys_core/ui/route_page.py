@@ -33,8 +33,8 @@ from streetphys_core.workspace.store import Workspace
 
 _DUAL, _DUAL_TARGETS = "EEG + HRV", ("rmssd", "beta_alpha")
 _COLUMN = "column:"
-_MAP_PX = 368
-_CHART_PX = 196
+_MAP_PX = 376
+_CHART_PX = 192
 
 _JOBS = {
     "Design a street": (

@@ -244,7 +244,7 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
         )
     with stage.curves:
         shaded = [
-            (one.stretch, rgba(ACCENT, 0.1 if index == draft.active else 0.04))
+            (one.stretch, rgba(ACCENT, 0.07 if index == draft.active else 0.03))
             for index, one in enumerate(scenario.interventions)
         ]
         figure = scenario_curves(comparison, outlook.shape.pieces, lens.target, shaded=shaded)

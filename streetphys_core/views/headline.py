@@ -30,7 +30,7 @@ def headline_html(comparison: Comparison, rows: Mask | None = None, where: str =
     card = comparison.model.card.targets[body]
     tiles = (
         ("street", "The street", where, ("spl", "greenery")),
-        ("sound", "How it sounds", "", ("pleasantness",)),
+        ("sound", "How it sounds", "−1 to 1", ("pleasantness",)),
         ("body", "The body", quantity(body).technical or quantity(body).label, (body,)),
     )
     drawn = []
@@ -39,22 +39,24 @@ def headline_html(comparison: Comparison, rows: Mask | None = None, where: str =
         basis = " and ".join(dict.fromkeys(part for one in changes for part in one.basis.split(" and ")))
         if kind == "body" and not card.beats_constant:
             basis += ", unproven"
+        caveat = card.caveat if kind == "body" else ""
         figures = "".join(
             _changed(one) if comparison.scenario.interventions else _today(one, comparison) for one in changes
         )
         drawn.append(
             f'<div class="outcome {kind}"><div class="name">{name} <span>{escape(aside)}</span></div>'
-            f'<div class="figures">{figures}</div><div class="basis">{escape(basis)}</div></div>'
+            f'<div class="figures">{figures}</div><div class="basis" title="{escape(caveat)}">'
+            f"{escape(basis)}</div></div>"
         )
     return f'<div class="outcomes">{"".join(drawn)}</div>'
 
 
 def street_html(comparison: Comparison, rows: Mask | None = None, heading: str = "Whole route") -> str:
     """A row for each outcome that needs no model of the body: today and, with a scenario, after it."""
-    compared, lines = bool(comparison.scenario.interventions), []
-    for name, one in comparison.outcomes.items():
-        if one.is_target:
-            continue
+    compared = bool(comparison.scenario.interventions)
+    headings = [heading, "Today, with its 90% range", *(["After", "Change"] if compared else [])]
+    by_basis: dict[str, list[str]] = {}
+    for name in (name for name, one in comparison.outcomes.items() if not one.is_target):
         change = comparison.change(name, rows)
         aside = comparison.sun_words if name == "shade" else quantity(name).technical
         cells = [
@@ -63,9 +65,13 @@ def street_html(comparison: Comparison, rows: Mask | None = None, heading: str =
         ]
         if compared:
             cells += [f"{change.after_text} {_quiet(change.after_range_text)}", change_html(change, "span")]
-        lines.append(_row([*cells, _quiet(change.basis)]))
-    later = ["After", "Change"] if compared else []
-    return _table("listed street-figures", [heading, "Today, with its 90% range", *later, "Rests on"], lines)
+        by_basis.setdefault(change.basis, []).append(_row(cells))
+    lines = [
+        f'<tr class="basis"><td colspan="{len(headings)}">{escape(basis.capitalize())}</td></tr>'
+        + "".join(group)
+        for basis, group in by_basis.items()
+    ]
+    return _table("listed street-figures", headings, lines)
 
 
 def ages_html(comparison: Comparison, rows: Mask | None = None) -> str:
@@ -110,11 +116,20 @@ def age_words(years: float) -> str:
 
 
 def _today(change: Change, comparison: Comparison) -> str:
-    one = change.outcome
-    if one.is_target:
-        words = f"typical is {one.text(comparison.today.typical[one.name])}"
+    one, (low, high) = change.outcome, change.before_range
+    if np.isnan(change.before):
+        words = "not known"
+    elif one.is_target:
+        typical, meaning = comparison.today.typical[one.name], quantity(one.name)
+        gap = Change(one, typical, change.before)
+        side = meaning.when_higher if gap.size > 0 else meaning.when_lower
+        words = (
+            "about typical" if low <= typical <= high or abs(gap.size) < one.least else f"{side} than typical"
+        )
+    elif one.name in _LABELS:
+        words = _LABELS[one.name].lower()
     else:
-        words = _LABELS.get(one.name, "from −1 to 1 (pleasant)").lower()
+        words = "pleasant" if low > 0 else "unpleasant" if high < 0 else "about neutral"
     ends = change.before_range_text
     return _figure("today", change.before_text, words, escape(f"likely {ends}" if ends else ""))
 

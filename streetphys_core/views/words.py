@@ -80,11 +80,12 @@ def zone_words(zone: RiskZone, today: Comparison) -> str:
     one = outcome(zone.target, today.model.card)
     name, side = _short_name(one), "below" if one.better > 0 else "above"
     value = format_value(one.column, zone.value)
-    if not one.is_target:
-        return f"{name.capitalize()} {value}, {side} the limit of {format_value(one.column, zone.limit)}"
-    typical, meaning = today.today.typical[one.name], quantity(one.name)
-    low, high = today.change(one.name, zone.stretch.rows(today.walk)).before_range
+    meaning = quantity(one.column)
     worse = meaning.when_lower if one.better > 0 else meaning.when_higher
+    if not one.is_target:
+        return f"{worse.capitalize()}: {value}, {side} the limit of {format_value(one.column, zone.limit)}"
+    typical = today.today.typical[one.name]
+    low, high = today.change(one.name, zone.stretch.rows(today.walk)).before_range
     size = f"{zone.worse_percent:.0f}%" if one.in_percent else f"{value},"
     return f"{'Unclear' if low <= typical <= high else worse.capitalize()}: {name} {size} {side} typical"
 

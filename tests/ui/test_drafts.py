@@ -1,5 +1,6 @@
 """Unsaved work on the Scenarios and Plan pages is not lost."""
 
+import re
 import threading
 
 import pytest
@@ -8,7 +9,7 @@ from streamlit.testing.v1 import AppTest
 from streetphys_core.resources import APP_SCRIPT
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.street import Street
-from streetphys_core.ui.draft import DraftKeeper
+from streetphys_core.ui.draft import PRESET, DraftKeeper
 from streetphys_core.views.report.dossier import saved_dossier
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.kinds import Choices, SavedCatalogue, SavedDraft
@@ -114,6 +115,14 @@ def test_a_new_tab_finds_the_scenario_stretch_and_view_that_were_last_shown(work
     app.button_group(key="active").set_value(1).run().button_group(key="view").set_value("Before").run()
     again = tab()
     assert (again.slider(key="metres").value, again.button_group(key="view").value) == ((100, 190), "Before")
+
+
+def test_the_preset_offers_the_papers_model_which_gives_the_papers_gain(workspace, route):
+    app = tab().selectbox(key="scenario").select(PRESET).run()
+    press(app, "Use the paper's model too")
+    app.button_group(key="active").set_value(1).run()
+    tiles = next(one.proto.body for one in app.get("html") if 'class="outcomes"' in one.proto.body)
+    assert 35 < float(re.search(r"outcome body.*?<b>\+([\d.]+)%", tiles)[1]) < 55  # Section 3.5 has +48%.
 
 
 def test_the_report_is_for_the_target_and_the_walker_that_were_chosen(workspace, route, model):

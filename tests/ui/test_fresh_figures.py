@@ -18,7 +18,6 @@ from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.street import Street
-from streetphys_core.views.palette import format_percent
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.kinds import remember
 from streetphys_core.workspace.maps import add_map
@@ -62,11 +61,10 @@ def test_screen_downloads_and_report_follow_prices_map_and_model(
         "Drawn": load_design(drawing, street, crs=EXAMPLE_CRS).scenario,
         "Planned": trees_along(catalogue_from(prices).measures[0]),
     }
-    gains = {name: compare(street, one, other).change("rmssd").percent for name, one in fresh.items()}
-    stale = [
-        compare(*given).change("rmssd").percent for given in ((bare, first, other), (street, first, model))
-    ]
-    assert format_percent(gains["Drawn"]) not in map(format_percent, stale)
+    changes = {name: compare(street, one, other).change("rmssd") for name, one in fresh.items()}
+    gains = {name: change.percent for name, change in changes.items()}
+    stale = [compare(*given).change("rmssd") for given in ((bare, first, other), (street, first, model))]
+    assert changes["Drawn"].range_text not in [change.range_text for change in stale]
 
     with dashboard_on(workspace.root) as url:
         open_page(page, f"{url}/Scenarios?route={route.id}&scenario={drawn.id}")
@@ -94,7 +92,7 @@ def test_screen_downloads_and_report_follow_prices_map_and_model(
 
         page.goto(f"{url}/Scenarios?route={route.id}&scenario={drawn.id}")
         wait_for_route(page)
-        expect(page.locator(".tile").first).to_contain_text(f"whole route {format_percent(gains['Drawn'])}")
+        expect(page.locator(".summary .route")).to_contain_text(changes["Drawn"].range_text)
         expect(page.get_by_text("With no map here")).to_be_hidden()
         button(page, "Download").click()
         summary = pd.read_csv(io.StringIO(downloaded(page, button(page, "Mean changes (CSV)"))))
@@ -103,10 +101,11 @@ def test_screen_downloads_and_report_follow_prices_map_and_model(
         page.goto(f"{url}/Scenarios?route={route.id}&scenario={planned.id}")
         note = "It now costs about 64,000 USD more than that. Not touched: 0–80 m."
         expect(page.get_by_text(note)).to_be_visible()
-        expect(page.locator(".listed:not(.ages)")).to_contain_text("124,400 USD")
+        expect(page.locator(".listed:not(.ages, .street-figures)")).to_contain_text("124,400 USD")
         page.goto("about:blank")
 
-    for words in (*map(format_percent, gains.values()), "Avenue", "124,400", "about 120,000 USD", note):
+    ranges = [change.range_text for change in changes.values()]
+    for words in (*ranges, "Avenue", "124,400", "about 120,000 USD", note):
         assert words in report
     assert "Street trees" not in report
     assert "With no map here" not in report

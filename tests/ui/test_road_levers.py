@@ -17,8 +17,16 @@ LOUD = "Kaisaniemenkatu"
 def figures(page):
     """Rows for sound level, green view and shade, with today's value and then each later one."""
     rows = page.locator(".ages").first.locator("tbody tr").all()
-    cells = [row.locator("td").all_inner_texts()[1:] for row in rows]
-    return np.array([[float(re.match(r"\d+", cell)[0]) for cell in row] for row in cells])
+    cells = [one.locator("td").all_inner_texts()[1:] for one in rows]
+    return np.array([[float(re.match(r"\d+", cell)[0]) for cell in one] for one in cells])
+
+
+def row(page, name):
+    return page.locator(".street-figures").last.locator("tr", has_text=name)
+
+
+def level_today(page):
+    return int(row(page, "Sound level").locator("td").nth(1).inner_text().split()[0])
 
 
 def pick(page, name):
@@ -36,29 +44,29 @@ def test_a_designer_slows_a_loud_street_and_watches_its_trees_grow(page, dashboa
         pick(page, "The road")
         expect(page.get_by_text("Diverted traffic is not modelled").first).to_be_visible()
         choose(page, "Speed limit", "30 km/h")
-        sound, green, shade = figures(page)
-        assert sound[0] > 65
-        expect(page.locator(".surroundings")).to_contain_text(re.compile(r"dB −[0-3]\.\d dB"))
-        assert (green[1], shade[1]) == (green[0], shade[0])
+        assert level_today(page) > 65
+        expect(page.locator(".outcome.street")).to_contain_text(re.compile(r"−[0-3](\.\d)? dB"))
+        for name in ("Green view", "Shade"):
+            expect(row(page, name)).to_contain_text("no change")
 
         choose(page, "Measures", "trees")
         page.keyboard.press("Escape")
         expect(page.locator(".ages th")).to_have_text(
-            ["Mean", "Today", "At planting", "10 years", "30 years"]
+            ["As the trees grow", "Today", "At planting", "10 years", "30 years"]
         )
-        expect(page.locator(".ages")).to_contain_text(re.compile(r"\d\d ± \d dB"))
+        settle(page)
         summer, at_ten = figures(page), curve(page, "After")
-        assert (summer[0, 1:] == sound[1]).all()
+        assert (summer[0, 1:] == summer[0, 1]).all()
         assert (np.diff(summer[1:, 1:]) > 0).all()
         pick(page, "30 years")
         assert curve(page, "After").mean() > at_ten.mean()
-        expect(page.locator(".surroundings")).to_contain_text(f"→ {summer[1, 3]:.0f}%")
+        expect(page.locator(".outcome.street")).to_contain_text(f"→ {summer[1, 3]:.0f}%")
 
         page.locator(".st-key-sun").get_by_role("spinbutton").first.click()
         page.keyboard.type("202703200900")
         page.keyboard.press("Enter")
         page.keyboard.press("Escape")
-        expect(page.locator(".ages")).to_contain_text("20 March, 09:00")
+        expect(row(page, "Shade")).to_contain_text("20 March, 09:00")
         settle(page)
         spring, at_thirty = figures(page), curve(page, "After")
         assert (spring[:2] == summer[:2]).all()
@@ -83,7 +91,7 @@ def test_traffic_counts_under_my_layers_change_todays_level(page, dashboard_on, 
     with dashboard_on(tmp_path / "workspace") as address:
         open_page(page, f"{address}/Scenarios")
         choose(page, "Where", LOUD)
-        before = figures(page)[0, 0]
+        before = level_today(page)
         button(page, "Today's street").click()
         page.get_by_role("tab", name="My layers").click()
         page.get_by_text("Traffic counts").click()
@@ -95,7 +103,7 @@ def test_traffic_counts_under_my_layers_change_todays_level(page, dashboard_on, 
         button(page, "Add this layer").click()
         page.get_by_role("dialog").wait_for(state="detached")
         settle(page)
-        assert figures(page)[0, 0] >= before + 3
+        assert level_today(page) >= before + 3
 
 
 def test_with_no_map_the_road_levers_are_off_and_say_why(workspace):

@@ -1,19 +1,26 @@
 """A host at the projector and a guest with a phone."""
 
+import re
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
 from streetphys_core.readers.votes import read_votes
-from tests.chromium import button, download_report, listens, new_page, serving, upload, wait_until
+from tests.chromium import button, choose, download_report, listens, new_page, serving, upload, wait_until
 from tests.pictures import save_photo
 
 NAME = "<b>Trees</b> *now*"
+PARK = "Svante Olssonin puistokuja"
+CALMER = re.compile(r"calmer\s*likely \+[\d.]+ to \+[\d.]+%")
 OVERFLOW = "main => [main.scrollHeight - main.clientHeight, main.scrollWidth - main.clientWidth]"
 
 
 def fits(page):
     return page.get_by_test_id("stMain").evaluate(OVERFLOW) == [0, 0]
+
+
+def gain(tile):
+    return float(tile.locator("b").inner_text().removesuffix("%").replace("−", "-"))
 
 
 def wait_until_closed(link):
@@ -29,8 +36,13 @@ def invite(page):
 
 
 def try_the_street(page):
-    calm = page.locator(".number").first
-    expect(calm).to_contain_text("calmer")
+    calm = page.locator(".outcome.body")
+    expect(calm).to_contain_text(CALMER)
+    expect(page.locator(".outcome.street")).to_contain_text(re.compile(r"\d+ dB \(\d+ to \d+\)"))
+    on_the_bare_street = gain(calm)
+    choose(page, "Stretch", PARK)
+    assert gain(calm) < on_the_bare_street / 3
+    choose(page, "Stretch", "Kaisaniemenkatu")
     button(page, "Play the walk").click()
     expect(page.locator(".caption")).to_contain_text("predicted")
     button(page, "Pause").click()
@@ -60,13 +72,13 @@ def count_hands(page, folder):
 def take_part(phone, link):
     phone.goto(link)
     phone.get_by_role("slider", name="Greenery").fill("20")
-    expect(phone.locator(".number").first).to_contain_text("calmer")
+    expect(phone.locator(".outcome.body")).to_contain_text(CALMER)
     expect(phone.locator(".leaflet-overlay-pane path").last).to_be_attached()
     assert fits(phone)
-    greener = phone.locator(".number").first.inner_text()
+    greener = phone.locator(".outcome.body").inner_text()
     phone.get_by_role("radio", name="The road").click()
     phone.get_by_text("Close to cars").click()
-    expect(phone.locator(".number").first).not_to_have_text(greener, use_inner_text=True)
+    expect(phone.locator(".outcome.body")).not_to_have_text(greener, use_inner_text=True)
     assert fits(phone)
     phone.get_by_placeholder("Name your proposal").fill(NAME)
     button(phone, "Send").click()
@@ -97,11 +109,12 @@ def test_a_workshop_from_the_first_slider_to_the_report(browser, page, tmp_path)
         assert read_votes(tmp_path / "votes.csv")["winner"].tolist() == ["left"] * 7 + ["equal"]
         page.keyboard.press("Escape")
         report = download_report(page)
-        for words in ("Louder", "&lt;b&gt;Trees&lt;/b&gt; *now*", "Q-score"):
+        for words in ("Louder", "&lt;b&gt;Trees&lt;/b&gt; *now*", "Q-score", "likely −", "How far to trust"):
             assert words in report.path().read_text("utf-8")
 
         page.get_by_role("radio", name="Proposals").click()
         expect(page.locator(".entry strong")).to_have_text([NAME])
+        expect(page.locator(".entry .range")).to_contain_text(" to +")
         assert fits(page)
         button(page, "Open as a scenario").click()
         expect(page.get_by_role("combobox", name="Scenario").first).to_have_value(NAME)

@@ -8,7 +8,6 @@ import pytest
 import shapely
 
 from streetphys_core.readers.osm import read_extract, sample_extract_path, widened
-from streetphys_core.response.model import PAPER_MODEL, load_model
 from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.risk_rule import USUAL_RULE
@@ -80,9 +79,9 @@ def test_a_difference_within_its_error_stays_pale(model):
         assert np.abs(np.interp(ribbon.values, ribbon.scale.levels, [-1, 0, 1])).max() < 0.55
 
 
-def test_only_a_clear_change_in_the_eeg_is_called_more_focused(model):
+def test_only_a_clear_change_in_the_eeg_is_called_more_focused(model, paper):
     greener = Scenario.single(greenery_points=30, spl_db=-10)
-    for one, clear in ((model, False), (load_model(PAPER_MODEL), True)):
+    for one, clear in ((model, False), (paper, True)):
         result = compare(WALK, greener, one)
         maps = [scenario_map(SHAPE, result, "theta_beta", view) for view in ("After", "Difference")]
         for shown in (*(m.legend for m in maps), maps[0].tips[50], summary_html(result, ["theta_beta"])):
@@ -95,6 +94,7 @@ def test_the_tiles_and_the_table_give_what_can_be_counted_on_the_street(model):
     assert "−5 dB quieter 68 → 63 dB" in street  # A third of the way at 72 dB and the rest at 58, by energy.
     assert street.endswith("your recordings and assumed")
     assert "+0.06 more pleasant likely +0.0" in sound
+    assert "calmer likely +" in body
     assert body.endswith("simulated from published studies")
     rows = [" ".join(row.text_content().split()) for row in lxml.html.fromstring(street_html(result))[1:]]
     assert any(row.startswith("Way above 55 dB 599 m 200 m −399 m less noise") for row in rows)

@@ -274,7 +274,10 @@ def _room(dossier: Dossier) -> Iterator[Finding]:
 
 def _outcome(option: Option) -> str:
     row, verdict = option.figures, option.verdict
-    here = f"Where it acts: {verdict.reasons or 'no clear effect'}."
+    clear = [
+        f"{one.words} {with_range(one.text, one.range_text)}" for one in (*verdict.gains, *verdict.losses)
+    ]
+    here = f"Where it acts: {', '.join(clear) or 'no clear effect'}."
     change = f"{title(row['target'])} changes by {words.change_words(verdict.route)}"
     before, after = duration(row["risk_s_before"]), duration(row["risk_s_after"])
     risk = f", and time in risk zones goes from {before} to {after}" if before != after else ""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from streetphys_core.places.accuracy import format_error, typical_errors
 from streetphys_core.places.pleasantness import pleasantness_card
 from streetphys_core.places.view import GREENERY_CARD
+from streetphys_core.quantities import quantity
 from streetphys_core.scenarios.outcomes import FROM_MAP, STREET_OUTCOMES
 from streetphys_core.scenarios.zones import road_to_park
 from streetphys_core.views.palette import title
@@ -33,12 +34,15 @@ def _street(dossier: Dossier) -> Iterator[Ground]:
     walk, green = dossier.walk, json.loads(GREENERY_CARD.read_bytes())
     off = {name: format_error(name, error) for name, error in typical_errors().items()}
     estimates = {
-        "spl": f"The estimate from the roads is typically off by {off['spl']}. Traffic that nobody counted "
-        "is assumed from the class of road, so a count or a sound meter is the best check.",
-        "greenery": f"The estimate is typically off by {off['greenery']} (correlation "
+        "spl": f"An estimate from the map was typically off by {off['spl']} where it was checked, and may be "
+        "off by more here. Traffic that nobody counted is assumed from the class of road.",
+        "greenery": f"An estimate from the map was typically off by {off['greenery']} (correlation "
         f"{green['held_out']['all']['model']['r']:.2f}), on ground that it was not fitted to. It was checked "
         f"on this alone: {green['data'][0].lower()}{green['data'][1:]}.",
     }
+    if dossier.street.layers or "Photos or video" in dict(dossier.origins):
+        own = " An estimate from an added layer or from photos is given the same error, unchecked."
+        estimates = {name: words + own for name, words in estimates.items()}
     for name, label in (("spl", "Sound level"), ("greenery", "Green view")):
         said, found = {Source.ESTIMATED: estimates[name], **_UNCHECKED}, source_of([walk], [name])
         words = " ".join(sentence for source, sentence in said.items() if source in found)
@@ -73,9 +77,7 @@ def _body(dossier: Dossier) -> Ground:
     name = next(one for one in dossier.targets if one in card.targets)
     target, contrast = card.targets[name], road_to_park(dossier.model)[name]
     if card.simulated:
-        learnt = (
-            "No real walker has been used to fit or to test this model, so it shows what may be expected."
-        )
+        learnt = "No real walker has been used to fit or to test this model."
     else:
         beats = "did" if target.beats_constant else "was not shown to do"
         learnt = (
@@ -85,7 +87,11 @@ def _body(dossier: Dossier) -> Ground:
     sentences = [
         learnt,
         f"From a bare main road to a quiet park it gives {with_range(contrast.text, contrast.range_text)}.",
-        *dict.fromkeys(card.evidence.get(column, "") for column in target.used if card.simulated),
+        *(
+            f"{quantity(column).label}: {card.evidence[column]}"
+            for column in target.used
+            if card.simulated and column in card.evidence
+        ),
         f"{target.caveat}." if target.caveat else "",
     ]
     basis = dossier.baseline.outcomes[name].basis(dossier.walk)
