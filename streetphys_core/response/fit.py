@@ -94,16 +94,22 @@ def fit_ensemble(
 
     draws, change = fit.draws(MEMBERS), kind_of_change(targets_of(series))
     seen = np.concatenate([walk.inputs[np.isfinite(walk.target)] for walk in series])
-    lesson = lesson_of(teacher, series, fit.factors, np.column_stack([seen.min(axis=0), seen.max(axis=0)]))
-    gate = response_gate(series, change, options)
+    # Far from the walks the fit's curves are flat, and one wild reading must not stretch the lesson.
+    knots = {name: ramps.knots for effect in fit.effects for name, ramps in effect.curve.ramps.items()}
+    bounds = np.array(
+        [knots[name][[0, -1]] if name in knots else (-np.inf, np.inf) for name in fit.factors]
+    ).T
+    ranges = np.array([seen.min(axis=0), seen.max(axis=0)]).clip(*bounds).T
+    lesson, gate = lesson_of(teacher, series, fit.factors, ranges), response_gate(series, change, options)
     taught = teach(lesson, gate, TRIAL_STEPS if trial else STEPS, options, follower)
+    taught.network.bounds[:] = torch.tensor(bounds)
     follower.reached(1.0)
     return Fitted(taught, change, fit.found)
 
 
 def lesson_of(teacher: Teacher, series: Sequence[Series], inputs: Sequence[str], ranges: Floats) -> Lesson:
     pair = tuple(inputs.index(name) for name in PAIR) if set(PAIR) <= set(inputs) else ()
-    return Lesson(teacher, [walk.inputs for walk in series], ranges, pair)
+    return Lesson(teacher, [walk.inputs.clip(*ranges.T) for walk in series], ranges, pair)
 
 
 def response_gate(series: Sequence[Series], change: Change, options: TrainingOptions) -> Floats:

@@ -122,6 +122,7 @@ def _network(
             state = _with_one_projection(state, [list(card.inputs).index(name) for name in target.used], card)
         members, _, cells, units = state["feed"].shape
         network = Ensemble(members=members, inputs=len(card.inputs), units=units, cells=cells)
+        state.setdefault("bounds", network.bounds)
     network.load_state_dict(state)
     return network
 

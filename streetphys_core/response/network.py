@@ -34,6 +34,8 @@ class Ensemble(nn.Module):
     steady state, so the network can start in it and cannot drift, however long the route.
     """
 
+    bounds: Tensor
+    """(2, inputs): the values beyond which an input makes no further difference."""
     centre: Tensor
     spread: Tensor
     gate: Tensor
@@ -42,6 +44,7 @@ class Ensemble(nn.Module):
 
     def __init__(self, *, members: int, inputs: int, units: int, cells: int) -> None:
         super().__init__()
+        self.register_buffer("bounds", torch.tensor([[-torch.inf], [torch.inf]]).repeat(1, inputs))
         self.register_buffer("centre", torch.zeros(inputs))
         self.register_buffer("spread", torch.ones(inputs))
         self.register_buffer("gate", torch.ones(inputs))
@@ -80,7 +83,7 @@ class Ensemble(nn.Module):
 
     def projected(self, inputs: Tensor) -> Tensor:
         """What the LSTM is fed: (..., units) for (..., inputs) in their own units."""
-        gated = (inputs - self.centre) / self.spread * self.gate
+        gated = (inputs.clamp(*self.bounds) - self.centre) / self.spread * self.gate
         return nn.functional.linear(gated, self.project, self.project_bias).relu()
 
     def settled(self, streets: Floats) -> Floats:

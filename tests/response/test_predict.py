@@ -108,5 +108,5 @@ def test_an_input_outside_the_law_has_no_effect_and_no_times(table):
 
 def test_the_response_returns_to_where_it_began(model):
     change = step_responses(model, "spl")["rmssd"]
-    assert change[HELD_S - 1] < -1
+    assert change[HELD_S - 1] < -0.5
     assert change.iloc[-1] == pytest.approx(0, abs=0.05)

@@ -78,6 +78,11 @@ def test_an_undetected_input_has_no_effect_but_a_range(mood_model):
     assert abs(np.mean(loud - quiet)) < 0.2 * np.std(loud - quiet)
 
 
+def test_curves_end_far_from_the_walks_also_once_saved(mood_model, tmp_path):
+    save_model(mood_model, tmp_path)
+    assert at(load_model(tmp_path), 3, 130) == at(mood_model, 30, 1300)
+
+
 @pytest.mark.parametrize("which", ["shipped", "mood_model"])
 def test_the_network_is_a_trained_lstm_whose_gates_listen_and_whose_input_gate_counts(which, request):
     model = request.getfixturevalue(which)
@@ -183,13 +188,14 @@ def test_a_gate_that_shuts_out_an_effect_is_named_on_the_card():
     assert "gate_floor" in train_model(walks, targets=["mood"], options=shut).card.targets["mood"].caveat
 
 
-def test_gaps_unequal_lengths_and_missing_columns():
+def test_gaps_unequal_lengths_a_wild_reading_and_missing_columns():
     walks = [
         walk[:end].copy() for walk, end in zip(small_study(5, 2000), (2000, 900, 333, 61, 400), strict=True)
     ]
     walks[0].loc[500:700] = np.nan
     walks[1].loc[walks[1].index % 10 > 0, "mood"] = np.nan
     walks[2] = walks[2].assign(birdsong=walks[2]["greenery"], mood_source="simulated")
+    walks[3].loc[5, "spl"] = 9999
     walks[4] = walks[4].drop(columns="greenery")
     model = train_model([walk.assign(sky=0.2) for walk in walks], targets=["mood"])
     assert model.inputs == ("greenery", "spl")
