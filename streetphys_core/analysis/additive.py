@@ -5,12 +5,13 @@ and sound level may also act together. Each walk has its own level, and each wal
 less than the others do. The lags that `analyse` reports and the teacher of `train` are both this fit.
 
     fit = fit_additive(walks, ["greenery", "spl"], "rmssd")
-    fit.change(inputs), fit.draws(12).change(inputs), fit.dose_response()
+    fit.change(inputs), fit.draws(12).change(inputs), fit.dose_response("spl")
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -18,10 +19,10 @@ import pandas as pd
 from scipy.fft import irfft
 from scipy.linalg import block_diag
 from scipy.signal import lfilter
-from scipy.special import expit, logsumexp
+from scipy.special import expit, softmax
 
 from streetphys_core.analysis.curves import Curve
-from streetphys_core.analysis.effects import AdditiveFit, Effect
+from streetphys_core.analysis.effects import AdditiveFit, Effect, Names
 from streetphys_core.analysis.timeline import (
     LEAD_S,
     SHAPES,
@@ -29,6 +30,7 @@ from streetphys_core.analysis.timeline import (
     Noise,
     Rest,
     Shapes,
+    Spectrum,
     Timeline,
     Timing,
     additive,
@@ -40,13 +42,11 @@ from streetphys_core.geo import Floats
 from streetphys_core.walk import Mask
 
 PAIR = ("greenery", "spl")
-Names = tuple[str, ...]
-"""One factor, or the pair."""
 
 _MOST_PASSES = 4
 # The fall in chi-squared of a rough probe that earns a proper try, and the handicap of a curved probe.
 _WORTH_A_TRY, _CURVED_PROBE = 8.0, 2.0
-# The log Bayes factors that earn a place for a factor, and for the pair once one of the two has its own.
+# The log Bayes factors that earn a place for a factor, and for the pair once both have their own.
 _ENOUGH_EVIDENCE = {1: 1.5, 2: 0.0}
 # The belief that a term has about the same timing as another, and how far two such step responses may differ.
 _SHARED_TIMING, _ALIKE = {1: 0.5, 2: 0.95}, 0.15
@@ -56,6 +56,9 @@ _USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 _SPREADS = np.geomspace(0.03, 1.5, 18)
 _SPREAD_BELIEFS = -((np.log(_SPREADS / 0.3) / np.log(2)) ** 2) / 2
 _MIXTURE_DRAWS = 48
+_PLACE_PROBES = 9
+# A term counts as detected at so many standard errors, as leaving out blocks measures them.
+_ENOUGH_ERRORS = 3.0
 # An undetected factor's draws have half of their full variance at this log Bayes factor.
 _HALF_DOUBT = {1: -1.5, 2: 0.0}
 
@@ -81,18 +84,19 @@ class Doses:
     values: dict[str, Floats]
     """Bridged. Only factors that vary are here."""
     known: dict[str, Mask]
+    """Before and after a walk, as in its first and last second."""
     curves: dict[Names, Curve]
 
     @classmethod
     def of(cls, line: Timeline, factors: Sequence[str]) -> Self:
         columns = {name: line.column(name) for name in factors}
-        known = {name: np.isfinite(column) for name, column in columns.items()}
-        seen = {name: column[known[name]] for name, column in columns.items()}
+        seen = {name: column[np.isfinite(column)] for name, column in columns.items()}
         seen = {name: values for name, values in seen.items() if len(values) and np.ptp(values) > 0}
         curves: dict[Names, Curve] = {(name,): Curve.of_one(name, values) for name, values in seen.items()}
         if seen.keys() >= set(PAIR):
             curves[PAIR] = Curve.of_pair({name: seen[name] for name in PAIR})
         bridged = {name: line.bridged(columns[name], values.mean()) for name, values in seen.items()}
+        known = {name: line.bridged(line.laid_out(np.isfinite(columns[name][line.rows]))) > 0 for name in seen}
         return cls(line, tuple(factors), bridged, known, curves)
 
     def basis(self, names: Names) -> Floats:
@@ -148,7 +152,8 @@ class Fitting:
         self.spread = float(within.std()) if len(within) else 1.0
         self.target = (values - np.nanmean(values)) / self.spread if len(within) else values
         self.terms: dict[Names, Term] = {}
-        self._fit_noise(np.zeros(len(self.line)), np.zeros(len(self.line)))
+        # Until the effects are fitted, they would themselves be taken for a likeness of places.
+        self._fit_noise(np.zeros(len(self.line)), np.zeros(len(self.line)), probed=[])
 
     @classmethod
     def of(
@@ -163,60 +168,58 @@ class Fitting:
                 break
         return self
 
-    def rest(self, without: Names = ()) -> Rest:
-        """What the other terms and the walks' common drift leave, with walkers' sensitivities evened out."""
+    def rest(self, without: Names = (), *, evened: bool = True) -> Rest:
+        """What the other terms and the walks' common drift leave. A test needs walkers' sensitivities left in."""
         others = [term.held for names, term in self.terms.items() if names != without]
-        return Rest.of(self.noise, self.evened, np.vstack([self.drift, *others]))
+        return Rest.of(self.noise, self.evened if evened else self.white, np.vstack([self.drift, *others]))
 
-    def _fit_noise(self, explained: Floats, personal: Floats) -> None:
+    def _fit_noise(self, explained: Floats, personal: Floats, probed: Sequence[Names]) -> None:
         wanted = np.isfinite(self.target)
         for names, term in self.terms.items():
             # Where a cause was not recorded, whatever correlates with it would stand in for it.
-            shared = wanted & np.roll(self.doses.known[names[0]], term.timing[1] * 0)
+            shared = wanted & np.roll(self.doses.known[names[0]], term.timing[1])
             wanted = shared if shared.sum() >= wanted.sum() / 4 else wanted
         noise = Noise.of(self.line, self.target - explained - personal, wanted)
-        # Before any term is found, the effects themselves would be taken for a likeness of places.
-        if hasattr(self, "noise") and self.candidates:
-            probes = np.vstack([self.doses.probes[names] for names in self.candidates])
-            noise = noise.allowing_for_places(
-                noise.response(probes, self.line.shapes.kernel(self._usual_timing))
-            )
+        if single := [self.doses.probes[names] for names in probed if names != PAIR]:
+            probes = np.array(list(chain(*zip(*single, strict=True)))[:_PLACE_PROBES])
+            noise = noise.allowing_for_places(noise.response(probes, self._usual_kernel(self.terms)))
         self.noise = noise
         self.evened = noise.weighted(noise.residual + noise.filtered(explained))
         self.white = self.evened + noise.weighted(noise.filtered(personal))
         # Two things that merely drift over a walk would otherwise match at some lag.
         self.drift = noise.weighted(noise.filtered(self.line.laid_out(self.line.blocks.second, 0) / 100))
 
-    @property
-    def _usual_timing(self) -> Timing:
-        return (
-            max(self.terms.values(), key=lambda term: term.evidence).timing if self.terms else _USUAL_TIMING
-        )
+    def _usual_kernel(self, among: Iterable[Names]) -> Floats:
+        """That of the surest of these terms."""
+        surest = max((self.terms[names] for names in among), key=lambda term: term.evidence, default=None)
+        return self.line.shapes.kernel(surest.timing if surest else _USUAL_TIMING)
 
     def _choose(self) -> None:
-        """Refit the terms, then add the most promising candidate, and go on while one is worth a try."""
+        """Refit the terms, then add the most promising candidate, and go on while one earns its place."""
         for names in list(self.terms):
             self._refit(names, self.terms[names].dose)
-        untried = {names: self._probe(names) for names in self.candidates if names not in self.terms}
-        pair = untried.pop(PAIR, None)
+        untried = {names: self._probe(names) for names in self.candidates if names not in {PAIR, *self.terms}}
         while untried:
-            left = self.rest().left
+            left = spectrum(self.rest().left)
             gains = {names: self._rough_gains(left, *probe) for names, probe in untried.items()}
             names = max(gains, key=lambda names: gains[names].max())
-            if gains[names].max() < _WORTH_A_TRY:
+            if gains[names].max() > _WORTH_A_TRY:
+                self._refit(names, self.doses.probes[names][gains[names].argmax()])
+            if names not in self.terms:
                 break
-            self._refit(names, self.doses.probes[names][gains[names].argmax()])
             del untried[names]
-        if pair and any((name,) in self.terms for name in PAIR):
+        if not _has_both(self.terms):
+            self.terms.pop(PAIR, None)
+        elif PAIR not in self.terms:
             self._refit(PAIR, self.doses.probes[PAIR][0])
 
-    def _probe(self, names: Names) -> tuple[Floats, Floats]:
+    def _probe(self, names: Names) -> tuple[Spectrum, Floats]:
         """The white probes' spectra, and each shape's energy as if the walks had no ends and no gaps."""
         spectra = spectrum(self.noise.weighted(lfilter(self.noise.whitener, 1, self.doses.probes[names])))
         return spectra.conj(), 2 * abs(spectra) ** 2 @ self.line.shape_powers.T / len(self.line)
 
-    def _rough_gains(self, left: Floats, spectra: Floats, energy: Floats) -> Floats:
-        by_delay = irfft(spectrum(left) * spectra, len(left))[:, np.arange(self.line.shapes.delays) - LEAD_S]
+    def _rough_gains(self, left: Spectrum, spectra: Spectrum, energy: Floats) -> Floats:
+        by_delay = irfft(left * spectra, len(self.line))[:, np.arange(self.line.shapes.delays) - LEAD_S]
         gains = (self.line.shapes.combine(by_delay) ** 2).max(axis=2) / energy.clip(1e-6)
         return np.asarray(gains.max(axis=1) - _CURVED_PROBE * (np.arange(len(gains)) > 0))
 
@@ -233,7 +236,7 @@ class Fitting:
         overlap = ramps @ rest.held.T
         curve = self.doses.curves[names].posterior(ramps @ ramps.T - overlap @ overlap.T, ramps @ rest.left)
         # The evidence is the mean over all timings, which pays for having picked the best.
-        evidence = curve.evidence + float(logsumexp(score)) - gain[timing] / 2
+        evidence = curve.evidence + float(np.logaddexp.reduce(score.ravel())) - gain[timing] / 2
         if evidence > _ENOUGH_EVIDENCE[len(names)]:
             dose = curve.mean.astype(np.float32) @ basis
             held = self.noise.response(dose, _kernels(shapes, timing))
@@ -244,17 +247,17 @@ class Fitting:
     def _fit_together(self) -> None:
         """Fit all terms at once, then the noise to what they leave."""
         self.alive()
-        if not any((name,) in self.terms for name in PAIR):
-            self.terms.pop(PAIR, None)
         sizes = self._sizes()
         explained, personal = np.zeros((2, len(self.line)))
         doses = {}
-        for (names, effect), gains in zip(self._effects(sizes).items(), sizes.gains, strict=True):
+        for names, gains in zip(self.terms, sizes.gains, strict=True):
+            effect = self._effect(names, sizes)
             doses[names] = self.doses.dose(names, effect.slopes)
             response = self.line.followed(doses[names], effect.kernel)
             explained += response
-            personal += (response - self.line.mean(response + 0 * self.target)) * self.line.each_second(gains)
-        self._fit_noise(explained, personal)
+            level = self.line.mean(np.where(np.isfinite(self.target), response, np.nan))
+            personal += (response - level) * self.line.each_second(gains)
+        self._fit_noise(explained, personal, probed=self.candidates)
         for names, term in self.terms.items():
             held = self.noise.response(doses[names], _kernels(self.line.shapes, term.timing))
             self.terms[names] = replace(term, dose=doses[names], held=held)
@@ -282,25 +285,44 @@ class Fitting:
             mean, covariance, parts, columns, lambda white: sensitivities.discounted(white[:, rows]), gains
         )
 
-    def _effects(self, sizes: Sizes) -> dict[Names, Effect]:
-        effects = {}
-        for names, part in sizes.parts.items():
-            kernel, *corrections = _kernels(self.line.shapes, self.terms[names].timing)
-            slopes, amounts = np.split(sizes.mean[part], [-len(corrections)])
-            effects[names] = Effect(
-                self.doses.curves[names], slopes, kernel + amounts @ corrections, np.array(corrections)
-            )
-        return effects
+    def _effect(self, names: Names, sizes: Sizes) -> Effect:
+        part = sizes.parts[names]
+        kernel, *corrections = _kernels(self.line.shapes, self.terms[names].timing)
+        slopes, amounts = np.split(sizes.mean[part], [-len(corrections)])
+        kernel, covariance = kernel + amounts @ corrections, sizes.covariance[part, part]
+        return Effect(self.doses.curves[names], slopes, kernel, np.array(corrections), covariance, found=True)
+
+    def _tested(self, names: Names, effect: Effect) -> Effect:
+        """Leave out places and walkers in turn. Where that gives the effect's size a wider error, it stands."""
+        rest, term, cells = self.rest(names, evened=False), self.terms[names], self.line.cells
+        response = rest.apart(term.held[0])
+        size = cells.ratio(cells.sums(response * rest.left), cells.sums(response**2))
+        if np.isnan(size.error[0]):
+            return effect
+        along = term.ramps @ response / (response @ response)
+        own = slice(len(along))
+        covariance = effect.covariance.copy()
+        further = max(size.error[0] ** 2 - along @ covariance[own, own] @ along, 0)
+        covariance[own, own] += further * np.outer(effect.slopes, effect.slopes)
+        found = names == PAIR or bool(size.value[0] > _ENOUGH_ERRORS * size.error[0])
+        return replace(effect, covariance=covariance, found=found)
 
     def result(self) -> AdditiveFit:
-        """The terms, and the doubt about every candidate that did not earn a place."""
+        """The terms, and the doubt about every candidate that is not detected."""
         shapes = self.line.shapes
         for names, term in self.terms.items():
-            self.terms[names] = replace(
-                term, ramps=self.noise.response(self.doses.basis(names), shapes.kernel(term.timing))
-            )
-        sizes, kernel = self._sizes(), shapes.kernel(self._usual_timing)
-        effects = self._effects(sizes)
+            ramps = self.noise.response(self.doses.basis(names), shapes.kernel(term.timing))
+            self.terms[names] = replace(term, ramps=ramps)
+        sizes = self._sizes()
+        effects = {names: self._tested(names, self._effect(names, sizes)) for names in self.terms}
+        found = [names for names, effect in effects.items() if effect.found]
+        if PAIR in effects and not _has_both(found):
+            effects[PAIR] = replace(effects[PAIR], found=False)
+            found.remove(PAIR)
+        joint, kernel = sizes.covariance.copy(), self._usual_kernel(found)
+        for names, part in sizes.parts.items():
+            missed = sizes.mean[part] * (names not in found)
+            joint[part, part] = effects[names].covariance + np.outer(missed, missed)
         doubts, offsets = [], []
         for names in (names for names in self.candidates if names not in self.terms):
             self.alive()
@@ -310,20 +332,21 @@ class Fitting:
             # Were this factor to act, the terms that correlate with it would give way by so much.
             offsets.append(-cross[:, :-1] @ sizes.covariance)
             gram = ramps @ ramps.T + offsets[-1] @ cross[:, :-1].T
-            found = curve.posterior(gram, cross[:, -1] - cross[:, :-1] @ sizes.mean)
-            doubts.append(found.square * expit(found.evidence - _HALF_DOUBT[len(names)]))
-            effects[names] = Effect(curve, np.zeros(len(ramps)), kernel, np.zeros((0, len(kernel))))
-        covariance = block_diag(sizes.covariance, *doubts)
+            guess = curve.posterior(gram, cross[:, -1] - cross[:, :-1] @ sizes.mean)
+            doubts.append(guess.square * expit(guess.evidence - _HALF_DOUBT[len(names)]))
+            own = guess.square - np.outer(guess.mean, guess.mean)
+            effects[names] = Effect(curve, guess.mean, kernel, np.zeros((0, len(kernel))), own, found=False)
+        covariance = block_diag(joint, *doubts)
         mixing = np.eye(len(covariance))
-        mixing[len(sizes.mean) :, : len(sizes.mean)] = np.vstack([np.zeros((0, len(sizes.mean))), *offsets])
-        mixing = np.delete(mixing, len(sizes.mean) - 1, axis=1)
-        return AdditiveFit(
-            self.doses.factors,
-            self.change,
-            self.spread,
-            list(effects.values()),
-            mixing.T @ covariance @ mixing,
-        )
+        mixing[len(joint) :, : len(joint)] = np.vstack([np.zeros((0, len(joint))), *offsets])
+        # The last of the joint sizes is the drift, which no street brings about.
+        mixing = np.delete(mixing, len(joint) - 1, axis=1)
+        covariance = mixing.T @ covariance @ mixing
+        return AdditiveFit(self.doses.factors, self.change, self.spread, effects, covariance, kernel)
+
+
+def _has_both(terms: Container[Names]) -> bool:
+    return all((name,) in terms for name in PAIR)
 
 
 def _kernels(shapes: Shapes, timing: Timing) -> Floats:
@@ -368,7 +391,7 @@ class _Sensitivities:
         self.own = products[..., :-1]
         shape = (np.eye(count) + 1) / 2
         scores = _SPREAD_BELIEFS + [_likelihood(products, spread**2 * shape) for spread in _SPREADS]
-        self.prior = np.exp(scores - logsumexp(scores)) @ _SPREADS**2 * shape
+        self.prior = softmax(scores) @ _SPREADS**2 * shape
 
     def discounted(self, columns: Floats) -> Floats:
         """(columns, seconds) with errors that are white again, though each walker's responses stray."""

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from streetphys_core.geo import Floats
 
@@ -152,6 +151,7 @@ class Curve:
         covariances = np.linalg.solve(spread, self.priors)
         means = covariances @ moments
         scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
-        weights = np.exp(scores - logsumexp(scores))
+        evidence = float(np.logaddexp.reduce(scores))
+        weights = np.exp(scores - evidence)
         square = np.tensordot(weights, covariances, 1) + (weights * means.T) @ means
-        return Posterior(float(logsumexp(scores)), weights, weights @ means, square)
+        return Posterior(evidence, weights, weights @ means, square)

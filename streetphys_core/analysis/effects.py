@@ -1,6 +1,6 @@
 """What the additive fit found: its predictions, draws from its uncertainty, and its curves with their bands."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -13,9 +13,11 @@ from streetphys_core.analysis.curves import Curve
 from streetphys_core.analysis.timeline import LEAD_S, Change
 from streetphys_core.geo import Floats
 
+Names = tuple[str, ...]
+"""One factor, or the pair."""
+
 _BAND_SDS = NormalDist().inv_cdf(0.975)
 _DOSES = 41
-_BUILD_UP_S = 180
 # Two ways in which one curve may be wrong are kept apart before ways that belong to different curves.
 _SAME_CURVE = 10
 
@@ -26,20 +28,23 @@ class Effect:
 
     curve: Curve
     slopes: Floats
-    """All zero if the effect was not detected."""
     kernel: Floats
     corrections: Floats
     """(corrections, delays): the ways in which the kernel may be wrong."""
+    covariance: Floats
+    """Of the slopes and the corrections, supposing that there is an effect."""
+    found: bool
 
     @property
-    def found(self) -> bool:
-        return bool(self.slopes.any())
+    def acting(self) -> Floats:
+        """The slopes that predictions use: none unless the effect was detected."""
+        return self.slopes * self.found
 
     def change(self, inputs: dict[str, Floats], offsets: Floats) -> Floats:
         """(draws, ..., seconds), for (draws, sizes) of offsets to the slopes and then to the corrections."""
         slopes, amounts = np.split(offsets, [len(self.slopes)], axis=1)
         basis = self.curve.basis(inputs)
-        doses = np.tensordot(np.vstack([self.slopes, self.slopes + slopes]).astype(np.float32), basis, 1)
+        doses = np.tensordot(np.vstack([self.acting, self.acting + slopes]).astype(np.float32), basis, 1)
         change = _followed(doses[1:], self.kernel)
         if amounts.any():
             change += np.tensordot(amounts, [_followed(doses[0], each) for each in self.corrections], 1)
@@ -70,24 +75,26 @@ class AdditiveFit:
     change_kind: Change
     spread: float
     """The target's standard deviation within a walk, which is the unit of the slopes."""
-    effects: Sequence[Effect]
+    effects: Mapping[Names, Effect]
     covariance: Floats
-    """Of each effect's slopes and corrections in turn."""
+    """Of each effect's slopes and corrections in turn, with the doubt about effects that were not detected."""
+    usual_kernel: Floats
+    """That of the surest effect. It stands in for factors whose own lag is not known."""
 
     @property
     def found(self) -> list[str]:
         """The factors with a detected effect."""
-        names = {name for effect in self.effects if effect.found for name in effect.curve.ramps}
+        names = {name for names, effect in self.effects.items() if effect.found for name in names}
         return [name for name in self.factors if name in names]
 
     @property
     def interaction(self) -> bool:
-        return any(effect.found and len(effect.curve.ramps) > 1 for effect in self.effects)
+        return any(effect.found and len(names) > 1 for names, effect in self.effects.items())
 
     def parts(self) -> Iterator[tuple[Effect, slice]]:
         """Each effect, and where its sizes lie in the covariance."""
         stop = 0
-        for effect in self.effects:
+        for effect in self.effects.values():
             start, stop = stop, stop + len(effect.slopes) + len(effect.corrections)
             yield effect, slice(start, stop)
 
@@ -117,7 +124,7 @@ class AdditiveFit:
             # Slopes matter most where the data are dense, and corrections in proportion to the slopes.
             places = np.meshgrid(*(ramps.places for ramps in effect.curve.ramps.values()), indexing="ij")
             dense = np.exp(-np.square(places).sum(axis=0).ravel() / 8)
-            matters = np.r_[dense, np.full(len(effect.corrections), abs(effect.slopes).mean() / 3)]
+            matters = np.r_[dense, np.full(len(effect.corrections), abs(effect.acting).mean() / 3)]
             variances, axes = np.linalg.eigh(left[part, part] * np.outer(matters, matters))
             kept = variances > max(1e-6 * variances.max(), 1e-14)
             own = (left[:, part] * matters @ axes[:, kept] / np.sqrt(variances[kept])).T
@@ -127,47 +134,43 @@ class AdditiveFit:
             owners += [number] * len(own)
         return np.reshape(ways, (len(ways), len(left))), np.array(sizes), np.array(owners)
 
-    def dose_response(self) -> pd.DataFrame:
-        """factor, dose, change, low, high, found: the settled change from the factor's mean, with its 95% band.
+    def lagged(self, factor: str, values: Floats) -> Floats:
+        """Gapless (..., seconds) of a factor, in its own unit, as the target follows it.
+
+        A factor that was not detected takes the usual lag, so that a test of it needs no allowance for a search.
+        """
+        return _followed(values, self.effects[factor,].kernel if factor in self.found else self.usual_kernel)
+
+    def dose_response(self, factor: str) -> pd.DataFrame:
+        """dose, reference, change, low, high: the settled change from the factor's mean, with its 95% band.
 
         Where greenery and sound level act together, the curve of each is its mean over the other.
         """
-        rows = []
-        for name, effect, covariance in self._of_one_factor():
-            ramps, count = effect.curve.ramps[name], len(effect.slopes)
-            doses = np.linspace(ramps.knots[1], ramps.knots[-2], _DOSES)
-            design = ramps(doses).T - ramps(np.array(ramps.centre))
-            banded = self._banded(design @ effect.slopes, design, covariance[:count, :count])
-            rows += [(name, dose, *band, effect.found) for dose, band in zip(doses, banded, strict=True)]
-        return pd.DataFrame(rows, columns=["factor", "dose", "change", "low", "high", "found"])
+        effect = self.effects[factor,]
+        ramps, own = effect.curve.ramps[factor], slice(len(effect.slopes))
+        doses = np.union1d(np.linspace(ramps.knots[1], ramps.knots[-2], _DOSES), ramps.centre)
+        design = (ramps(doses) - ramps(np.array([ramps.centre]))).T
+        banded = self._banded(design @ effect.slopes, design, effect.covariance[own, own])
+        return pd.DataFrame({"dose": doses, "reference": ramps.centre} | banded)
 
-    def build_up(self) -> pd.DataFrame:
-        """factor, step, second, change, low, high: the change after a detected factor rises, with its 95% band.
+    def build_up(self, factor: str, seconds: int) -> pd.DataFrame:
+        """from_dose, to_dose, second, change, low, high: the change after the factor rises, with its 95% band.
 
-        The `step` runs from one standard deviation below the factor's mean to one above, within the data.
+        The step runs from one standard deviation below the factor's mean to one above, within the data.
         """
-        rows = []
-        for name, effect, covariance in self._of_one_factor():
-            if effect.found:
-                ramps = effect.curve.ramps[name]
-                ends = (ramps.centre + ramps.spread * np.array([-1, 1])).clip(ramps.knots[1], ramps.knots[-2])
-                rise = np.diff(ramps(ends))[:, 0]
-                arrived = np.vstack([effect.kernel, effect.corrections]).cumsum(axis=1)
-                arrived = arrived[:, LEAD_S : LEAD_S + _BUILD_UP_S + 1].T
-                design = np.hstack([arrived[:, :1] * rise, arrived[:, 1:] * (rise @ effect.slopes)])
-                banded = self._banded(arrived[:, 0] * (rise @ effect.slopes), design, covariance)
-                rows += [(name, ends[1] - ends[0], second, *band) for second, band in enumerate(banded)]
-        return pd.DataFrame(rows, columns=["factor", "step", "second", "change", "low", "high"])
+        effect = self.effects[factor,]
+        ramps = effect.curve.ramps[factor]
+        ends = (ramps.centre + ramps.spread * np.array([-1, 1])).clip(ramps.knots[1], ramps.knots[-2])
+        rise = np.diff(ramps(ends))[:, 0]
+        arrived = np.vstack([effect.kernel, effect.corrections]).cumsum(axis=1).T[LEAD_S : LEAD_S + seconds]
+        design = np.hstack([arrived[:, :1] * rise, arrived[:, 1:] * (rise @ effect.slopes)])
+        banded = self._banded(arrived[:, 0] * (rise @ effect.slopes), design, effect.covariance)
+        return pd.DataFrame({"from_dose": ends[0], "to_dose": ends[1], "second": np.arange(seconds)} | banded)
 
-    def _of_one_factor(self) -> list[tuple[str, Effect, Floats]]:
-        own = {
-            tuple(effect.curve.ramps): (effect, self.covariance[part, part]) for effect, part in self.parts()
-        }
-        return [(name, *own[name,]) for name in self.factors if (name,) in own]
-
-    def _banded(self, change: Floats, design: Floats, covariance: Floats) -> Floats:
-        reach = _BAND_SDS * np.sqrt((design @ covariance * design).sum(axis=1).clip(0))
-        return self.spread * np.column_stack([change, change - reach, change + reach])
+    def _banded(self, change: Floats, design: Floats, covariance: Floats) -> dict[str, Floats]:
+        change = self.spread * change
+        reach = self.spread * _BAND_SDS * np.sqrt((design @ covariance * design).sum(axis=1).clip(0))
+        return {"change": change, "low": change - reach, "high": change + reach}
 
 
 def _followed(doses: Floats, kernel: Floats) -> Floats:

@@ -13,17 +13,20 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 
-from streetphys_core.analysis.blocks import Blocks, independent_blocks, stacked, sums_by, walker_ids
+from streetphys_core.analysis.blocks import Blocks, independent_blocks, stacked, sums_by
+from streetphys_core.analysis.cells import Cells
 from streetphys_core.analysis.routes import Ids
 from streetphys_core.geo import Floats
 from streetphys_core.walk import Mask
 
 Change = Literal["ratio", "difference"]
+Spectrum = NDArray[np.complex64]
 Timing = tuple[int, int]
 """The number of a shape, and the lag: the seconds until half of the effect has arrived."""
 
@@ -130,7 +133,7 @@ class Timeline:
     def __len__(self) -> int:
         return int(self.edges[-1])
 
-    def laid_out(self, values: Floats | Ids, fill: float = np.nan) -> Floats:
+    def laid_out(self, values: Floats | Ids | Mask, fill: float = np.nan) -> Floats:
         """Values for the walks' own seconds, with `fill` in the padding."""
         padded = np.full(len(self), fill, dtype=float)
         padded[self.rows] = values
@@ -166,14 +169,20 @@ class Timeline:
     @cached_property
     def walker(self) -> Ids:
         """Of each walk."""
-        return walker_ids(self.walks)
+        walker = np.zeros(len(self.walks), dtype=np.int64)
+        walker[self.blocks.walk] = self.blocks.walker
+        return walker
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.of(self.blocks, self.walks, self.rows)
 
     @cached_property
     def shape_powers(self) -> NDArray[np.float32]:
         return np.asarray(abs(self.shape_spectra) ** 2)
 
     @cached_property
-    def shape_spectra(self) -> NDArray[np.complex64]:
+    def shape_spectra(self) -> Spectrum:
         return spectrum(self.shapes.weights, len(self))
 
     def followed(self, values: Floats, kernel: Floats) -> Floats:
@@ -192,7 +201,7 @@ class Timeline:
         return np.array([np.correlate(factor[a - back : b + LEAD_S], values[a:b])[::-1] for a, b in spans])
 
 
-def spectrum(values: Floats, length: int | None = None) -> NDArray[np.complex64]:
+def spectrum(values: Floats, length: int | None = None) -> Spectrum:
     """In single precision, which halves the time of the transforms."""
     return np.asarray(rfft(values.astype(np.float32), length))
 
@@ -238,14 +247,14 @@ class Noise:
 
         That shows in how much the blocks disagree about (probes, seconds), which are series like the factors.
         """
-        line, block = self.line, self.line.blocks.block
-        probes = probes[:, line.rows]
-        energy = sums_by(block, probes.T**2)
-        total = energy.sum(axis=0).clip(1e-12)
-        scores = sums_by(block, (probes * self.weighted(self.residual)[line.rows]).T)
-        disagreement = ((scores - energy / total * scores.sum(axis=0)) ** 2 / total).sum()
-        expected = (energy / total * (1 - energy / total)).sum()
-        return replace(self, weight=self.weight / np.sqrt(max(disagreement / max(expected, 1), 1)))
+        cells, ratios = self.line.cells, [1.0]
+        by_cell = cells.sums(probes**2), cells.sums(probes * self.weighted(self.residual))
+        for clusters in (cells.blocks.block, cells.blocks.period):
+            energy, scores = (sums_by(clusters, each) for each in by_cell)
+            total = energy.sum(axis=0).clip(1e-12)
+            disagreement = ((scores - energy / total * scores.sum(axis=0)) ** 2 / total).sum()
+            ratios.append(disagreement / max((energy / total * (1 - energy / total)).sum(), 1))
+        return replace(self, weight=self.weight / np.sqrt(max(ratios)))
 
     @cached_property
     def _roots(self) -> Floats:
@@ -272,13 +281,19 @@ class Noise:
         """(shapes, lags): the sum of squares of a filtered dose's response at every timing."""
         line = self.line
         smooth = irfft(line.shape_spectra * spectrum(filtered), len(line))
-        squares = irfft(spectrum(self.weight**2) * rfft(smooth**2).conj(), len(line))
+        # The weights change in few places, so a weighted sum needs the running total only there.
+        steps = np.diff(self.weight**2)
+        at = np.flatnonzero(steps)
+        squares = [
+            -steps[at] @ sliding_window_view(total, line.shapes.lags)[at + LEAD_S + 1 - line.shapes.lags]
+            for total in (np.cumsum(each**2, dtype=float) for each in smooth)
+        ]
         spans = [(rows[0], rows[-1] + 1) for rows in np.split(line.rows, self._firsts[1:]) if len(rows)]
         sums = np.zeros((len(line.walks), line.shapes.delays))
         sums[np.unique(line.blocks.walk)] = line.products_within(self.weight, filtered, spans)
         means = line.shapes.combine(sums / self._roots[:, None])
         lost = (means * np.tensordot(2 * self.levels - self.levels @ self.levels, means, 1)).sum(axis=0)
-        return np.asarray(squares[:, np.arange(line.shapes.lags) - LEAD_S] - lost)
+        return np.asarray(np.fliplr(squares) - lost)
 
     @property
     def _firsts(self) -> Ids:
@@ -321,6 +336,10 @@ class Rest:
         held = (axes[:, kept] / np.sqrt(sizes[kept])).T @ causes
         return cls(noise, held, target - (held @ target) @ held)
 
+    def apart(self, white: Floats) -> Floats:
+        """The part of a white series that the causes cannot stand in for."""
+        return np.asarray(white - (self.held @ white) @ self.held)
+
     def profile(self, dose: Floats) -> "Profile":
         filtered = self.noise.filtered(dose)
         sums = self.noise.products(np.vstack([self.left, self.held]), filtered)
@@ -328,15 +347,13 @@ class Rest:
         energy = whole - (sums[1:] ** 2).sum(axis=0)
         # Where the other causes or the levels reproduce a candidate, only rounding is left.
         energy = np.where(energy > 1e-4 * max(whole.max(), 1), energy, np.inf)
-        return Profile(self, dose, sums[1:], sums[0], energy)
+        return Profile(sums[1:], sums[0], energy)
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
     """How well one dose explains the rest of the target, at each (shape, lag)."""
 
-    rest: Rest
-    dose: Floats
     overlap: Floats
     """(columns, shapes, lags): how much of each candidate lies along the causes that are held."""
     products: Floats
