@@ -21,7 +21,7 @@ from scipy.linalg import block_diag
 from scipy.signal import lfilter
 from scipy.special import expit, softmax
 
-from streetphys_core.analysis.curves import Curve
+from streetphys_core.analysis.curves import Curve, Mixture
 from streetphys_core.analysis.effects import AdditiveFit, Effect, Names
 from streetphys_core.analysis.timeline import (
     LEAD_S,
@@ -47,18 +47,22 @@ _MOST_PASSES = 4
 # The fall in chi-squared of a rough probe that earns a proper try, and the handicap of a curved probe.
 _WORTH_A_TRY, _CURVED_PROBE = 8.0, 2.0
 # The log Bayes factors that earn a place for a factor, and for the pair once both have their own.
-_ENOUGH_EVIDENCE = {1: 1.5, 2: 0.0}
-# The belief that a term has about the same timing as another, and how far two such step responses may differ.
-_SHARED_TIMING, _ALIKE = {1: 0.5, 2: 0.95}, 0.15
+_ENOUGH_EVIDENCE = {1: 0.5, 2: 0.0}
+# The belief that a term has the same timing as another of the target's.
+_SHARED_TIMING = {1: 0.8, 2: 0.99}
 _USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 # Assumed until the walks show otherwise: the standard deviation of walkers' sensitivity, as a share of the
 # mean, to within a factor of two. Half of its variance is shared by all of a walker's effects.
 _SPREADS = np.geomspace(0.03, 1.5, 18)
 _SPREAD_BELIEFS = -((np.log(_SPREADS / 0.3) / np.log(2)) ** 2) / 2
 _MIXTURE_DRAWS = 48
+# The prior shapes a curve but must not shrink it, so the curve may as well be this many times as large.
+_ANY_SIZE = 10
+# A kernel is most likely nearly right. If it is not, its corrections may have their full size.
+_CORRECTIONS = Mixture(np.multiply.outer([0.2**2, 1], np.eye(3)), np.array([0.75, 0.25]))
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
-_ENOUGH_ERRORS = 3.0
+_ENOUGH_ERRORS = 2.0
 # An undetected factor's draws have half of their full variance at this log Bayes factor.
 _HALF_DOUBT = {1: -1.5, 2: 0.0}
 
@@ -115,6 +119,13 @@ class Term:
     """A factor or the pair, as it stands in the search."""
 
     timing: Timing
+    """The likeliest."""
+    kernels: Floats
+    """The mean over all timings, and then its corrections."""
+    doubt: float
+    """How far the term's size depends on its timing: a variance, as a share of the size squared."""
+    gain: Floats
+    """(shapes, lags): the fall in chi-squared at each timing."""
     dose: Floats
     """The curve's value at each second."""
     evidence: float
@@ -192,7 +203,7 @@ class Fitting:
     def _usual_kernel(self, among: Iterable[Names]) -> Floats:
         """That of the surest of these terms."""
         surest = max((self.terms[names] for names in among), key=lambda term: term.evidence, default=None)
-        return self.line.shapes.kernel(surest.timing if surest else _USUAL_TIMING)
+        return surest.kernels[0] if surest else self.line.shapes.kernel(_USUAL_TIMING)
 
     def _choose(self) -> None:
         """Refit the terms, then add the most promising candidate, and go on while one earns its place."""
@@ -227,20 +238,27 @@ class Fitting:
         """Find the timing for this dose, then the curve for that timing. Keep the term if it earns its place."""
         self.alive()
         rest, shapes = self.rest(without=names), self.line.shapes
-        gain = rest.profile(dose).gain
-        others = [term.timing for key, term in self.terms.items() if key != names]
+        profile = rest.profile(dose)
+        gain = profile.gain
+        others = [term.gain for key, term in self.terms.items() if key not in (names, PAIR)]
         score = gain / 2 + _timing_beliefs(shapes, others, _SHARED_TIMING[len(names)])
-        timing = best_timing(score)
+        timing, chances = best_timing(score), softmax(score)
+        if not gain[timing]:
+            self.terms.pop(names, None)
+            return
+        sizes = (profile.size / profile.size[timing]).clip(0)
+        kernels = _with_corrections(shapes.blend(chances * sizes), timing)
+        doubt = float((chances * sizes**2).sum() / (chances * sizes).sum() ** 2 - 1)
         basis = self.doses.basis(names)
-        ramps = self.noise.response(basis, shapes.kernel(timing))
+        ramps = self.noise.response(basis, kernels[0])
         overlap = ramps @ rest.held.T
         curve = self.doses.curves[names].posterior(ramps @ ramps.T - overlap @ overlap.T, ramps @ rest.left)
         # The evidence is the mean over all timings, which pays for having picked the best.
         evidence = curve.evidence + float(np.logaddexp.reduce(score.ravel())) - gain[timing] / 2
         if evidence > _ENOUGH_EVIDENCE[len(names)]:
             dose = curve.mean.astype(np.float32) @ basis
-            held = self.noise.response(dose, _kernels(shapes, timing))
-            self.terms[names] = Term(timing, dose, evidence, ramps, held)
+            held = self.noise.response(dose, kernels)
+            self.terms[names] = Term(timing, kernels, doubt, gain, dose, evidence, ramps, held)
         else:
             self.terms.pop(names, None)
 
@@ -259,7 +277,7 @@ class Fitting:
             personal += (response - level) * self.line.each_second(gains)
         self._fit_noise(explained, personal, probed=self.candidates)
         for names, term in self.terms.items():
-            held = self.noise.response(doses[names], _kernels(self.line.shapes, term.timing))
+            held = self.noise.response(doses[names], term.kernels)
             self.terms[names] = replace(term, dose=doses[names], held=held)
 
     def _sizes(self) -> Sizes:
@@ -287,7 +305,7 @@ class Fitting:
 
     def _effect(self, names: Names, sizes: Sizes) -> Effect:
         part = sizes.parts[names]
-        kernel, *corrections = _kernels(self.line.shapes, self.terms[names].timing)
+        kernel, *corrections = self.terms[names].kernels
         slopes, amounts = np.split(sizes.mean[part], [-len(corrections)])
         kernel, covariance = kernel + amounts @ corrections, sizes.covariance[part, part]
         return Effect(self.doses.curves[names], slopes, kernel, np.array(corrections), covariance, found=True)
@@ -297,21 +315,17 @@ class Fitting:
         rest, term, cells = self.rest(names, evened=False), self.terms[names], self.line.cells
         response = rest.apart(term.held[0])
         size = cells.ratio(cells.sums(response * rest.left), cells.sums(response**2))
-        if np.isnan(size.error[0]):
-            return effect
-        along = term.ramps @ response / (response @ response)
-        own = slice(len(along))
-        covariance = effect.covariance.copy()
-        further = max(size.error[0] ** 2 - along @ covariance[own, own] @ along, 0)
+        error, along = np.nan_to_num(size.error[0]), term.ramps @ response / (response @ response)
+        covariance, own = effect.covariance.copy(), slice(len(along))
+        further = term.doubt + max(error**2 - along @ covariance[own, own] @ along, 0)
         covariance[own, own] += further * np.outer(effect.slopes, effect.slopes)
-        found = names == PAIR or bool(size.value[0] > _ENOUGH_ERRORS * size.error[0])
+        found = names == PAIR or bool(size.value[0] > _ENOUGH_ERRORS * error)
         return replace(effect, covariance=covariance, found=found)
 
     def result(self) -> AdditiveFit:
         """The terms, and the doubt about every candidate that is not detected."""
-        shapes = self.line.shapes
         for names, term in self.terms.items():
-            ramps = self.noise.response(self.doses.basis(names), shapes.kernel(term.timing))
+            ramps = self.noise.response(self.doses.basis(names), term.kernels[0])
             self.terms[names] = replace(term, ramps=ramps)
         sizes = self._sizes()
         effects = {names: self._tested(names, self._effect(names, sizes)) for names in self.terms}
@@ -349,32 +363,25 @@ def _has_both(terms: Container[Names]) -> bool:
     return all((name,) in terms for name in PAIR)
 
 
-def _kernels(shapes: Shapes, timing: Timing) -> Floats:
-    """A timing's kernel, then corrections that make it later, slower, or longer in the tail.
+def _with_corrections(kernel: Floats, timing: Timing) -> Floats:
+    """The kernel, then corrections that make it later, slower, or longer in the tail.
 
     The corrections add up to zero, and each is as large as is to be expected.
     """
-    kernel = shapes.kernel(timing)
     window_s, rise_s = SHAPES[timing[0]]
     width_s = rise_s + window_s / 3 + 2
     corrections = []
-    for seconds, size in ((1, 1 + width_s / 8), (width_s, 0.4), (2 * width_s + 20, 0.15)):
+    for seconds, size in ((1, 1 + width_s / 8), (width_s, 0.4), (2 * width_s + 20, 0.2)):
         slower = lfilter([1], [seconds + 1, -seconds], kernel)
         corrections.append(size * (slower / slower.sum() - kernel))
     return np.array([kernel, *corrections])
 
 
-def _timing_beliefs(shapes: Shapes, others: Iterable[Timing], shared: float) -> Floats:
-    """(shapes, lags) of log probabilities. Short lags are likelier, as are those of the target's other terms."""
-    early = shapes.arrived[LEAD_S - 1]
-    beliefs = np.exp(-20.0 * early - np.arange(shapes.lags) / 60)
-    beliefs /= beliefs.sum()
-    near = np.zeros(beliefs.shape)
-    for shape, lag_s in others:
-        distance = ((shapes.arrived - shapes.arrived[:, shape, lag_s, None, None]) ** 2).sum(axis=0)
-        alike = beliefs * np.exp(-distance / _ALIKE)
-        near += alike / alike.sum()
-    return np.log((1 - shared) * beliefs + shared * near / near.sum() if near.any() else beliefs)
+def _timing_beliefs(shapes: Shapes, others: Sequence[Floats], shared: float) -> Floats:
+    """(shapes, lags) of log probabilities. Short lags are likelier, as are those that `others` gain by."""
+    beliefs = softmax(-20.0 * shapes.early - np.arange(shapes.lags) / 60)
+    theirs = [softmax(np.log(beliefs) + gain / 2) for gain in others] or [beliefs]
+    return np.asarray(np.log((1 - shared) * beliefs + shared * np.mean(theirs, axis=0)))
 
 
 class _Sensitivities:
@@ -431,24 +438,23 @@ def _likelihood(products: Floats, prior: Floats) -> float:
 def _posterior(
     gram: Floats, moments: Floats, curves: Sequence[Curve], parts: Sequence[slice]
 ) -> tuple[Floats, Floats]:
-    """The mean and covariance of all sizes, over each curve's likely priors. Other sizes have a variance of 1."""
+    """The mean and covariance of all sizes, over their likely priors. The drift has a variance of 1."""
     identity = np.eye(len(gram))
-    slopes = [
-        slice(part.start, part.start + curve.priors.shape[1])
-        for curve, part in zip(curves, parts, strict=True)
-    ]
+    beliefs: list[tuple[Mixture, slice]] = []
+    for curve, part in zip(curves, parts, strict=True):
+        middle = part.start + curve.priors.shape[1]
+        beliefs += [(curve, slice(part.start, middle)), (_CORRECTIONS, slice(middle, part.stop))]
     usual, priors = identity.copy(), np.tile(identity, (_MIXTURE_DRAWS, 1, 1))
     rng = np.random.default_rng(0)
-    for _ in range(2):
-        for curve, own in zip(curves, slopes, strict=True):
-            usual[own, own] = 0
-            given = np.linalg.solve(identity + gram @ usual, np.column_stack([gram[:, own], moments]))[own]
-            found = curve.posterior(given[:, :-1], given[:, -1])
-            usual[own, own] = np.tensordot(found.weights, curve.priors, 1)
-            drawn = np.searchsorted(
-                found.weights.cumsum(), (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS
-            )
-            priors[:, own, own] = curve.priors[drawn]
+    for belief, own in beliefs * 2:
+        usual[own, own] = 0
+        given = np.linalg.solve(identity + gram @ usual, np.column_stack([gram[:, own], moments]))[own]
+        found = belief.posterior(given[:, :-1], given[:, -1])
+        alone = isinstance(belief, Curve) and len(belief.ramps) == 1
+        free = _ANY_SIZE**2 * np.outer(found.mean, found.mean) if alone else 0
+        usual[own, own] = np.tensordot(found.weights, belief.priors, 1) + free
+        drawn = np.searchsorted(found.weights.cumsum(), (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS)
+        priors[:, own, own] = belief.priors[drawn] + free
     covariances = np.linalg.solve(identity + priors @ gram, priors)
     means = covariances @ moments
     strays = means - means.mean(axis=0)

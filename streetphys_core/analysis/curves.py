@@ -23,7 +23,7 @@ _WANDERS = (0.15, 0.5)
 _WANDER_OVER_SDS = 2.0
 # The shares of belief in a straight line, one that wanders, a slope that fades or grows, one that peaks in
 # the middle, and one that is zero on one side of a knot.
-_BELIEFS = (0.25, 0.1, 0.2, 0.15, 0.3)
+_BELIEFS = (0.75, 0.03, 0.08, 0.04, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +94,30 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Mixture:
+    """A belief about some sizes: one of these Gaussian priors holds."""
+
+    priors: Floats
+    """(priors, sizes, sizes): covariances."""
+    beliefs: Floats
+
+    def posterior(self, gram: Floats, moments: Floats) -> Posterior:
+        """From the normal equations of the sizes, for errors of unit variance."""
+        spread = np.eye(len(gram)) + self.priors @ gram
+        covariances = np.linalg.solve(spread, self.priors)
+        means = covariances @ moments
+        scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
+        evidence = float(np.logaddexp.reduce(scores))
+        weights = np.exp(scores - evidence)
+        square = np.tensordot(weights, covariances, 1) + (weights * means.T) @ means
+        return Posterior(evidence, weights, weights @ means, square)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Mixture):
     """The curves that one factor may have, or the surfaces of a pair: products of a curve in each."""
 
     ramps: dict[str, Ramps]
-    priors: Floats
-    """(priors, slopes, slopes): covariances."""
-    beliefs: Floats
 
     @classmethod
     def of_one(cls, name: str, values: Floats) -> Self:
@@ -130,7 +147,7 @@ class Curve:
         cls, ramps: dict[str, Ramps], priors: Floats, beliefs: Floats, sizes: tuple[float, ...]
     ) -> Self:
         scaled = np.concatenate([size**2 * priors for size in sizes])
-        return cls(ramps, scaled, np.tile(beliefs, len(sizes)) / len(sizes))
+        return cls(scaled, np.tile(beliefs, len(sizes)) / len(sizes), ramps)
 
     def basis(self, inputs: dict[str, Floats]) -> Floats:
         """(slopes, ...) for inputs of shape (...)."""
@@ -144,14 +161,3 @@ class Curve:
             return np.ones((1, self.priors.shape[1]))
         (ramps,) = self.ramps.values()
         return np.array([np.isfinite(ramps.places), ramps.places > 0.5, ramps.places < -0.5], dtype=float)
-
-    def posterior(self, gram: Floats, moments: Floats) -> Posterior:
-        """From the normal equations of the slopes, for errors of unit variance."""
-        spread = np.eye(len(gram)) + self.priors @ gram
-        covariances = np.linalg.solve(spread, self.priors)
-        means = covariances @ moments
-        scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
-        evidence = float(np.logaddexp.reduce(scores))
-        weights = np.exp(scores - evidence)
-        square = np.tensordot(weights, covariances, 1) + (weights * means.T) @ means
-        return Posterior(evidence, weights, weights @ means, square)

@@ -92,15 +92,19 @@ class Shapes:
     def kernel(self, timing: Timing) -> Floats:
         return np.pad(self.weights[timing[0]], (timing[1], self.lags - 1 - timing[1]))
 
+    def blend(self, shares: Floats) -> Floats:
+        """The mean of all kernels, with (shapes, lags) of weights."""
+        return np.asarray(self._placed @ np.where(shares > 1e-9 * shares.max(), shares, 0).ravel() / shares.sum())
+
     def combine(self, by_delay: Floats) -> Floats:
         """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""
         sums = by_delay.astype(np.float32) @ self._placed
         return np.asarray(sums, dtype=float).reshape(*by_delay.shape[:-1], len(self.weights), self.lags)
 
     @cached_property
-    def arrived(self) -> NDArray[np.float32]:
-        """(delays, shapes, lags): the share of a step's effect that has arrived."""
-        return self._placed.cumsum(axis=0).reshape(self.delays, -1, self.lags)
+    def early(self) -> Floats:
+        """(shapes, lags): the share of a step's effect that would arrive before the step."""
+        return self.combine(1.0 * (np.arange(self.delays) < LEAD_S))
 
     @cached_property
     def _placed(self) -> NDArray[np.float32]:
@@ -358,6 +362,11 @@ class Profile:
     """(columns, shapes, lags): how much of each candidate lies along the causes that are held."""
     products: Floats
     energy: Floats
+
+    @property
+    def size(self) -> Floats:
+        """As a multiple of the dose."""
+        return self.products / self.energy
 
     @property
     def gain(self) -> Floats:
