@@ -3,8 +3,11 @@
 Greenery saturates, sound acts above a threshold, and loud streets take away part of greenery's effect. The
 seed draws the sizes, the lags, the noise and how much walkers differ. There are two sets of forms, so that a
 method can be developed on the first and reported on the second.
+
+python -m benchmarks.curved [--forms second] [--walkers 32 8 3] [--seeds 500 520]
 """
 
+import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,6 +16,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
+from streetphys_core.analysis.additive import fit_additive
 from streetphys_core.quantities import SHARES
 from streetphys_core.walk import with_share
 
@@ -160,3 +164,19 @@ def summary(table: pd.DataFrame) -> str:
         f"Of {len(real)} effects, {real['met'].mean():.0%} are met and {real['in_band'].mean():.0%} are "
         f"in the 90% band. Of {len(null)} null effects, {null['met'].mean():.0%} are met."
     )
+
+
+def judge_the_fit(study: Study) -> pd.DataFrame:
+    draws = fit_additive(study.walks, study.factors, "rmssd").draws(12)
+    return judge(study, lambda walk: np.exp(draws.change(walk[study.factors].to_numpy())))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--forms", choices=FORMS, default="second")
+    parser.add_argument("--walkers", nargs="+", type=int, default=(32, 8, 3))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(500, 520))
+    given = parser.parse_args()
+    for walkers in given.walkers:
+        studies = (curved_study(seed, walkers=walkers, forms=given.forms) for seed in range(*given.seeds))
+        print(f"{walkers} walkers.", summary(pd.concat(map(judge_the_fit, studies))), flush=True)

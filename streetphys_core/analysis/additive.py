@@ -21,8 +21,9 @@ from scipy.linalg import block_diag
 from scipy.signal import lfilter
 from scipy.special import expit, softmax
 
-from streetphys_core.analysis.curves import Curve, Mixture
+from streetphys_core.analysis.curves import Curve
 from streetphys_core.analysis.effects import AdditiveFit, Effect, Names
+from streetphys_core.analysis.sizes import Sensitivities, joint_posterior
 from streetphys_core.analysis.timeline import (
     LEAD_S,
     SHAPES,
@@ -47,24 +48,17 @@ _MOST_PASSES = 4
 # The fall in chi-squared of a rough probe that earns a proper try, and the handicap of a curved probe.
 _WORTH_A_TRY, _CURVED_PROBE = 8.0, 2.0
 # The log Bayes factors that earn a place for a factor, and for the pair once both have their own.
-_ENOUGH_EVIDENCE = {1: 0.5, 2: 0.0}
+_ENOUGH_EVIDENCE = {1: 1.5, 2: 0.0}
 # The belief that a term has the same timing as another of the target's.
 _SHARED_TIMING = {1: 0.8, 2: 0.99}
 _USUAL_TIMING = (SHAPES.index((1, 27)), 28)
-# Assumed until the walks show otherwise: the standard deviation of walkers' sensitivity, as a share of the
-# mean, to within a factor of two. Half of its variance is shared by all of a walker's effects.
-_SPREADS = np.geomspace(0.03, 1.5, 18)
-_SPREAD_BELIEFS = -((np.log(_SPREADS / 0.3) / np.log(2)) ** 2) / 2
-_MIXTURE_DRAWS = 48
-# The prior shapes a curve but must not shrink it, so the curve may as well be this many times as large.
-_ANY_SIZE = 10
-# A kernel is most likely nearly right. If it is not, its corrections may have their full size.
-_CORRECTIONS = Mixture(np.multiply.outer([0.2**2, 1], np.eye(3)), np.array([0.75, 0.25]))
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
 _ENOUGH_ERRORS = 2.0
+# The errors take the choice of terms and the noise as known. Simulated studies show them short by this factor.
+_WIDER = 1.12
 # An undetected factor's draws have half of their full variance at this log Bayes factor.
-_HALF_DOUBT = {1: -1.5, 2: 0.0}
+_HALF_DOUBT = {1: -2.0, 2: 0.0}
 
 
 def fit_additive(
@@ -100,7 +94,9 @@ class Doses:
         if seen.keys() >= set(PAIR):
             curves[PAIR] = Curve.of_pair({name: seen[name] for name in PAIR})
         bridged = {name: line.bridged(columns[name], values.mean()) for name, values in seen.items()}
-        known = {name: line.bridged(line.laid_out(np.isfinite(columns[name][line.rows]))) > 0 for name in seen}
+        known = {
+            name: line.bridged(line.laid_out(np.isfinite(columns[name][line.rows]))) > 0 for name in seen
+        }
         return cls(line, tuple(factors), bridged, known, curves)
 
     def basis(self, names: Names) -> Floats:
@@ -286,7 +282,7 @@ class Fitting:
             [term.held[0, rows] for term in self.terms.values()], (len(self.terms), len(rows))
         )
         walker = self.line.laid_out(self.line.blocks.walker, 0)[rows].astype(int)
-        sensitivities = _Sensitivities(responses, self.white[rows], walker)
+        sensitivities = Sensitivities(responses, self.white[rows], walker)
         blocks = [np.vstack([term.ramps, term.held[1:]]) for term in self.terms.values()]
         stops = np.cumsum([len(block) for block in blocks])
         parts = {
@@ -297,7 +293,9 @@ class Fitting:
         columns = sensitivities.discounted(raw)
         products = columns @ columns.T
         curves = [self.doses.curves[names] for names in self.terms]
-        mean, covariance = _posterior(products[:-1, :-1], products[:-1, -1], curves, list(parts.values()))
+        mean, covariance = joint_posterior(
+            products[:-1, :-1], products[:-1, -1], curves, list(parts.values())
+        )
         gains = sensitivities.gains(raw[-1] - mean @ raw[:-1], self.line.walker)
         return Sizes(
             mean, covariance, parts, columns, lambda white: sensitivities.discounted(white[:, rows]), gains
@@ -307,7 +305,7 @@ class Fitting:
         part = sizes.parts[names]
         kernel, *corrections = self.terms[names].kernels
         slopes, amounts = np.split(sizes.mean[part], [-len(corrections)])
-        kernel, covariance = kernel + amounts @ corrections, sizes.covariance[part, part]
+        kernel, covariance = kernel + amounts @ corrections, _WIDER**2 * sizes.covariance[part, part]
         return Effect(self.doses.curves[names], slopes, kernel, np.array(corrections), covariance, found=True)
 
     def _tested(self, names: Names, effect: Effect) -> Effect:
@@ -333,7 +331,7 @@ class Fitting:
         if PAIR in effects and not _has_both(found):
             effects[PAIR] = replace(effects[PAIR], found=False)
             found.remove(PAIR)
-        joint, kernel = sizes.covariance.copy(), self._usual_kernel(found)
+        joint, kernel = _WIDER**2 * sizes.covariance, self._usual_kernel(found)
         for names, part in sizes.parts.items():
             missed = sizes.mean[part] * (names not in found)
             joint[part, part] = effects[names].covariance + np.outer(missed, missed)
@@ -382,80 +380,3 @@ def _timing_beliefs(shapes: Shapes, others: Sequence[Floats], shared: float) -> 
     beliefs = softmax(-20.0 * shapes.early - np.arange(shapes.lags) / 60)
     theirs = [softmax(np.log(beliefs) + gain / 2) for gain in others] or [beliefs]
     return np.asarray(np.log((1 - shared) * beliefs + shared * np.mean(theirs, axis=0)))
-
-
-class _Sensitivities:
-    """How much walkers differ in feeling each of (terms, seconds) of white responses."""
-
-    def __init__(self, responses: Floats, target: Floats, walker: Floats) -> None:
-        self.responses, count = responses, len(responses)
-        self.rows = {int(number): np.flatnonzero(walker == number) for number in np.unique(walker)}
-        both = np.vstack([responses, target])
-        products = np.reshape(
-            [responses[:, rows] @ both[:, rows].T for rows in self.rows.values()],
-            (len(self.rows), count, count + 1),
-        )
-        self.own = products[..., :-1]
-        shape = (np.eye(count) + 1) / 2
-        scores = _SPREAD_BELIEFS + [_likelihood(products, spread**2 * shape) for spread in _SPREADS]
-        self.prior = softmax(scores) @ _SPREADS**2 * shape
-
-    def discounted(self, columns: Floats) -> Floats:
-        """(columns, seconds) with errors that are white again, though each walker's responses stray."""
-        result, root = columns.copy(), np.linalg.cholesky(self.prior)
-        for rows, own in zip(self.rows.values(), self.own, strict=True):
-            sizes, axes = np.linalg.eigh(root.T @ own @ root)
-            strays = (root @ axes).T @ self.responses[:, rows]
-            shares = 1 / (1 + sizes + np.sqrt(1 + sizes))
-            result[:, rows] -= (columns[:, rows] @ strays.T * shares) @ strays
-        return result
-
-    def gains(self, residual: Floats, walkers: Floats) -> Floats:
-        """(terms, walks) for the walker of each walk."""
-        gains = np.zeros((len(self.prior), len(walkers)))
-        for (number, rows), own in zip(self.rows.items(), self.own, strict=True):
-            spread = np.eye(len(own)) + self.prior @ own
-            gains[:, walkers == number] = np.linalg.solve(
-                spread, self.prior @ self.responses[:, rows] @ residual[rows]
-            )[:, None]
-        return gains
-
-
-def _likelihood(products: Floats, prior: Floats) -> float:
-    """The restricted log likelihood of a covariance of gains, from each walker's normal equations."""
-    spread = np.eye(len(prior)) + products[..., :-1] @ prior
-    discounted = np.linalg.solve(spread, products)
-    gram, moments = (
-        discounted[..., :-1].sum(axis=0) + 1e-6 * np.eye(len(prior)),
-        discounted[..., -1].sum(axis=0),
-    )
-    explained = (products[..., -1] @ prior * discounted[..., -1]).sum() + moments @ np.linalg.solve(
-        gram, moments
-    )
-    return float(explained - np.linalg.slogdet(spread)[1].sum() - np.linalg.slogdet(gram)[1]) / 2
-
-
-def _posterior(
-    gram: Floats, moments: Floats, curves: Sequence[Curve], parts: Sequence[slice]
-) -> tuple[Floats, Floats]:
-    """The mean and covariance of all sizes, over their likely priors. The drift has a variance of 1."""
-    identity = np.eye(len(gram))
-    beliefs: list[tuple[Mixture, slice]] = []
-    for curve, part in zip(curves, parts, strict=True):
-        middle = part.start + curve.priors.shape[1]
-        beliefs += [(curve, slice(part.start, middle)), (_CORRECTIONS, slice(middle, part.stop))]
-    usual, priors = identity.copy(), np.tile(identity, (_MIXTURE_DRAWS, 1, 1))
-    rng = np.random.default_rng(0)
-    for belief, own in beliefs * 2:
-        usual[own, own] = 0
-        given = np.linalg.solve(identity + gram @ usual, np.column_stack([gram[:, own], moments]))[own]
-        found = belief.posterior(given[:, :-1], given[:, -1])
-        alone = isinstance(belief, Curve) and len(belief.ramps) == 1
-        free = _ANY_SIZE**2 * np.outer(found.mean, found.mean) if alone else 0
-        usual[own, own] = np.tensordot(found.weights, belief.priors, 1) + free
-        drawn = np.searchsorted(found.weights.cumsum(), (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS)
-        priors[:, own, own] = belief.priors[drawn] + free
-    covariances = np.linalg.solve(identity + priors @ gram, priors)
-    means = covariances @ moments
-    strays = means - means.mean(axis=0)
-    return means.mean(axis=0), covariances.mean(axis=0) + strays.T @ strays / len(strays)

@@ -16,7 +16,15 @@ from scipy.special import chdtr, stdtr
 from streetphys_core.analysis.additive import Doses, Fitting
 from streetphys_core.analysis.blocks import sums_by, with_source
 from streetphys_core.analysis.effects import AdditiveFit
-from streetphys_core.analysis.timeline import LONGEST_LAG_S, Profile, Rest, Timeline, Timing, best_timing, spectrum
+from streetphys_core.analysis.timeline import (
+    LONGEST_LAG_S,
+    Profile,
+    Rest,
+    Timeline,
+    Timing,
+    best_timing,
+    spectrum,
+)
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
@@ -106,7 +114,7 @@ def _tables(fitting: Fitting, fit: AdditiveFit, factor: str, target: str) -> dic
         dose = term.dose * np.copysign(1, np.cov(term.dose[seen], dose[seen])[0, 1])
     detected, rest = factor in fit.found, fitting.rest((factor,), evened=False)
     curve, peak = _judge(rest, dose, term.timing if term else None, detected=detected)
-    tables = {
+    tables: dict[str, dict[str, object]] = {
         "peaks": {name: [value] for name, value in peak.items()},
         "dose_response": _in_units(fit.dose_response(factor), fit, target) | {"detected": detected},
     }

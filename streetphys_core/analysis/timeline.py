@@ -94,7 +94,9 @@ class Shapes:
 
     def blend(self, shares: Floats) -> Floats:
         """The mean of all kernels, with (shapes, lags) of weights."""
-        return np.asarray(self._placed @ np.where(shares > 1e-9 * shares.max(), shares, 0).ravel() / shares.sum())
+        return np.asarray(
+            self._placed @ np.where(shares > 1e-9 * shares.max(), shares, 0).ravel() / shares.sum()
+        )
 
     def combine(self, by_delay: Floats) -> Floats:
         """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""
@@ -104,7 +106,7 @@ class Shapes:
     @cached_property
     def early(self) -> Floats:
         """(shapes, lags): the share of a step's effect that would arrive before the step."""
-        return self.combine(1.0 * (np.arange(self.delays) < LEAD_S))
+        return self.combine((np.arange(self.delays) < LEAD_S).astype(float))
 
     @cached_property
     def _placed(self) -> NDArray[np.float32]:
@@ -262,7 +264,7 @@ class Noise:
 
     @cached_property
     def _roots(self) -> Floats:
-        return np.sqrt(self.line.sums(self.weight > 0).clip(1))
+        return np.asarray(np.sqrt(self.line.sums(self.weight > 0).clip(1)))
 
     def weighted(self, filtered: Floats) -> Floats:
         """(..., seconds) that have passed the whitener, with their weights and without the levels."""

@@ -1,4 +1,4 @@
-"""A study's associations, lags, transitions and cumulative effects, as tables and charts.
+"""A study's associations, transitions and cumulative effects, as tables and charts.
 
 The tables are for reading. Downloads keep the plain names and every digit.
 """
@@ -10,12 +10,10 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.analysis.cumulative import side_names
-from streetphys_core.analysis.lags import FOUND
 from streetphys_core.analysis.transitions import OFFSETS_S, responses_around
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import TARGETS, quantity
 from streetphys_core.recordings.process import KINDS
-from streetphys_core.response.predict import HELD_S, NO_EFFECT
 from streetphys_core.views.figures import (
     AXIS,
     FONT,
@@ -38,7 +36,6 @@ from streetphys_core.views.palette import (
     MUTED,
     NO_DATA,
     RISK,
-    SOUND,
     Key,
     colour_of,
     format_value,
@@ -181,70 +178,6 @@ def group_means(groups: pd.DataFrame, *, simulated: bool) -> Figure:
     return {"data": [dots], "layout": layout}
 
 
-def peak_grid(peaks: pd.DataFrame) -> pd.DataFrame:
-    """A row for each factor, those with a lag first, and a column for each target."""
-    cells = peaks.assign(words=[_peak_words(peak) for _, peak in peaks.iterrows()])
-    factors = pd.concat([peaks.dropna(subset="lag_s"), peaks])["factor"].unique()
-    grid = cells.pivot(index="factor", columns="target", values="words").loc[
-        factors, peaks["target"].unique()
-    ]
-    grid = grid.rename(index=lambda name: quantity(name).label, columns=title)
-    return grid.rename_axis(index="When this rises", columns=None).reset_index()
-
-
-def lag_curve(curve: pd.DataFrame, peak: pd.Series, *, simulated: bool) -> Figure:
-    """The curve with its 95% band, and the peak's interval shaded where there is one."""
-    lags, r, low, high = (curve[name].to_numpy(float) for name in ("lag_s", "r", "low", "high"))
-    traces = [_zero(lags[-1]), band(lags, low, high, ACCENT), line(lags, r, "Partial r", ACCENT, width=2)]
-    found = peak["verdict"] == FOUND
-    interval = [Stretch(peak["low_s"] - 0.5, peak["high_s"] + 0.5, "s")] if found else []
-    figure = stacked(
-        [Panel(traces, titled_axis("Partial r"))],
-        Stretch(0, lags[-1], "s"),
-        shaded=[(stretch, rgba(CAUSE, 0.25)) for stretch in interval],
-        cursor=peak["lag_s"] if found else None,
-    )
-    note = f"{title(peak['target'])} after {quantity(peak['factor']).label.lower()}: {_peak_words(peak)}"
-    return _headed(figure, f"Simulated data. {note}" if simulated else note)
-
-
-def step_curve(change: pd.Series, timing: pd.Series, label: str) -> Figure:
-    """The target's change while the factor is raised (shaded) and afterwards; `label` is the model's."""
-    meaning = quantity(timing["target"])
-    traces = [_zero(2 * HELD_S), line(change.index, change, "Change", SOUND, width=2)]
-    figure = stacked(
-        [Panel(traces, titled_axis(f"Change, {meaning.unit}" if meaning.unit else "Change"))],
-        Stretch(0, 2 * HELD_S, "s"),
-        shaded=[(Stretch(0, HELD_S, "s"), rgba(NO_DATA, 0.15))],
-        cursor=None if timing["verdict"] == NO_EFFECT else timing["half_effect_s"],
-    )
-    step = f"{quantity(timing['factor']).label.lower()} {_step_words(timing)} while shaded"
-    return _headed(figure, f"{label}. {title(timing['target'])}, {step}")
-
-
-def step_words(table: pd.DataFrame) -> pd.DataFrame:
-    """The step table for reading, with the inputs that have an effect first."""
-    table = table.sort_values("verdict", key=lambda verdict: verdict == NO_EFFECT, kind="stable")
-    columns = {
-        "Input": [f"{quantity(row['factor']).label} {_step_words(row)}" for _, row in table.iterrows()],
-        "Target": table["target"].map(title),
-        "Effect": [
-            NO_EFFECT
-            if row["verdict"] == NO_EFFECT
-            else f"{row['effect']:+.3g} {quantity(row['target']).unit}"
-            for _, row in table.iterrows()
-        ],
-        "Delay": table["delay_s"].map(_seconds),
-        "Half effect": table["half_effect_s"].map(_seconds),
-        "Recovery": np.where(
-            table["recovery_s"].isna() & table["delay_s"].notna(),
-            f"over {HELD_S} s",
-            table["recovery_s"].map(_seconds),
-        ),
-    }
-    return pd.DataFrame(columns)
-
-
 def duration_figure(table: pd.DataFrame) -> Figure:
     """A table from `exposure_response`: each side's change with its interval, above the number of spells."""
     factor, target, source = table[["factor", "target", "source"]].iloc[0]
@@ -378,7 +311,7 @@ def sequence_unit_words(unit: pd.Series, columns: Sequence[str]) -> str:
 
 def _layout(note: str, simulated: bool) -> Figure:
     return {
-        "title": _heading(f"Simulated data. {note}." if simulated else f"{note}."),
+        "title": chart_heading(f"Simulated data. {note}." if simulated else f"{note}."),
         "margin": {"l": 50, "r": 10, "t": 30, "b": 36},
         "font": FONT,
         "showlegend": False,
@@ -403,34 +336,8 @@ def _hover(row: pd.Series) -> str:
     return f"{as_text(quantity(row['factor']).label)} and {as_text(title(row['target']))}<br>{as_text(found)}"
 
 
-def _peak_words(peak: pd.Series) -> str:
-    if peak["verdict"] != FOUND:
-        return str(peak["verdict"])
-    direction = "rises" if peak["r"] > 0 else "falls"
-    return f"{direction} at {peak['lag_s']:.0f} s ({peak['low_s']:.0f} to {peak['high_s']:.0f})"
-
-
-def _step_words(timing: pd.Series) -> str:
-    return "+" + format_value(timing["factor"], timing["step"]).replace("%", " points")
-
-
-def _seconds(value: float) -> str:
-    return "" if np.isnan(value) else f"{value:.0f} s"
-
-
-def _zero(end_s: float) -> Figure:
-    return line([0, end_s], [0, 0], "", NO_DATA, width=1) | {"hoverinfo": "skip"}
-
-
-def _heading(words: str) -> Figure:
+def chart_heading(words: str) -> Figure:
     return {"text": as_text(words), "font": FONT, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 7, "l": 2}}
-
-
-def _headed(figure: Figure, words: str) -> Figure:
-    margin = figure["layout"]["margin"] | {"t": 30, "r": 20}
-    return figure | {
-        "layout": figure["layout"] | {"title": _heading(words), "margin": margin, "showlegend": False}
-    }
 
 
 def _with_legend_title(figure: Figure, text: str) -> Figure:

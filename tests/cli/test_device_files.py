@@ -122,12 +122,14 @@ def test_a_file_that_gives_nothing_says_why(run, command, file, cause):
         run(command, file)
 
 
-def test_analyse_finds_no_lag_in_the_zurich_walks(real_data, tmp_path):
+def test_analyse_writes_lags_and_curves_for_the_zurich_walks(real_data, tmp_path):
     words = ["analyse", *map(str, (real_data / "walks-zurich").glob("*.csv")), "-o", str(tmp_path)]
     assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
     lags = pd.read_csv(tmp_path / "lags.csv")
     assert lags[["factor", "target"]].to_numpy().tolist() == [["spl", "heart_rate"], ["spl", "eda"]]
-    assert lags["lag_s"].isna().all()
+    assert lags["lag_s"].notna().tolist() == [True, False]
+    assert set(pd.read_csv(tmp_path / "dose_response.csv")["target"]) == {"heart_rate", "eda"}
+    assert set(pd.read_csv(tmp_path / "build_up.csv")["target"]) == {"heart_rate"}
 
 
 def test_a_gopro_video_gives_its_own_track_and_shares(run, real_data):

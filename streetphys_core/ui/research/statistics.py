@@ -25,6 +25,14 @@ from streetphys_core.ui.page import heading, plain, quiet
 from streetphys_core.ui.street import open_model
 from streetphys_core.ui.study_picker import Selection
 from streetphys_core.views.figures import Figure
+from streetphys_core.views.lags import (
+    build_up_figure,
+    dose_response_figure,
+    lag_curve,
+    peak_grid,
+    step_curve,
+    step_words,
+)
 from streetphys_core.views.palette import format_value, title
 from streetphys_core.views.statistics import (
     METHOD_NAMES,
@@ -33,12 +41,8 @@ from streetphys_core.views.statistics import (
     heatmaps,
     in_words,
     labelled,
-    lag_curve,
     out_and_back_figure,
-    peak_grid,
     scatter,
-    step_curve,
-    step_words,
 )
 from streetphys_core.walk import any_simulated, source_of
 from streetphys_core.workspace.store import Workspace
@@ -98,6 +102,8 @@ def show_lags(workspace: Workspace, selection: Selection, panel: DeltaGenerator)
             "A lag is the time to half of the effect. RMSSD covers the last 60 s, "
             "which by itself adds about 30 s to its lag."
         )
+        quiet("Bands are of 95%, for the average walker, with the other detected factors held fixed.")
+    _show_effect(lags, factor, target, simulated=simulated)
     in_walks, in_model = st.columns(2)
     with in_walks:
         _show_curve(lags, factor, target, simulated=simulated)
@@ -106,6 +112,9 @@ def show_lags(workspace: Workspace, selection: Selection, panel: DeltaGenerator)
         _show_step(model, factor, target)
     heading(f"Lags in the {'simulated ' if simulated else ''}walks, with 95% intervals")
     show_table(labelled(lags.peaks, simulated=simulated), key="lags", shown=peak_grid(lags.peaks))
+    with st.expander("Dose-response and build-up: tables"):
+        for key, table in (("dose_response", lags.dose_response), ("build_up", lags.build_up)):
+            show_table(labelled(table, simulated=simulated), key=key)
     heading(f"The model’s answer to a step · {model.card.label}")
     steps = _steps(model)
     show_table(steps.assign(model=model.card.label), key="step-response-times", shown=step_words(steps))
@@ -142,6 +151,24 @@ def _scatter(key: str, _selection: Selection, _fit: pd.Series, simulated: bool) 
 def _sound_groups(key: str, _selection: Selection) -> tuple[SoundGroups, bool]:
     found = sound_type_groups(_selection.walks, _selection.targets)
     return found, any_simulated(_selection.walks, (*found.types, *_selection.targets))
+
+
+def _show_effect(lags: Lags, factor: str, target: str, *, simulated: bool) -> None:
+    by_dose, by_second = (_pair(table, factor, target) for table in (lags.dose_response, lags.build_up))
+    if by_dose.empty:
+        return
+    left, right = st.columns(2)
+    with left:
+        figure = dose_response_figure(by_dose, simulated=simulated)
+        show_chart(figure, "The settled change at each dose, with its 95% band", key="dose-response")
+    with right:
+        if by_second.empty:
+            st.info(
+                "No effect was detected, so there is no build-up. The grey band shows what the walks allow."
+            )
+        else:
+            figure = build_up_figure(by_second, simulated=simulated)
+            show_chart(figure, "The change in each second after a step, with its 95% band", key="build-up")
 
 
 def _show_curve(lags: Lags, factor: str, target: str, *, simulated: bool) -> None:
