@@ -1,4 +1,4 @@
-// Two things that Streamlit cannot ask of deck.gl: a slow click, and a camera that knows the map's width.
+// What Streamlit cannot ask of deck.gl: a slow click, a click's place, and a camera that knows the map's width.
 //
 // deck.gl takes a press for a click only if it ends within 250 ms, and counts its own search for what lies
 // under the pointer against that time. With no graphics card the search alone can take longer.
@@ -43,7 +43,24 @@ function fitWhenDrawn(fit, holder) {
   }
 }
 
-export default function ({ data, parentElement }) {
-  if (data) setTimeout(fitWhenDrawn, 0, data, parentElement.host ?? parentElement);
+// A press that ends where it began is a click, on anything or on nothing. One that moved has panned the map.
+function reportPlaces(holder, report) {
+  const frame = holder.closest('[class*="st-key-map-frame"]');
+  if (!frame) return;
+  frame.onpointerdown = (down) => (frame.pressed = down);
+  frame.onpointerup = ({ target, button, clientX, clientY }) => {
+    const canvas = target.closest('[data-testid="stDeckGlJsonChart"]')?.querySelector("canvas");
+    const moved = Math.hypot(clientX - frame.pressed?.clientX, clientY - frame.pressed?.clientY);
+    if (!canvas || button || target.closest("button") || !(moved < 5)) return;
+    const { left, top } = canvas.getBoundingClientRect();
+    const [lon, lat] = window.deckOf(canvas).getViewports()[0].unproject([clientX - left, clientY - top]);
+    report({ lat, lon });
+  };
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const holder = parentElement.host ?? parentElement;
+  if (data.fit) setTimeout(fitWhenDrawn, 0, data.fit, holder);
+  if (data.places) setTimeout(reportPlaces, 0, holder, (place) => setTriggerValue("place", place));
   document.addEventListener("pointerdown", liftLimit, { capture: true });
 }

@@ -92,6 +92,11 @@ class Network:
         """The network of some of the segments, numbered anew."""
         return replace(self, segments=self.segments[kept].reset_index(drop=True))
 
+    def nearest(self, lat: float, lon: float, *, within_m: float) -> int | None:
+        """The segment nearest to a place, if one is that near."""
+        found = self.index.query_nearest(shapely.points(self.plane.to_metres([lat], [lon])), within_m)[1]
+        return int(found[0]) if len(found) else None
+
     def mean(self, values: ArrayLike) -> Floats:
         """From a value at each sample point to the mean of each segment."""
         return segment_means(values, self.points)

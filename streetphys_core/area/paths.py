@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,16 @@ import shapely
 from shapely.ops import substring
 
 from streetphys_core.area.graph import Graph
-from streetphys_core.area.network import STEEP_PERCENT, Network
+from streetphys_core.area.network import STEEP_PERCENT, Network, as_xy
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.places.corrections import Layer
 from streetphys_core.places.paths import MAX_SNAP_M
 from streetphys_core.places.surroundings import Indices
+from streetphys_core.readers.osm import Extract
+from streetphys_core.readers.track import Track
+from streetphys_core.recordings.track import walk_from_track
+from streetphys_core.street import Street
 from streetphys_core.walk import Mask
 
 Place = tuple[float, float]
@@ -23,6 +29,7 @@ Place = tuple[float, float]
 
 _START, _END = -1, -2
 """The nodes at which a walk joins and leaves the network."""
+_EXAMPLE_M = 500
 _SCRAP_M = 300
 _PAST_SCRAP_M = 50
 """A scrap of path that joins nothing is a gap in the map. An end skips it for a street this much further."""
@@ -90,6 +97,16 @@ def reach_between(
     return Reach(legs[through + length_m <= limit_m + 1e-6].reset_index(drop=True), shortest_m, limit_m)
 
 
+def example_ends(network: Network) -> list[Place]:
+    """Two places to start from: on the largest part of the network, either side of its middle."""
+    points, parts = network.points, network.parts
+    usable = (parts == np.bincount(parts, network.segments["length_m"]).argmax()) & network.step_free
+    at = points["at"].to_numpy()[usable[points["segment"]]] if usable.any() else points["at"].to_numpy()
+    reach = complex(*np.minimum([at.real.std(), at.imag.std()], _EXAMPLE_M))
+    ends = np.array([at[np.abs(at - at.mean() - side * reach).argmin()] for side in (-1, 1)])
+    return list(zip(*np.array(network.plane.to_degrees(as_xy(ends))).tolist(), strict=True))
+
+
 def line_of(network: Network, walked: pd.DataFrame) -> shapely.LineString:
     """The line of (lon, lat) along the legs that `Reach.walked` gives."""
     corners = []
@@ -119,6 +136,20 @@ def along_street(network: Network, street: int) -> shapely.LineString:
     if length_m[path].sum() <= length_m[spine].max():  # A loop, or little else.
         return segments.geometry[spine].iloc[length_m[spine].argmax()]
     return line_of(network, _as_walked(_whole_legs(network).iloc[path], graph.nodes[first]))
+
+
+def walk_on(line: shapely.LineString) -> pd.DataFrame:
+    """A row for each second along a line of (lon, lat), at the usual pace."""
+    return walk_from_track(Track.from_line("", line))
+
+
+def street_on(
+    line: shapely.LineString, name: str, osm: Extract | Path | str, layers: tuple[Layer, ...] = ()
+) -> Street:
+    """A line as a route on a map. The `layers` go with a map that has been read."""
+    if isinstance(osm, Extract):
+        return Street.make(walk_on(line), name=name, extract=osm, layers=layers)
+    return Street.from_walk(walk_on(line), name=name, osm=osm)
 
 
 def _as_walked(legs: pd.DataFrame, node: int) -> pd.DataFrame:

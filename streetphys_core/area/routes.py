@@ -18,7 +18,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from streetphys_core.area.network import Network, walkable_network
-from streetphys_core.area.paths import NotJoined, Place, Reach, line_of, reach_between
+from streetphys_core.area.paths import NotJoined, Place, Reach, line_of, reach_between, street_on
 from streetphys_core.area.screen import YARDSTICKS, mean_outcomes, rankable, settled_outcomes
 from streetphys_core.area.survey import DESCRIBED, Survey, read_area_map, survey_network
 from streetphys_core.errors import InputError
@@ -29,11 +29,10 @@ from streetphys_core.places.shade import midsummer_afternoon, read_moment, shade
 from streetphys_core.places.surroundings import Indices
 from streetphys_core.quantities import mean_of, quantity
 from streetphys_core.readers.osm import Bounds, Extract, widened
-from streetphys_core.readers.track import Track
 from streetphys_core.recordings.build import Note
-from streetphys_core.recordings.track import walk_from_track
 from streetphys_core.response.model import ResponseModel, load_model
 from streetphys_core.response.predict import first_values, input_values, predict
+from streetphys_core.scenarios.outcomes import Outcome
 from streetphys_core.street import Street
 from streetphys_core.walk import DEFAULT_PACE_M_S, Source, runs, with_values
 
@@ -74,6 +73,8 @@ class Route:
     """In (lon, lat)."""
     figures: dict[str, float]
     """Its row of `Routes.table`."""
+    between: tuple[str, ...]
+    """The names of its first and its last named street, if it has any."""
 
     @property
     def name(self) -> str:
@@ -81,25 +82,13 @@ class Route:
         return (f"{', '.join(others)} and {last}" if others else last).capitalize()
 
     @property
-    def words(self) -> str:
-        """Its figures in a line."""
-        figures = self.figures
-        extra = f" (+{figures['extra_minutes']:.1f})" if figures["extra_minutes"] >= 0.05 else ""
-        steps, crossings = int(figures["steps"]), int(figures["crossings"])
-        calm = f"RMSSD {figures['rmssd']:.1f} ms, " if "rmssd" in figures else ""
-        return (
-            f"{figures['length_m']:,.0f} m, {figures['minutes']:.0f} min{extra}, {figures['spl']:.0f} dB, "
-            f"{figures['greenery']:.0%} green, {figures['shade']:.0%} shade, {calm}"
-            f"{steps} flight{'s' if steps != 1 else ''} of steps, "
-            f"{crossings} main road{'s' if crossings != 1 else ''} to cross"
-        )
+    def full_name(self) -> str:
+        """Such as "Calmest: Mill Lane to High Street"."""
+        return f"{self.name}: {' to '.join(self.between)}" if self.between else self.name
 
     def street(self, osm: Extract | Path | str, *, layers: tuple[Layer, ...] = ()) -> Street:
         """The route with its inputs for each second. `osm` is the map that it was found on."""
-        walk = walk_from_track(Track.from_line(self.name, self.line))
-        if isinstance(osm, Extract):
-            return Street.make(walk, name=self.name, extract=osm, layers=layers)
-        return Street.from_walk(walk, name=self.name, osm=osm)
+        return street_on(self.line, self.full_name, osm, layers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +99,29 @@ class Routes:
     best: Route
     """The one that suits the preference."""
     notes: tuple[str, ...]
+    outcomes: dict[str, Outcome]
+    """What they were chosen on, and how pleasant they sound."""
     model_label: str
 
     def table(self) -> pd.DataFrame:
         """The routes side by side: lengths, minutes, mean outcomes, flights of `steps` and `crossings`."""
         return pd.DataFrame([{"route": route.name} | route.figures for route in self.offered])
+
+    def in_words(self) -> pd.DataFrame:
+        """The same for people to read, with a row for each route and a column for each figure."""
+
+        def worded(figures: dict[str, float]) -> dict[str, str]:
+            extra = figures["extra_minutes"]
+            return {
+                "Length": f"{round(figures['length_m'], -1):,.0f} m",
+                "Time": f"{max(figures['minutes'], 1):.0f} min",
+                "Extra time": f"+{extra:.1f} min" if extra >= 0.05 else "none",
+                **{quantity(name).label: one.text(figures[name]) for name, one in self.outcomes.items()},
+                "Flights of steps": f"{figures['steps']:.0f}",
+                "Main roads to cross": f"{figures['crossings']:.0f}",
+            }
+
+        return pd.DataFrame([worded(one.figures) for one in self.offered], [one.name for one in self.offered])
 
     def _repr_html_(self) -> str:
         return tables_html({"Routes": self.table()}, *self.notes, self.model_label)
@@ -268,7 +275,8 @@ def find_routes(
         "Step-free goes by the map's tags, and takes no account of kerbs or untagged slopes.": step_free,
     }
     said = tuple(words for words, holds in notes.items() if holds)
-    return Routes(routes, routes[holders[prefer]], said, model.card.label)
+    shown = {name: one for name, one in rankable(model).items() if name == goals["calm"] or not one.is_target}
+    return Routes(routes, routes[holders[prefer]], said, shown, model.card.label)
 
 
 def ground_between(
@@ -352,4 +360,5 @@ def _route(candidate: _Candidate, titles: list[str], judge: _Judge, reach: Reach
         "crossings": network.main_crossings(line),
         "tunnel_m": float((walked["to_m"] - walked["from_m"]).abs()[segments["tunnel"].to_numpy()].sum()),
     }
-    return Route(tuple(titles), line, figures)
+    names = segments["name"].dropna().tolist()
+    return Route(tuple(titles), line, figures, tuple(dict.fromkeys(names[:1] + names[-1:])))

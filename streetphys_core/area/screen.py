@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from streetphys_core.area.paths import along_street
+from streetphys_core.area.paths import along_street, street_on
 from streetphys_core.area.survey import DESCRIBED, Survey, read_area_map, read_boundary, survey_area
 from streetphys_core.area.walkers import with_counted
 from streetphys_core.errors import InputError
@@ -23,9 +23,7 @@ from streetphys_core.places.shade import read_moment
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.counts import read_walker_counts
 from streetphys_core.readers.osm import Extract
-from streetphys_core.readers.track import Track
 from streetphys_core.recordings.build import Note
-from streetphys_core.recordings.track import walk_from_track
 from streetphys_core.response.model import ResponseModel, load_model
 from streetphys_core.response.predict import at_level, ensembles
 from streetphys_core.scenarios.outcomes import STREET_OUTCOMES, Outcome, outcomes
@@ -41,6 +39,8 @@ YARDSTICKS = pd.DataFrame(
 )
 """Two streets that fix the scale of `badness`: 0 on the good one, or a better, and 1 on the poor one."""
 
+WORST_PART_M = 500
+"""A longer street is judged on this much of it, so that its quiet end does not hide its busy one."""
 _LEAST_STREET_M = 200
 """A street's priority is spread over at least this length, so that one bad corner does not lead the list."""
 _MANY_WALKERS, _FEW_WALKERS = 0.75, 0.25
@@ -112,37 +112,42 @@ class Area:
     def streets(self) -> pd.DataFrame:
         """The streets that need work, the most urgent first, each with its `rank` and its `reason`.
 
-        A street takes in its pavements, and its `length_m` counts them once. Its outcomes are those that
-        its walkers meet. `street` is its number in `segments`.
+        A street takes in its pavements, and its `length_m` counts them once. Its other figures are those
+        that walkers meet on its `WORST_PART_M`. `street` is its number in `segments`, and `segment`
+        its worst.
         """
         segments, points = self.segments, self.points
         rows = segments.drop(columns="geometry").iloc[points["segment"]].set_axis(points.index)
         listed = rows["priority"].notna() & (rows["role"] != "crossing")
         listed &= rows["name"].notna() | ((rows["role"] == "road") & (rows["highway"] != "service"))
-        rows, points = rows[listed], points[listed]
+        rows = rows[listed].sort_values("priority", ascending=False, kind="stable")
+        points = points.loc[rows.index]
         once_m = points["length_m"] * points["share"]
+        room_m = WORST_PART_M - (once_m.groupby(rows["street"]).cumsum() - once_m)
+        judged_m = room_m.clip(0, once_m)
 
         def total(values: pd.Series) -> pd.Series:
             return values.groupby(rows["street"]).sum()
 
         def as_walked(values: Floats) -> pd.Series:
-            weights = points["walked_m"] + 1e-9
+            weights = judged_m * (rows["walkers"] + 1e-9)
             return total(weights * values) / total(weights)
 
-        length_m = total(once_m)
+        length_m, part_m = total(once_m), total(judged_m)
         kinds = once_m.where(rows["role"] == "road", once_m / 100).groupby([rows["street"], rows["highway"]])
         highway = kinds.sum().sort_values().reset_index("highway")["highway"].groupby("street").last()
         streets = pd.DataFrame(
             {
                 "name": rows["name"].groupby(rows["street"]).first().fillna("Unnamed road"),
                 "highway": highway,
+                "segment": points["segment"].groupby(rows["street"]).first(),
                 "length_m": length_m,
                 **{name: quantity(name).average(points[name], as_walked) for name in self.settled},
-                "walkers": total(rows["walkers"] * once_m) / length_m,
-                "counted": total((rows["walkers_source"] == "counted") * once_m) >= length_m / 2,
-                "by_school": rows["by_school"].groupby(rows["street"]).any(),
-                "by_playground": rows["by_playground"].groupby(rows["street"]).any(),
-                "priority": total(rows["priority"] * once_m) / length_m.clip(lower=_LEAST_STREET_M),
+                "walkers": total(rows["walkers"] * judged_m) / part_m,
+                "counted": total((rows["walkers_source"] == "counted") * judged_m) >= part_m / 2,
+                "by_school": total(rows["by_school"] * judged_m) > 0,
+                "by_playground": total(rows["by_playground"] * judged_m) > 0,
+                "priority": total(rows["priority"] * judged_m) / part_m.clip(lower=_LEAST_STREET_M),
             },
             length_m.index,
         )
@@ -182,6 +187,22 @@ class Area:
             model_label=self.model.card.label,
         )
 
+    def street_table(self) -> pd.DataFrame:
+        """The ranked streets, as `streetphys area --streets` writes them."""
+        return self.streets.drop(columns=["street", "segment"]).assign(model_label=self.model.card.label)
+
+    def rank_of(self, segment: int) -> int | None:
+        """The rank of a segment's street; None if either is not ranked."""
+        ranks = self.streets["rank"][self.streets["street"] == self.segments.at[segment, "street"]]
+        return int(ranks.iloc[0]) if len(ranks) and pd.notna(self.segments.at[segment, "priority"]) else None
+
+    def worst_segment(self, rank: int) -> int:
+        return int(self.streets["segment"].iloc[rank - 1])
+
+    def lines_with(self, segment: int) -> gpd.GeoSeries:
+        """The segments of one street, from any of them."""
+        return self.segments.geometry[self.segments["street"] == self.segments.at[segment, "street"]]
+
     def line(self, rank: int) -> shapely.LineString:
         """A ranked street from end to end, in (lon, lat)."""
         if not 1 <= rank <= len(self.streets):
@@ -190,11 +211,7 @@ class Area:
 
     def street(self, rank: int, osm: Extract | Path | str, *, layers: tuple[Layer, ...] = ()) -> Street:
         """A ranked street as a route, for scenarios and plans. `osm` is the map that was screened."""
-        walk = walk_from_track(Track.from_line("", self.line(rank)))
-        name = self.streets["name"].iloc[rank - 1]
-        if isinstance(osm, Extract):
-            return Street.make(walk, name=name, extract=osm, layers=layers)
-        return Street.from_walk(walk, name=name, osm=osm)
+        return street_on(self.line(rank), self.streets["name"].iloc[rank - 1], osm, layers)
 
     def _reasons(self, streets: pd.DataFrame) -> list[str]:
         if streets.empty:
@@ -263,7 +280,7 @@ def screen_area(
     area = Area(
         survey, model, settled_outcomes(survey.points, model), outcome=outcome, counts=counts, **weights
     )
-    for words in area.notes:
+    for words in area.notes:  # Counts that match no street are refused here.
         if note is not None:
             note(words)
     return area

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 from zipfile import ZipFile
 
 import geopandas as gpd
@@ -17,8 +17,7 @@ from numpy.typing import ArrayLike
 
 from streetphys_core.area.network import Network, as_xy, segment_means, walkable_network
 from streetphys_core.area.walkers import REACH_M, estimate_walkers
-from streetphys_core.atomic import saving
-from streetphys_core.errors import InputError, OffTheMap, true_cause
+from streetphys_core.errors import InputError, OffTheMap
 from streetphys_core.geo import Floats, LocalPlane
 from streetphys_core.places.completeness import SEEN, lacking
 from streetphys_core.places.corrections import Layer, LayerKind, check_reach, with_inventories
@@ -62,30 +61,24 @@ class Survey:
         """From a value at each point to the mean of each segment."""
         return segment_means(values, self.points)
 
-    def save(self, path: Path) -> None:
-        """One file, for `Survey.open` of this same version of StreetPhys. It is a cache, not a format."""
+    def save(self, file: Path | BinaryIO) -> None:
+        """For `Survey.open` of this same version of StreetPhys. It is a cache, not a format."""
         tables = {"segments": self.segments, "main_roads": self.network.main_roads, "points": self.points}
         plane = self.network.plane
-        with saving(path) as scratch, ZipFile(scratch, "w") as file:
-            file.writestr("plane", json.dumps([plane.lat, plane.lon]))
-            file.writestr("boundary", self.boundary.wkb)
+        with ZipFile(file, "w") as archive:
+            archive.writestr("plane", json.dumps([plane.lat, plane.lon]))
+            archive.writestr("boundary", self.boundary.wkb)
             for name, table in tables.items():
                 table.to_parquet(content := BytesIO())
-                file.writestr(name, content.getvalue())
+                archive.writestr(name, content.getvalue())
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        try:
-            with ZipFile(path) as file:
-                segments, roads = (
-                    gpd.read_parquet(BytesIO(file.read(n))) for n in ("segments", "main_roads")
-                )
-                network = Network(segments, roads, LocalPlane(*json.loads(file.read("plane"))))
-                points = pd.read_parquet(BytesIO(file.read("points")))
-                return cls(network, points, shapely.from_wkb(file.read("boundary")))
-        except Exception as error:  # Damage surfaces as zip, Arrow, JSON or GEOS errors.
-            damaged = InputError(f"{path.name} is damaged. Screen the area again.")
-            raise true_cause(error, path) or damaged from error
+    def open(cls, file: Path | BinaryIO) -> Self:
+        with ZipFile(file) as archive:
+            parts = {name: BytesIO(archive.read(name)) for name in archive.namelist()}
+        segments, roads = gpd.read_parquet(parts["segments"]), gpd.read_parquet(parts["main_roads"])
+        network = Network(segments, roads, LocalPlane(*json.load(parts["plane"])))
+        return cls(network, pd.read_parquet(parts["points"]), shapely.from_wkb(parts["boundary"].read()))
 
 
 def read_boundary(path: Path, **reading: Any) -> shapely.Geometry:
@@ -98,6 +91,20 @@ def read_boundary(path: Path, **reading: Any) -> shapely.Geometry:
     if not boundary.area:
         raise InputError(f"{path.name} holds no polygon or closed line. Draw the area's boundary as one.")
     return boundary
+
+
+def drawn_boundary(corners: Sequence[tuple[float, float]]) -> shapely.Geometry | None:
+    """The ground within (lat, lon) corners, even if the outline crosses itself. None until there is some."""
+    if len(corners) < 3:
+        return None
+    outline = shapely.Polygon([(lon, lat) for lat, lon in corners])
+    boundary = shapely.make_valid(outline, method="structure", keep_collapsed=False)
+    return boundary if boundary.area else None
+
+
+def check_boundary(boundary: shapely.Geometry, bounds: Bounds) -> None:
+    if not boundary.intersection(shapely.box(*bounds)).area:
+        raise OffTheMap("The boundary lies off the map. Move it, or use a map that covers it.")
 
 
 def read_area_map(
@@ -114,14 +121,17 @@ def read_area_map(
     except OffTheMap as error:
         raise OffTheMap(f"{subject} lies off the map {osm.name}. Use a map that covers it.") from error
     own = tuple(layer_in(Path(path), kind) for kind, path in (layers or {}).items())
-    west, south, east, north = extract.bounds
     for layer in own:
-        check_reach(layer, pd.DataFrame({"lat": [south, north], "lon": [west, east]}), of="this area")
-        if layer.kind == "traffic":
-            matched = check_counts(layer, extract)
-            if note is not None:
-                note(matched)
+        if (matched := check_layer(layer, extract)) and note is not None:
+            note(matched)
     return with_counts(extract, own), own
+
+
+def check_layer(layer: Layer, extract: Extract) -> str:
+    """Refuse a layer that is not of this map. For traffic counts, say what matched."""
+    west, south, east, north = extract.bounds
+    check_reach(layer, pd.DataFrame({"lat": [south, north], "lon": [west, east]}), of="this area")
+    return check_counts(layer, extract) if layer.kind == "traffic" else ""
 
 
 def survey_area(
@@ -137,8 +147,8 @@ def survey_area(
     Traffic counts must be on the extract already, as `with_counts` puts them.
     """
     frame = shapely.box(*extract.bounds)
-    if boundary is not None and not boundary.intersects(frame):
-        raise InputError("The boundary lies off the map. Move it, or use a map that covers it.")
+    if boundary is not None:
+        check_boundary(boundary, extract.bounds)
     whole = walkable_network(extract, cut_at=boundary)
     boundary = frame if boundary is None else boundary.intersection(frame)
     middles = shapely.get_coordinates(shapely.line_interpolate_point(whole.lines, 0.5, normalized=True))

@@ -60,7 +60,7 @@ def area(
     with together():
         write_table(screened.table(), output)
         if streets is not None:
-            write_table(screened.streets.drop(columns="street").assign(model_label=label), streets)
+            write_table(screened.street_table(), streets)
     for rank, name, reason in screened.streets[["rank", "name", "reason"]].head(_LISTED).to_numpy():
         note(f"{rank:>2}. {name}: {reason}")
     note(f"{len(screened.streets):,} streets are ranked by {screened.outcome}. {label}.")
@@ -100,7 +100,7 @@ def route(
     )
     found = find_routes(ground.survey, *ends, prefer=prefer, model=loaded, **limits)
     write_table(with_errors(ground.walk(found.best)), output)
-    note("\n".join([*(f"{one.name}: {one.words}" for one in found.offered), *found.notes]))
+    note("\n".join([found.in_words().T.to_string(), *found.notes]))
     note(f"{output.name} holds the {found.best.name.lower()} route. {found.model_label}.")
 
 

@@ -156,6 +156,13 @@ def confirmed(label: str, question: str, *, key: str, large: bool = False, disab
         return st.button(f"Yes, {label.lower()}", key=f"{key}-yes")
 
 
+def removable(text: str, key: str) -> bool:
+    """A line of text with Remove beside it. True in the run after that is confirmed."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.text(text, width="stretch")
+        return confirmed("Remove", "This cannot be undone.", key=key)
+
+
 def offer_file(label: str, name: str, make: Callable[[], bytes]) -> None:
     """A download that is made only when asked for."""
     st.download_button(label, make, name, on_click="ignore", width="stretch")
@@ -171,9 +178,17 @@ def offer_layer(make: Callable[[], pd.DataFrame], stem: str, *, csv_label: str =
         offer_file(label, stem + suffix, partial(content, suffix))
 
 
-def adjust_deck(*, key: str, fit: dict[str, object] | None) -> None:
+def adjust_deck(
+    *, key: str, fit: dict[str, object] | None, on_place: Callable[[float, float], None] | None = None
+) -> None:
     """Make the page's deck.gl maps take a slow click, and fit one's camera to the width that it has."""
-    st.components.v2.component("deck", js=_source("deck.js"))(key=key, data=fit)
+
+    def placed() -> None:
+        if on_place and (place := st.session_state[key].get("place")):
+            on_place(float(place["lat"]), float(place["lon"]))
+
+    deck = st.components.v2.component("deck", js=_source("deck.js"))
+    deck(key=key, data={"fit": fit, "places": on_place is not None}, on_place_change=placed)
 
 
 def component(name: str, *shared: str) -> Callable[..., object]:

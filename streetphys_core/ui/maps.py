@@ -102,21 +102,26 @@ def show_deck(
     height_px: int,
     legend: str,
     notes: Sequence[str],
-    on_click: Callable[[int, dict[str, Any]], None],
+    on_click: Callable[[int, dict[str, Any]], None] | None = None,
+    on_place: Callable[[float, float], None] | None = None,
     tip: str = "{tip}",
     fit: Fit | None = None,
 ) -> None:
-    """Draw a map inside a container keyed `map-frame…`. `on_click` gets the object's index and record."""
+    """Draw a map inside a container keyed `map-frame…`.
+
+    `on_click` gets the index and record of what was clicked, and `on_place` the (lat, lon) of any click.
+    """
 
     def clicked() -> None:
         selection = st.session_state[key]["selection"]
         for layer, indices in selection["indices"].items():
             st.session_state[f"{key}-clicks"] = st.session_state.get(f"{key}-clicks", 0) + 1
-            on_click(indices[0], selection["objects"][layer][0])
+            if on_click:
+                on_click(indices[0], selection["objects"][layer][0])
 
     deck = make_deck(layers, view, online=st.session_state["online"], tip=tip)
-    st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked, alt="Map")
-    adjust_deck(key=f"adjust-{key}", fit=fit and {"view": vars(view), **fit._asdict()})
+    st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked if on_click else "ignore", alt="Map")
+    adjust_deck(key=f"adjust-{key}", fit=fit and {"view": vars(view), **fit._asdict()}, on_place=on_place)
     credit = escape(" · ".join(note for note in notes if note))
     st.html(f'<div class="overlay legends">{legend}</div><div class="overlay credit">{credit}</div>')
 

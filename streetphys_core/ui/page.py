@@ -26,6 +26,7 @@ PAGES = {
     "Route": "pages/Route.py",
     "Scenarios": "pages/Scenarios.py",
     "Plan": "pages/Plan.py",
+    "Area": "pages/Area.py",
     "City": "pages/City.py",
     "Workshop": "pages/Workshop.py",
     "Recordings": "pages/Recordings.py",

@@ -41,6 +41,7 @@ _JOBS = {
         ("Route", "route", "See a route", "Where a walk is calm or tense"),
         ("Scenarios", "tune", "Try a change", "Three sliders, before and after"),
         ("Plan", "payments", "Spend a budget", "What to build where, and a report"),
+        ("Area", "map", "Screen an area", "Streets to fix first; the calmest way"),
         ("Workshop", "groups", "Ask the room", "A projector, phones and votes"),
     ),
     "Study streets": (

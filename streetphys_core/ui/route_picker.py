@@ -19,7 +19,7 @@ from streetphys_core.readers.track import Track
 from streetphys_core.readers.tracks import TRACK_SUFFIXES
 from streetphys_core.recordings.track import tracks_in, walk_from_track
 from streetphys_core.ui.choices import recall, remembered
-from streetphys_core.ui.components import confirmed, served
+from streetphys_core.ui.components import confirmed, removable, served
 from streetphys_core.ui.maps import base_layers, click_id, show_deck
 from streetphys_core.ui.page import PAGES, by_id, explained, quiet, stopping
 from streetphys_core.ui.street import Outlook, open_extract, open_outlook, routes_or_sample
@@ -240,7 +240,7 @@ def _overrides(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
     quiet("Enter what you know better than the map. Metres count along the outbound walk.")
     for index, override in enumerate(route.overrides):
         value = format_value(override.column, override.value)
-        if _removable(
+        if removable(
             f"{quantity(override.column).label} is {value} on {override.stretch}", f"override-{index}"
         ):
             kept = route.overrides[:index] + route.overrides[index + 1 :]
@@ -263,7 +263,7 @@ def _overrides(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
 
 def _layers(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
     for saved in route.layers:
-        if _removable(f"{LAYER_KINDS[saved.kind]}: {saved.name}", f"layer-{saved.id}"):
+        if removable(f"{LAYER_KINDS[saved.kind]}: {saved.name}", f"layer-{saved.id}"):
             return routes.remove_layer(workspace, route, saved)
     kind = st.radio("Kind", list(LAYER_KINDS), format_func=LAYER_KINDS.__getitem__, horizontal=True)
     counts = "A table of street and vehicles_per_hour or vehicles_per_day, or a GIS layer with either"
@@ -303,9 +303,3 @@ def _details(workspace: Workspace, route: SavedRoute) -> SavedRoute | None:
         if offer_delete(workspace, route, label="Delete this route"):
             return route
     return None
-
-
-def _removable(text: str, key: str) -> bool:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.text(text, width="stretch")
-        return confirmed("Remove", "This cannot be undone.", key=key)

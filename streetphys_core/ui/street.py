@@ -26,7 +26,7 @@ from streetphys_core.views.base_map import context_files
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.kinds import Album, SavedMap, SavedRoute, Settings
-from streetphys_core.workspace.maps import map_covering, map_path, reading_window
+from streetphys_core.workspace.maps import map_covering, map_path, reading_window, store_map
 from streetphys_core.workspace.models import ModelChoice, load_saved, model_in_use
 from streetphys_core.workspace.routes import add_examples, route_views, saved_street
 from streetphys_core.workspace.store import Workspace
@@ -136,9 +136,19 @@ def routes_or_sample(workspace: Workspace) -> tuple[list[SavedRoute], list[str]]
     if not workspace.all(SavedRoute):
         extract = open_extract(sample_extract_path(), None)
         lines = {f"Sample: {name}": line for name, line in sample_routes(extract).items()}
-        saved = SavedMap(name="Central Helsinki (sample)", bounds=extract.bounds)
-        add_examples(workspace, lines, sample_extract_path(), saved)
+        sample_map(workspace)
+        add_examples(workspace, lines)
     return workspace.listing(SavedRoute)
+
+
+def sample_map(workspace: Workspace) -> SavedMap:
+    """The workspace's copy of the sample's map, which is added if it has none."""
+    path, name = sample_extract_path(), "Central Helsinki (sample)"
+    with workspace.writing():
+        there = next((saved for saved in workspace.all(SavedMap) if saved.name == name), None)
+        return there or store_map(
+            workspace, path, SavedMap(name=name, bounds=open_extract(path, None).bounds)
+        )
 
 
 def any_backdrop(workspace: Workspace, walk: pd.DataFrame) -> Backdrop:

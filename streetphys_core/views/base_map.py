@@ -48,6 +48,7 @@ class BaseMap:
     extract: Extract
     focus: shapely.Geometry
     bounds: Bounds
+    most: int = _MAX_FEATURES
 
     @cached_property
     def ground(self) -> dict[str, gpd.GeoDataFrame]:
@@ -119,15 +120,17 @@ class BaseMap:
 
     def _nearby(self, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
         inside = layer.iloc[np.sort(layer.sindex.query(self._covered))]
-        if len(inside) > _MAX_FEATURES:
+        if len(inside) > self.most:
             nearest_first = np.argsort(shapely.distance(inside.geometry.array, self.focus))
-            inside = inside.iloc[nearest_first[:_MAX_FEATURES]]
+            inside = inside.iloc[nearest_first[: self.most]]
         return inside.set_geometry(shapely.simplify(inside.geometry.array, _SIMPLIFY_DEGREES))
 
 
-def context_files(extract: Extract, focus: shapely.Geometry, bounds: Bounds) -> dict[str, bytes]:
+def context_files(
+    extract: Extract, focus: shapely.Geometry, bounds: Bounds, *, most: int = _MAX_FEATURES
+) -> dict[str, bytes]:
     """A `BaseMap` as JSON files. The browser fetches each once, however often the route is redrawn."""
-    base = BaseMap(extract, focus, bounds)
+    base = BaseMap(extract, focus, bounds, most)
     records = {
         "ground": [
             {"rings": rings, "colour": rgb(fill)}

@@ -79,7 +79,7 @@ def route_layers(route_map: RouteMap, *, click_id: str) -> list[pdk.Layer]:
         *(_ribbon_layer(route_map, index, click_id) for index in range(len(route_map.ribbons))),
         line_layer("over", route_map.over),
         _arrow_layer(route_map.shape.arrows),
-        _label_layer(route_map.labels),
+        label_layer(route_map.labels),
     ]
 
 
@@ -152,7 +152,7 @@ def drawing_layers(
             "drawn", [] if line is None else [Stroke([shapely.get_coordinates(line).tolist()], ACCENT, 5)]
         ),
         dot_layer("stops", places, width_px=13),
-        _label_layer(labels),
+        label_layer(labels),
     ]
 
 
@@ -220,7 +220,7 @@ def _arrow_layer(arrows: Sequence[tuple[list[float], float]]) -> pdk.Layer:
     )
 
 
-def _label_layer(labels: Sequence[Label]) -> pdk.Layer:
+def label_layer(labels: Sequence[Label]) -> pdk.Layer:
     return pdk.Layer(
         "TextLayer",
         [

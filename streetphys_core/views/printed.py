@@ -25,7 +25,7 @@ from streetphys_core.readers.osm import CREDIT, Extract
 from streetphys_core.views.base_map import BEYOND, FILLS, STREET, BaseMap
 from streetphys_core.views.figures import Figure
 from streetphys_core.views.palette import ACCENT, INK, MUTED, NO_DATA, RISK, Key, Scale
-from streetphys_core.views.route_map import RouteMap, Stroke
+from streetphys_core.views.route_map import Label, RouteMap, Stroke
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.walk import runs
 
@@ -42,6 +42,7 @@ _LEFT, _RIGHT = 52, _PAGE_PX - 48
 _ARROW = "M0-4.5 3.5 3.5 0 1.5-3.5 3.5Z"
 _GRID = "#e3e6e4"
 _DASHES = {"dash": "5 4", "dot": "1.5 2.5"}
+_LINES = {"fill": "none", "stroke_linecap": "round", "stroke_linejoin": "round"}
 _NAMES_PX, _ROW_PX = 190, 22
 _PADDING_PX = 36
 _CLOSEST_M_PER_PX = 0.25
@@ -157,10 +158,12 @@ class Atlas:
 
     shape: RouteShape
     extract: Extract | None
+    large_px: int = 380
+    """How high the largest map may be."""
 
     @cached_property
     def large(self) -> Frame:
-        return Frame.fitting(np.ptp(self._view_m, axis=0), _PAGE_PX, 380)
+        return Frame.fitting(np.ptp(self._view_m, axis=0), _PAGE_PX, self.large_px)
 
     @cached_property
     def paired(self) -> Frame:
@@ -185,20 +188,44 @@ class Atlas:
 
     def map(self, title: str, route_map: RouteMap, frame: Frame, notes: Sequence[str]) -> Picture:
         """The map's first ribbon over the ground, with its legend, a scale bar and a north arrow."""
-        drawn = [
-            self._under(frame),
-            self._route(route_map, frame),
-            self._signs(route_map, frame),
-            _bearings(frame, "No map data" if self.extract is None else CREDIT),
-        ]
-        window = _tag("svg", *drawn, width=frame.width, height=frame.height)
-        ribbon, top, keys = route_map.ribbons[0], frame.height + 14, route_map.keys
+        ribbon, keys = route_map.ribbons[0], route_map.keys
         if np.isnan(ribbon.values).any():
             keys.append(Key("No data", NO_DATA))
+        drawn = self._route(route_map, frame) + self._arrows(frame) + self._labels(route_map.labels, frame)
+        return self._framed(title, drawn, frame, ribbon.scale, keys, notes)
+
+    def lines_map(
+        self,
+        title: str,
+        strokes: Sequence[Stroke],
+        frame: Frame,
+        notes: Sequence[str],
+        *,
+        scale: Scale | None = None,
+        keys: Sequence[Key] = (),
+        labels: Sequence[Label] = (),
+    ) -> Picture:
+        """Any lines over the ground, in order. The shape only says what the map is fitted to."""
+        lines = _tag("g", *(self._stroke(one, frame) for one in strokes if one.paths), **_LINES)
+        return self._framed(title, lines + self._labels(labels, frame), frame, scale, keys, notes)
+
+    def _framed(
+        self,
+        title: str,
+        drawn: str,
+        frame: Frame,
+        scale: Scale | None,
+        keys: Sequence[Key],
+        notes: Sequence[str],
+    ) -> Picture:
+        bearings = _bearings(frame, "No map data" if self.extract is None else CREDIT)
+        window = _tag("svg", self._under(frame), drawn, bearings, width=frame.width, height=frame.height)
+        top = frame.height + 14
         x, y = (_HALF_PX + 20, top + 14) if frame.width > _HALF_PX else (_MARGIN_PX, top + 41)
+        x, y, ramp = (x, y, _ramp(scale, top)) if scale else (_MARGIN_PX, top, "")
         listed, last = _key_rows(keys, x, y, frame.width - _MARGIN_PX, stroke_px=7)
-        height = max(top + 26, last if keys else 0) + 5
-        return _picture(title, frame.width, window + _ramp(ribbon.scale, top) + listed, height, notes)
+        height = max(top + 26 if scale else top, last if keys else 0) + 5
+        return _picture(title, frame.width, window + ramp + listed, height, notes)
 
     def _under(self, frame: Frame) -> str:
         """The ground and the street names. What the extract does not cover stays pale."""
@@ -220,9 +247,7 @@ class Atlas:
         scale = 0.9 if frame == self.large else 0.72
 
         def line(stroke: Stroke) -> str:
-            dashes = {"stroke_dasharray": "3 3", "stroke_linecap": "butt"} if stroke.dashed else {}
-            d = "".join(self._lines(stroke.paths, frame))
-            return _tag("path", d=d, stroke=stroke.colour, stroke_width=stroke.width_px * scale, **dashes)
+            return self._stroke(stroke._replace(width_px=stroke.width_px * scale), frame)
 
         lines, colours = self._lines(self.shape.pieces.paths, frame), route_map.ribbons[0].colours
         pieces = [
@@ -231,15 +256,24 @@ class Atlas:
         ]
         ribbon = _tag("g", *pieces, stroke_width=route_map.ribbon_px * scale)
         drawn = [*map(line, route_map.under(frame.pixel_m * scale)), ribbon, *map(line, route_map.over)]
-        return _tag("g", *drawn, fill="none", stroke_linecap="round", stroke_linejoin="round")
+        return _tag("g", *drawn, **_LINES)
 
-    def _signs(self, route_map: RouteMap, frame: Frame) -> str:
+    def _stroke(self, stroke: Stroke, frame: Frame) -> str:
+        dashes = {"stroke_dasharray": "3 3", "stroke_linecap": "butt"} if stroke.dashed else {}
+        d = "".join(self._lines(stroke.paths, frame))
+        return _tag("path", d=d, stroke=stroke.colour, stroke_width=stroke.width_px, **dashes)
+
+    def _arrows(self, frame: Frame) -> str:
         signs = []
         for at, bearing in self.shape.arrows:
             x, y = self._pixels(at, frame)[0]
             turned = f"translate({x:.1f} {y:.1f}) rotate({bearing:.0f})"
             signs.append(_tag("path", d=_ARROW, fill=INK, stroke="#fff", stroke_width=0.7, transform=turned))
-        for words, at, colour, shift_px in route_map.labels:
+        return "".join(signs)
+
+    def _labels(self, labels: Sequence[Label], frame: Frame) -> str:
+        signs = []
+        for words, at, colour, shift_px in labels:
             half = max(_text_px(words, 10) / 2 + 5, 8.0)
             place = self._pixels(at, frame)[0] + shift_px
             x, y = place.clip([half + 2, 10], [frame.width - half - 2, frame.height - 32])

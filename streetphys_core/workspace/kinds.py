@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import shapely
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, JsonValue, TypeAdapter
 
 from streetphys_core.cards import parse_card
@@ -43,6 +44,12 @@ def inside(name: str) -> str:
     if Path(name).anchor:
         raise ValueError("the path is absolute")
     return _downward(name)
+
+
+def _polygons(wkt: str) -> str:
+    if not shapely.area(shapely.from_wkt(wkt, on_invalid="ignore")) > 0:
+        raise ValueError("the boundary is no polygon")
+    return wkt
 
 
 @stored("maps/*/map.json", "map", "maps")
@@ -192,6 +199,26 @@ class ReportContents(Document):
 
     def target_among(self, targets: Sequence[str]) -> str:
         return self.target if self.target and self.target in targets else targets[0]
+
+
+@stored(
+    "areas/*/area.json",
+    "area",
+    "areas",
+    refers={"map": SavedMap},
+    tables="layers/*.parquet",
+    scratch=("screened/*",),
+    on_delete="Its counts and layers go with it. Its map, and the routes that you saved from it, stay.",
+)
+class SavedArea(Named):
+    """What the user chose. The folder `screened` beside it is a cache of what follows from that."""
+
+    map: Id
+    boundary: Annotated[str, AfterValidator(_polygons)] | None = None
+    """As WKT in WGS 84; None for the whole map."""
+    layers: tuple[SavedLayer, ...] = ()
+    walkers: Named | None = None
+    """The user's counts of walkers."""
 
 
 @stored(

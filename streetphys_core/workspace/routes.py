@@ -19,7 +19,7 @@ from streetphys_core.street import Street
 from streetphys_core.walk import DEFAULT_PACE_M_S, has_values, metres
 from streetphys_core.workspace.albums import album_scores
 from streetphys_core.workspace.kinds import Album, SavedLayer, SavedMap, SavedRoute, remember
-from streetphys_core.workspace.maps import map_covering, map_path, read_covering, reading_window, store_map
+from streetphys_core.workspace.maps import map_covering, map_path, read_covering, reading_window
 from streetphys_core.workspace.store import Workspace, clean_name
 
 MIN_ROUTE_M = 10
@@ -71,15 +71,11 @@ def use_map(workspace: Workspace, route: SavedRoute, map_id: str | None) -> Save
     return workspace.save(route.changed(map=map_id))
 
 
-def add_examples(
-    workspace: Workspace, lines: Mapping[str, shapely.LineString], osm: Path, saved: SavedMap
-) -> None:
-    """Fill a workspace that has no routes with these, their map, and the first one opened."""
+def add_examples(workspace: Workspace, lines: Mapping[str, shapely.LineString]) -> None:
+    """Fill a workspace that has no routes with these, and open the first."""
     with workspace.writing():
         if workspace.all(SavedRoute):
             return
-        if saved.name not in {other.name for other in workspace.all(SavedMap)}:
-            store_map(workspace, osm, saved)
         added = [
             add_route(
                 workspace, label, walk_from_track(Track.from_line(label, line)), pace_m_s=DEFAULT_PACE_M_S

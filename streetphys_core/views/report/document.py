@@ -61,24 +61,35 @@ def write_report(
 
 
 def report_html(dossier: Dossier) -> bytes:
-    """A page that needs no other file. Its content policy forbids any request, and any script but its own."""
-    script = (_FOLDER / "downloads.js").read_text(encoding="utf-8")
-    today = datetime.now(UTC).astimezone()
-    html = _template().render(
+    return rendered(
+        "report.html",
         dossier=dossier,
         card=dossier.model.card,
         caveats={name: target.caveat for name, target in dossier.model.card.targets.items()},
         target=dossier.targets[0],
         pictures=Pictures(dossier),
-        date=f"{today.day} {today:%B %Y}",
-        script=script,
-        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    )
+
+
+def rendered(template: str, **parts: object) -> bytes:
+    """A page that needs no other file. Its content policy forbids any request, and any script but its own."""
+    script = (_FOLDER / "downloads.js").read_text(encoding="utf-8")
+    today = datetime.now(UTC).astimezone()
+    html = (
+        _templates()
+        .get_template(template)
+        .render(
+            **parts,
+            date=f"{today.day} {today:%B %Y}",
+            script=script,
+            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        )
     )
     return html.encode()
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -114,7 +125,7 @@ def _template() -> jinja2.Template:
         logo=(ASSETS / "logo.svg").read_bytes(),
         version=version("streetphys"),
     )
-    return environment.get_template("report.html")
+    return environment
 
 
 def _unbroken(words: str) -> str:
