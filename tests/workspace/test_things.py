@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from streetphys_core.errors import InputError
+from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.costs import read_scenario, scenario_json
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE
@@ -38,6 +39,7 @@ from streetphys_core.workspace.things import (
     restore,
     saved_things,
 )
+from tests.streets import between, straight_street
 from tests.workspace.stored import check_everything, files, only
 
 
@@ -159,10 +161,12 @@ def test_a_downloaded_model_is_accepted_zipped_unzipped_or_zipped_again_by_a_mac
     content = models.model_files(filled, filled.rename(*one(filled, SavedModel), "Final"))
     parts = unzipped(content)
     again = {f"model/{name}": data for name, data in parts.items()} | {"__MACOSX/model/._card.json": b"x"}
+    walk = straight_street(100, greenery=between(20, 60, 0.4, 0.1, 100), spl=between(40, 80, 72, 55, 100))
+    expected = predict(walk, models.load_saved(filled, *one(filled, SavedModel))).mean
     for given in ({"model (1).ZIP": content}, parts, {"model.zip": zipped(again)}):
         added = models.import_model(workspace, given)
         assert added.name.startswith("Final")
-        assert (workspace.folder(added) / "weights.safetensors").read_bytes() == parts["weights.safetensors"]
+        assert predict(walk, models.load_saved(workspace, added)).mean.equals(expected)
 
 
 def test_a_downloaded_scorer_is_accepted_and_other_files_are_not(filled, workspace):
