@@ -58,7 +58,10 @@ def rate_sound(spl: ArrayLike, traffic: ArrayLike, natural: ArrayLike) -> pd.Dat
     `spl` is the LAeq in dB. People rated how much `traffic` and `natural` sound they heard from 1 (not at
     all) to 5 (it dominates). The interval is that of a place's mean rating, not of one person's.
     """
-    columns = np.broadcast_arrays(*(np.atleast_1d(one).astype(float) for one in (spl, traffic, natural)))
+    try:
+        columns = np.broadcast_arrays(*(np.atleast_1d(one).astype(float) for one in (spl, traffic, natural)))
+    except (TypeError, ValueError) as error:
+        raise InputError("Give spl, traffic and natural as numbers, with as many of each.") from error
     for name, ratings in zip(("traffic", "natural"), columns[1:], strict=True):
         if len(outside := ratings[(ratings < 1) | (ratings > 5)]):
             raise InputError(

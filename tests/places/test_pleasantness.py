@@ -51,6 +51,8 @@ def test_a_surveys_ratings_of_the_sources_give_the_published_line():
     assert rated.loc["c"].isna().all()
     with pytest.raises(StreetPhysError, match=r"from 1 to 5, but one is 0\.75"):
         rate_sound(72, 0.75, 1)
+    with pytest.raises(StreetPhysError, match="as many of each"):
+        rate_sound([72, 55], [4, 2, 3], 1)
 
 
 @pytest.mark.parametrize(
