@@ -100,7 +100,7 @@ def test_a_saved_route_brings_its_rule_and_turns_its_scenarios_and_proposals_rou
     out, back = report("--route", "High Street"), report("--route", "high", "--reverse")
     for stretch, turned in (("Stretch, 0–100 m", "Stretch, 500–600 m"), ("50–250 m: ", "350–550 m: ")):
         assert (stretch in out, turned in out, stretch in back, turned in back) == (True, False, False, True)
-    assert "at least 60 m where the prediction is 7%" in out
+    assert "at least 60 m with RMSSD at least 7% below typical" in out
     assert "1 saved scenario could not be opened" in out
 
 
