@@ -95,7 +95,7 @@ def fit_ensemble(
     draws, change = fit.draws(MEMBERS), kind_of_change(targets_of(series))
     seen = np.concatenate([walk.inputs[np.isfinite(walk.target)] for walk in series])
     # Far from the walks the fit's curves are flat, and one wild reading must not stretch the lesson.
-    knots = {name: ramps.knots for effect in fit.effects for name, ramps in effect.curve.ramps.items()}
+    knots = {name: ramps.knots for effect, _ in fit.parts() for name, ramps in effect.curve.ramps.items()}
     bounds = np.array(
         [knots[name][[0, -1]] if name in knots else (-np.inf, np.inf) for name in fit.factors]
     ).T

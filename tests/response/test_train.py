@@ -47,7 +47,7 @@ def test_walkers_who_differ_in_sensitivity_bring_in_no_other_input_and_widen_the
     step = predict(pd.DataFrame({"greenery": [0.4], "spl": [60]}), model)
     expected = ttest_1samp(3 * gains, 0).confidence_interval(0.9)
     found = [edge["mood"][0] - step.typical["mood"] for edge in (step.low, step.high)]
-    assert found == pytest.approx(list(expected), abs=0.3)
+    assert found == pytest.approx(list(expected), abs=0.2)
 
 
 def test_a_target_that_ignores_the_street_gives_a_flat_model_that_says_so(tmp_path):
@@ -211,7 +211,7 @@ def test_one_walker_is_enough_even_with_no_noise(walks, split):
         walk["mood"] -= walk["mood"][0] - 10 * walk["greenery"][0] + 2
     model = train_model(study, targets=["mood"])
     assert model.card.targets["mood"].held_out.split == split
-    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.2)
+    assert at(model, 0.4) - at(model, 0.1) == pytest.approx(3, rel=0.1)
 
 
 @pytest.mark.parametrize(
