@@ -1,6 +1,6 @@
 """Predicted physiology along a walk, from its surroundings alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -100,11 +100,13 @@ def predict(
     *,
     levels: Mapping[str, float] | None = None,
     start: Floats | None = None,
+    only: Collection[str] | None = None,
 ) -> Prediction:
     """Every target for the model's typical walker, or for one with the given `levels`.
 
     The walker is taken to have long been in the surroundings `start`, by default the walk's `first_values`.
-    Apart from that, a value depends only on its own second and earlier ones.
+    Apart from that, a value depends only on its own second and earlier ones. With `only`, the targets that
+    are not among those names are left out, which saves their time.
     """
     networks, walk = ensembles(model), walk_of(street, model.card)
     typical = _levels(model, levels or {})
@@ -113,7 +115,7 @@ def predict(
     start = first_values(values) if start is None else start
     held = hold_through_gaps(np.vstack([start, values]))
     members = {}
-    for name in model.targets:
+    for name in (name for name in model.targets if only is None or name in only):
         change = run_network(networks[name], held)[:, 1:]
         members[name] = np.where(complete, at_level(change, typical[name], name, model), np.nan)
     mean = pd.DataFrame({name: curves.mean(axis=0) for name, curves in members.items()}, walk.index)

@@ -1,6 +1,6 @@
 """A walk before and after a scenario."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -256,11 +256,13 @@ def compare(
     levels: Mapping[str, float] | None = None,
     today: Prediction | None = None,
     at: datetime | None = None,
+    only: Collection[str] | None = None,
 ) -> Comparison:
     """Run the model on the walk with and without the scenario.
 
     `levels` gives a walker's own level per target. `today` reuses a prediction for the walk as it is.
     `at` is the time for shade, in local time unless it has a zone; by default a midsummer afternoon.
+    `only` names the outcomes that will be asked for, so that the model's other targets need not be run.
     """
     walk, scenario = walk_of(street, model.card), on_street(street, scenario)
     for intervention in scenario.interventions:
@@ -283,7 +285,8 @@ def compare(
         on_map = [name for name, lever in LEVERS.items() if lever.needs_map]
         slid = scenario.each(lambda one: replace(one, measures=(), drawing=None).without(on_map))
         start = _start(walk, changed if slid == scenario else apply_scenario(walk, slid), model, today)
-        proposed = replace(predict(changed, model, levels=today.typical, start=start), source=today.source)
+        after = predict(changed, model, levels=today.typical, start=start, only=only)
+        proposed = replace(after, source=today.source)
     return Comparison(walk, changed, scenario, model, today, proposed, street, at)
 
 

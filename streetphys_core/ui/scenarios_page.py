@@ -81,9 +81,9 @@ class Lens:
     at: datetime | None
     """The local time for shade."""
 
-    def compare(self, draft: Draft) -> Comparison:
+    def compare(self, draft: Draft, only: Sequence[str] | None = None) -> Comparison:
         outlook, aged = draft.outlook, replace(draft.judged, years=self.years)
-        return compare(outlook.street, aged, outlook.model, today=outlook.prediction, at=self.at)
+        return compare(outlook.street, aged, outlook.model, today=outlook.prediction, at=self.at, only=only)
 
 
 def manage_scenarios(workspace: Workspace, draft: Draft, lens: Lens) -> None:
@@ -230,8 +230,9 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
         _stretch_clicked(draft, distance_m)
         st.session_state["map-clicked"] = True
 
+    shown = outlook.model.targets[0], lens.target
     with stopping():
-        comparison, rows = lens.compare(draft), draft.current.stretch.rows(outlook.walk)
+        comparison, rows = lens.compare(draft, shown), draft.current.stretch.rows(outlook.walk)
     scenario = comparison.scenario
     with stage.frame:
         show_route_map(
@@ -254,8 +255,7 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
         st.html(street_html(comparison, rows, str(draft.current.stretch)) + ages_html(comparison, rows))
         costs = draft.costs
         note = scenario_note(outlook.street, scenario, costs)
-        summary = summary_html(comparison, [outlook.model.targets[0], lens.target])
-        st.html(summary + looks_html(comparison, rows) + costs_html(costs, note))
+        st.html(summary_html(comparison, shown) + looks_html(comparison, rows) + costs_html(costs, note))
     scope = f"{outlook.route.id}-{draft.edits}-{id(outlook.model)}"
     show_levers(group, outlook.street, outlook.model, draft.current, draft.edit, key="levers", scope=scope)
     keep_draft(draft)

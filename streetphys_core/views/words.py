@@ -64,7 +64,7 @@ def all_assumed(walk: pd.DataFrame, card: ModelCard, target: str) -> bool:
 def limit_words(today: Comparison, name: str, rule: RiskRule) -> str:
     """What puts a place at risk, such as "sound level above 65 dB"."""
     one = outcome(name, today.model.card)
-    side = "below" if one.better > 0 else "above"
+    side = _worse_side(one)
     if one.in_percent:
         return f"{_short_name(one)} at least {margin_of(rule, today.model, name):g}% {side} typical"
     limit = limit_of(rule, today.model, name, today.today)
@@ -78,10 +78,10 @@ def no_zone_words(today: Comparison, name: str, rule: RiskRule) -> str:
 def zone_words(zone: RiskZone, today: Comparison) -> str:
     """A target's zone is called unclear if its range holds the typical level."""
     one = outcome(zone.target, today.model.card)
-    name, side = _short_name(one), "below" if one.better > 0 else "above"
+    name, side = _short_name(one), _worse_side(one)
     value = format_value(one.column, zone.value)
     meaning = quantity(one.column)
-    worse = meaning.when_lower if one.better > 0 else meaning.when_higher
+    worse = meaning.when_lower if meaning.better > 0 else meaning.when_higher
     if not one.is_target:
         return f"{worse.capitalize()}: {value}, {side} the limit of {format_value(one.column, zone.limit)}"
     typical = today.today.typical[one.name]
@@ -182,6 +182,11 @@ def signed(value: float) -> str:
 
 def interval_words(low: float, high: float) -> str:
     return f"{signed(low)} to {signed(high)}" if np.isfinite(low) else "no interval"
+
+
+def _worse_side(one: Outcome) -> str:
+    """Of its values along the walk: a bare way has too little greenery."""
+    return "below" if quantity(one.column).better > 0 else "above"
 
 
 def _short_name(one: Outcome) -> str:

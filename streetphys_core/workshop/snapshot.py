@@ -36,10 +36,11 @@ class Snapshot:
     def today(self) -> Prediction:
         return predict(self.street, self.model)
 
-    def compare(self, scenario: Scenario) -> Comparison:
-        """What the model can say of a scenario."""
+    def compare(self, scenario: Scenario, outcome: str | None = None) -> Comparison:
+        """What the model can say of a scenario: of its first target, and of `outcome`."""
         judged = scenario.limited_to(self.model.inputs, mapped=self.street.extract is not None)
-        return compare(self.street, judged, self.model, today=self.today)
+        first = self.model.targets[0]
+        return compare(self.street, judged, self.model, today=self.today, only=(first, outcome or first))
 
 
 def take_snapshot(

@@ -82,7 +82,7 @@ def find_choices(page, route, birdsong):
     expect(box(page, "Route")).to_have_value(route)
     expect(page.get_by_label("Return")).to_be_checked()
     expect(box(page, "Colour by")).to_have_value("Way above 65 dB")
-    expect(page.locator(".legend")).to_contain_text("Sound level")
+    expect(page.locator(".legends")).to_contain_text("Sound level")
     go(page, "Scenarios")
     expect(radio(page, "Before")).to_be_checked()
     go(page, "Plan")

@@ -128,12 +128,12 @@ def test_a_risk_zone_leads_to_its_scenario(page, url):
     open_page(page, url)
     page.get_by_role("link", name="See a route").click()
     choose(page, "Route", "Sample")
-    choose(page, "Colour by", "Greenery")
+    choose(page, "Colour by", "Bare way")
     expect(page.locator(".zone").last).to_contain_text("below the limit of 10%")
     origin = page.locator(".zone").last.inner_text().split("cause, on ")[1].split(":")[0]
     button(page, "Improve").click()
     expect(page.locator(".summary")).to_contain_text(origin)
-    expect(page.locator(".legend")).to_contain_text("greener")
+    expect(page.locator(".legends")).to_contain_text("greener")
 
 
 def test_a_table_with_other_names_is_mapped_and_can_be_corrected(page, url, tmp_path):

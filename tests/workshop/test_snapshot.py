@@ -39,7 +39,8 @@ def test_nothing_about_a_walker_is_in_the_files_and_predictions_are_the_same(mod
         card.label,
     )
     scenario = Scenario.single(start_s=200, greenery_points=10)
-    assert loaded.compare(scenario).after.equals(compare(recorded_walk(), scenario, model).after)
+    expected = compare(recorded_walk(), scenario, model).after[["rmssd", "theta_beta"]]
+    assert loaded.compare(scenario, "theta_beta").after.equals(expected)
 
 
 def test_physiology_stays_behind_even_if_the_model_takes_it_as_an_input(model):

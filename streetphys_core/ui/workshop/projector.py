@@ -124,7 +124,7 @@ def show_proposals(workshop: Workshop, outcome: str) -> None:
     proposal, _ = ranked[chosen]
     stage, panel = st.columns([5, 3], gap="medium")
     with stage:
-        comparison = scene.snapshot.compare(proposal.scenario)
+        comparison = scene.snapshot.compare(proposal.scenario, outcome)
         widgets.show_map(scene, comparison, outcome)
         st.html(headline_html(comparison, comparison.stretch_rows, "on its stretch"))
     with panel:
@@ -149,7 +149,7 @@ def show_proposals(workshop: Workshop, outcome: str) -> None:
 
 @st.cache_resource(max_entries=1000, show_spinner=False, hash_funcs={Scenario: repr})
 def _verdict(key: str, scenario: Scenario, outcome: str, _scene: Scene) -> Verdict:
-    return _scene.snapshot.compare(scenario).verdict(outcome)
+    return _scene.snapshot.compare(scenario, outcome).verdict(outcome)
 
 
 def show_photos(workshop: Workshop) -> None:

@@ -130,7 +130,7 @@ def current_sketch(scene: Scene, first: Intervention | None = None) -> Sketch:
 
 def show_outcome(sketch: Sketch, outcome: str | None = None, *, small: bool = False) -> None:
     """The map and the three tiles."""
-    comparison = sketch.scene.snapshot.compare(sketch.scenario)
+    comparison = sketch.scene.snapshot.compare(sketch.scenario, outcome)
     show_map(sketch.scene, comparison, outcome, small=small, on_click=sketch.move_to)
     st.html(headline_html(comparison, sketch.current.stretch.rows(comparison.walk), "on this stretch"))
 

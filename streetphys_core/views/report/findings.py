@@ -278,7 +278,9 @@ def _outcome(option: Option) -> str:
         f"{one.words} {with_range(one.text, one.range_text)}" for one in (*verdict.gains, *verdict.losses)
     ]
     here = f"Where it acts: {', '.join(clear) or 'no clear effect'}."
-    change = f"{title(row['target'])} changes by {words.change_words(verdict.route)}"
+    same = verdict.route.words == "no change"
+    moves = "stays the same" if same else f"changes by {words.change_words(verdict.route)}"
+    change = f"{title(row['target'])} {moves}"
     before, after = duration(row["risk_s_before"]), duration(row["risk_s_after"])
     risk = f", and time in risk zones goes from {before} to {after}" if before != after else ""
     outcome = f"{here} Over the whole route, {change}{risk}. {cost_words(option.costs)}"
