@@ -1,4 +1,4 @@
-"""A route as its file gives it, with GPS jumps left out and a stuck clock mended."""
+"""A route as its file gives it, with GPS jumps and jitter left out and a stuck clock mended."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +23,12 @@ _STANDING_M = 3.0
 _SAME_STAMP_S = 0.02
 _STRAY_S, _STRAY_FIXES = 120.0, 5
 _BRIDGED_S = 30.0
+_JITTER_M = 8.0
+"""How far fixes sway to either side of a straight pavement."""
+_STEADY_S = 5.0
+_SMOOTH = 0.12
+"""A drawn or filtered track's steps differ from one to the next by less than this share of a step."""
+_FEWEST_FIXES = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +66,7 @@ class Track:
 
     @cached_property
     def distance_m(self) -> Floats:
-        """Metres from the start at each point. A dropout counts as straight, a segment break as none."""
+        """Metres from the start at each point. A dropout counts as straight; a break and jitter, as none."""
         points = self.points
         stated = points["distance"].to_numpy(float) if has_values(points, "distance") else None
         distance = np.full(len(points), np.nan)
@@ -69,12 +75,63 @@ class Track:
         known = np.isfinite(distance)
         if not known.any():
             return distance if stated is None else stated - np.nanmin(stated)
-        if stated is not None and _agrees(stated, distance):
+        steady = without_jitter(points)
+        if stated is not None and _agrees(stated, distance if steady is None else steady):
             return np.where(known, stated - stated[known][0], np.nan)
+        if steady is not None:
+            return steady
         if SEGMENT in points:
             unbroken = np.diff(points[SEGMENT].to_numpy()[known]) == 0
             distance[known] = np.cumsum([0, *np.diff(distance[known]) * unbroken])
         return distance
+
+
+def without_jitter(points: pd.DataFrame) -> Floats | None:
+    """A recorded track's metres along its straight legs; None if it has no jitter worth taking out."""
+    if not (has_values(points, "t") and has_values(points, "lat") and points["t"].is_monotonic_increasing):
+        return None
+    known = points[["lat", "lon"]].notna().all(axis=1).to_numpy()
+    t, lat, lon = points[["t", "lat", "lon"]].to_numpy(float)[known].T
+    bearing, _, steps_m = ELLIPSOID.inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
+    if SEGMENT in points:
+        steps_m = steps_m * (np.diff(points[SEGMENT].to_numpy()[known]) == 0)
+    steps, moved = steps_m * np.exp(1j * np.radians(bearing)), steps_m > 0
+    if moved.sum() < _FEWEST_FIXES:
+        return None
+    rough_m = np.median(np.abs(np.diff(steps[moved])))
+    if rough_m < _SMOOTH * np.median(steps_m[moved]):
+        return None
+    # Sparse fixes differ mostly because the way bends between them, so they need a clearer case.
+    dense = np.median(np.diff(t[1:][moved])) <= 2
+    places = np.cumsum(np.r_[0, steps])
+    first, last = (np.searchsorted(t, t + shift_s) for shift_s in (-_STEADY_S / 2, _STEADY_S / 2))
+    sums = np.cumsum(np.r_[0, places])
+    along = along_legs((sums[last] - sums[first]) / (last - first), max(_JITTER_M, rough_m * dense))
+    if not 0 < along[-1] < (0.97 if dense else 0.9) * steps_m.sum():
+        return None
+    distance = np.full(len(points), np.nan)
+    distance[known] = along
+    return distance
+
+
+def along_legs(places: NDArray[np.complex128], tolerance_m: float = _JITTER_M) -> Floats:
+    """Metres along the line that Douglas and Peucker's method leaves. Doubling back makes a corner too."""
+    steps_m, legs = np.zeros(len(places)), [(0, len(places) - 1)]
+    while legs:
+        start, end = legs.pop()
+        leg = places[start : end + 1] - places[start]
+        length_m, turned = abs(leg[-1]), leg * np.exp(-1j * np.angle(leg[-1]))
+        ahead = turned.real.clip(0, length_m)
+        furthest = np.maximum.accumulate(ahead)
+        # Jitter sways both forwards and back, so a true retreat is twice as long.
+        off_m = np.maximum(np.abs(turned - ahead), (furthest - ahead) / 2)[1:-1]
+        if off_m.max(initial=0) > tolerance_m:
+            corner = start + 1 + int(off_m.argmax())
+            legs += [(start, corner), (corner, end)]
+        else:
+            onward = (furthest + np.minimum.accumulate(ahead[::-1])[::-1]) / 2
+            steps_m[start + 1 : end + 1] = np.diff(onward)
+    return np.cumsum(steps_m)
 
 
 def clock_never_ran(points: pd.DataFrame) -> bool:

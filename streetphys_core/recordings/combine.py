@@ -14,10 +14,12 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, LocalPlane
 from streetphys_core.notebook import tables_html
 from streetphys_core.quantities import CIRCUMSTANCES, quantity
+from streetphys_core.readers.track import along_legs, without_jitter
 from streetphys_core.walk import has_values, metres, refuse_assumed, source_of, without_assumed
 
 STRETCH_M = 25.0
 _OFF_ROUTE_M = 30.0
+_KNOT_M = 15.0
 _PROGRESS_M = 40.0
 """How far apart the start and the end count, so that a loop's last seconds are not put at its start."""
 
@@ -59,13 +61,13 @@ def combine_walks(
 
     With `level`, the default for all but the street's own inputs, each walk is first moved to the common
     mean, so that a stretch does not look calm because calm people happened to be measured there.
-    Stretches are measured along `reference`, by default the most typical walk. Assumed values take no part.
+    Stretches are measured along `reference`, by default their `common_line`. Assumed values take no part.
     """
     usable = _usable(walks, column)
     if not stretch_m >= 1:
         raise InputError(f"A stretch of {stretch_m:g} m is too short. Give 1 m or more.")
     level = column not in CIRCUMSTANCES if level is None else level
-    reference = most_typical(usable) if reference is None else reference
+    reference = common_line(usable) if reference is None else reference
     count = int(metres(reference)[-1] // stretch_m) + 1
     per_walk = [
         stretch_means(walk[column], along_reference(walk, reference), stretch_m, count) for walk in usable
@@ -103,11 +105,31 @@ def stretch_means(values: pd.Series, along_m: np.ndarray, stretch_m: float, coun
     return pd.Series(means)
 
 
-def most_typical(walks: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The walk to measure along: of about the usual length, and with the fewest positions missing."""
+def common_line(walks: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The walk to measure along: of about the usual length, and with the fewest positions missing.
+
+    If its GPS jitters, it is moved onto the median of all the tracks, in which their slow errors cancel.
+    """
     lengths = np.array([metres(walk)[-1] for walk in walks])
     lost = np.array([walk["lat"].isna().mean() for walk in walks])
-    return walks[int(np.argmin(np.abs(lengths / max(np.median(lengths), 1) - 1) + 5 * lost))]
+    walk = walks[int(np.argmin(np.abs(lengths / max(np.median(lengths), 1) - 1) + 5 * lost))]
+    if (steady := without_jitter(walk)) is None:
+        return walk
+    walk = walk.assign(distance=steady)
+    if len(walks) < 3:
+        return walk
+    plane = LocalPlane.around(walk["lat"], walk["lon"])
+    passes = [
+        pd.DataFrame(plane.to_metres(one["lat"], one["lon"]))
+        .groupby(np.round(along_reference(one, walk) / _KNOT_M))
+        .mean()
+        for one in walks
+    ]
+    knots = pd.concat(passes).groupby(level=0).median()
+    line = (*knots.to_numpy().T, along_legs(knots.to_numpy() @ [1, 1j]))
+    east, north, distance = (np.interp(steady / _KNOT_M, knots.index, values) for values in line)
+    lat, lon = plane.to_degrees(np.column_stack([east, north]))
+    return walk.assign(lat=lat, lon=lon, distance=distance)
 
 
 def along_reference(walk: pd.DataFrame, reference: pd.DataFrame) -> np.ndarray:

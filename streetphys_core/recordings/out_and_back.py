@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from streetphys_core.analysis.blocks import walker_ids
 from streetphys_core.errors import InputError
 from streetphys_core.notebook import tables_html
-from streetphys_core.recordings.combine import STRETCH_M, along_reference, most_typical, stretch_means
+from streetphys_core.recordings.combine import STRETCH_M, along_reference, common_line, stretch_means
 from streetphys_core.walk import has_values, refuse_assumed, source_of, without_assumed
 
 _STRAIGHT_THROUGH = 0.5
@@ -40,7 +40,7 @@ def out_and_back(walks: Sequence[pd.DataFrame], target: str, *, stretch_m: float
     usable = [walk for walk in without_assumed(walks) if has_values(walk, "lat") and has_values(walk, target)]
     if not usable:
         raise InputError(f"None of these walks has both positions and {target}. Choose another target.")
-    reference = most_typical(usable)
+    reference = common_line(usable)
     places = [along_reference(walk, reference) for walk in usable]
     heading = np.array([_heading(along) for along in places])
     heading *= next((way for way in heading if way), 0)

@@ -34,5 +34,6 @@ def test_a_walk_elsewhere_adds_nothing():
 def test_two_halves_of_the_zurich_walkers_agree(real_data, column, published_r):
     walks = read_walks([real_data / "walks-zurich"])
     reference = combine_walks(walks, column).reference
+    assert reference["distance"].max() == pytest.approx(1300, rel=0.05)
     halves = [combine_walks(walks[half::2], column, reference=reference).stretches["mean"] for half in (0, 1)]
     assert halves[0].corr(halves[1]) > published_r - 0.1

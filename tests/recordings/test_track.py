@@ -95,3 +95,15 @@ def test_walks_read_together_tell_what_was_mended(tmp_path):
     notes = []
     read_walks([tmp_path], note=notes.append)
     assert notes == ["a.csv: 1 GPS fix was left out for jumping away from the track."]
+
+
+@pytest.mark.parametrize("scatter_m", [0.5, 3])
+def test_gps_jitter_adds_no_length_to_corners_a_wait_and_a_turn(scatter_m):
+    corners = np.array([0, 200, 200 + 100j, 300 + 100j, 300 + 250j, 300 + 200j, 700 + 200j])
+    metres = np.r_[np.arange(0, 400, 1.25), np.full(120, 400), np.arange(400, 1001, 1.25)]
+    places = np.interp(metres, np.r_[0, np.abs(np.diff(corners)).cumsum()], corners)
+    places += scatter_m * np.random.default_rng(0).normal(size=(len(places), 2)) @ [1, 1j]
+    fixes = {"t": np.arange(len(places)), "lat": places.real / 110_574, "lon": places.imag / 111_320}
+    walk = walk_from_track(Track("", pd.DataFrame(fixes)))
+    assert walk["distance"].to_numpy() == pytest.approx(metres, abs=25)
+    assert walk["distance"].is_monotonic_increasing
