@@ -16,6 +16,7 @@ import shapely
 
 from streetphys_core.perception.training import rated_set, train_scorer
 from streetphys_core.places.corrections import Override, load_layer, make_layer
+from streetphys_core.readers.counts import read_walker_counts
 from streetphys_core.response.options import make_options
 from streetphys_core.scenarios.design import load_design
 from streetphys_core.scenarios.interventions import Drawing, Intervention, Item, Outline, Scenario
@@ -24,12 +25,13 @@ from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.risk_rule import RiskRule
 from streetphys_core.walk import Stretch
 from streetphys_core.workshop.room import HANDS, Pair
-from streetphys_core.workspace import routes
+from streetphys_core.workspace import areas, routes
 from streetphys_core.workspace.albums import add_album, add_scorer
 from streetphys_core.workspace.cities import save_city
 from streetphys_core.workspace.jobs import list_jobs
 from streetphys_core.workspace.kinds import (
     Choices,
+    SavedArea,
     SavedCatalogue,
     SavedCity,
     SavedDraft,
@@ -138,6 +140,14 @@ def add_city(workspace, album, saved_map):
     save_city(workspace, city, parts)
 
 
+def add_area(workspace, scratch, saved_map):
+    corners = at((-100, -50), (100, -50), (100, 50), (-100, 50))[["lon", "lat"]].to_numpy()
+    saved = areas.save_area(workspace, SavedArea(name="Centre", map=saved_map.id), shapely.Polygon(corners))
+    (counts := scratch / "both.csv").write_text("street,vehicles_h,walkers\nHigh Street,900,4000\n")
+    saved = areas.add_layer(workspace, saved, load_layer(counts, kind="traffic"))
+    areas.add_walkers(workspace, saved, counts.name, read_walker_counts(counts))
+
+
 def fill(workspace, scratch):
     town = write_town(
         scratch / "town.osm.pbf", street(name="High Street"), area(-80, 10, 80, 30, building="yes")
@@ -146,6 +156,7 @@ def fill(workspace, scratch):
     album, photos = add_images(workspace, scratch)
     route = add_design(workspace, scratch, album, photos)
     add_city(workspace, album, saved_map)
+    add_area(workspace, scratch, saved_map)
     model = add_research(workspace)
     workspace.save(workspace.load(SavedCatalogue).changed(catalogue=Catalogue((HEDGE,))))
     workspace.save(Choices().choosing(route.id, "return", True))

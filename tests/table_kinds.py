@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from streetphys_core.readers.city_layers import read_pois, read_prices
+from streetphys_core.readers.counts import read_walker_counts
 from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.photos import photo_positions
 from streetphys_core.readers.scored_points import read_scored_points
@@ -81,6 +82,10 @@ _KINDS = {
     "district prices": (
         {"district": ["Töölö", "Kamppi", "Kallio"], "price": [7250.5, 8100, 6400]},
         read_prices,
+    ),
+    "counts of walkers": (
+        {"street": ["Töölönkatu", "Bulevardi", "Esplanadi"], "walkers_per_day": [1250.5, 12400, 310]},
+        lambda path: pd.DataFrame(read_walker_counts(path)),
     ),
     "catalogue": (
         {"measure": ["Allée", "Hedge", "Quiet asphalt"], "cost_per_m": [1250.5, 90, 310], "currency": "EUR"}

@@ -1,4 +1,6 @@
-"""Searches on a network whose edges can be walked both ways. Costs are given with each search."""
+"""Searches on a network whose edges can be walked both ways."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,29 +29,49 @@ class Graph:
 
     def parts(self) -> Indices:
         """For each edge, a number that it shares with all that can be reached from it."""
-        _, part = connected_components(self._priced(np.ones(len(self.start)))[0], directed=False)
+        _, part = connected_components(self.priced(np.ones(len(self.start))).matrix, directed=False)
         return np.asarray(part[self.start])
 
-    def distances(self, costs: Floats, node: int, *, limit: float = np.inf) -> Floats:
-        """The cost from one node to each node; infinite past the limit."""
-        return np.asarray(dijkstra(self._priced(costs)[0], indices=self._place(node), limit=limit))
+    def priced(self, costs: Floats) -> "Priced":
+        """The graph with a cost for each edge, ready to be searched."""
+        each = costs[self._edges]
+        least, cheapest = each[self._firsts], self._edges[self._firsts]
+        cheaper = np.flatnonzero(each < least[self._pair])
+        cheaper = cheaper[np.argsort(-each[cheaper])]
+        least[self._pair[cheaper]], cheapest[self._pair[cheaper]] = each[cheaper], self._edges[cheaper]
+        matrix = csr_array((least, self._columns, self._rows), shape=(len(self.nodes),) * 2)
+        return Priced(self, matrix, self._pairs, cheapest)
 
-    def path(self, costs: Floats, start: int, end: int) -> Indices:
+
+@dataclass(frozen=True, eq=False)
+class Priced:
+    graph: Graph
+    matrix: csr_array
+    pairs: Indices
+    """For each entry of the matrix, its row and column as one number."""
+    cheapest: Indices
+    """The edge behind each entry: the cheapest between those nodes."""
+
+    def distances(self, node: int, *, limit: float = np.inf) -> Floats:
+        """The cost from one node to each node; infinite past the limit."""
+        return np.asarray(dijkstra(self.matrix, indices=self._place(node), limit=limit))
+
+    def path(self, start: int, end: int) -> Indices:
         """The edges of the cheapest way, in order. There are none if no way joins the two."""
-        matrix, cheapest = self._priced(costs)
-        _, onward = dijkstra(matrix, indices=self._place(end), return_predecessors=True)
+        _, onward = dijkstra(self.matrix, indices=self._place(end), return_predecessors=True)
         places = [self._place(start)]
         while (following := onward.item(places[-1])) >= 0:
             places.append(following)
-        return cheapest[self._between(np.array(places[:-1], np.intp), np.array(places[1:], np.intp))]
+        return self._edges(np.array(places[:-1], np.intp), np.array(places[1:], np.intp))
 
-    def flows(self, costs: Floats, origins: Indices, trips: Floats, pull: Floats, *, reach: float) -> Floats:
+    def flows(self, origins: Indices, trips: Floats, pull: Floats, *, reach: float) -> Floats:
         """How many pass along each edge, when each origin's trips take the cheapest way to the nodes around.
 
         Trips are shared among nodes by their `pull`, which fades to nothing at the cost `reach`.
         """
-        matrix, cheapest = self._priced(costs)
-        away, before = dijkstra(matrix, indices=self._place(origins), limit=reach, return_predecessors=True)
+        away, before = dijkstra(
+            self.matrix, indices=self._place(origins), limit=reach, return_predecessors=True
+        )
         origin, node = np.nonzero(before >= 0)
         drawn = pull[node] * (1 - away[origin, node] / reach)
         load = drawn * (trips / np.bincount(origin, drawn, len(origins)).clip(1e-9))[origin]
@@ -62,19 +84,10 @@ class Graph:
         back, load = np.append(row[origin, parent], home), np.append(load, 0)
         while (back < home).any():
             load, back = load + np.bincount(back, load, home + 1), back[back]
-        return np.asarray(np.bincount(cheapest[self._between(node, parent)], load[:home], len(costs)), float)
+        return np.asarray(np.bincount(self._edges(node, parent), load[:home], len(self.graph.start)), float)
 
     def _place(self, nodes: ArrayLike) -> Indices:
-        return np.searchsorted(self.nodes, np.asarray(nodes))
+        return np.searchsorted(self.graph.nodes, np.asarray(nodes))
 
-    def _between(self, these: Indices, those: Indices) -> Indices:
-        return np.searchsorted(self._pairs, these * len(self.nodes) + those)
-
-    def _priced(self, costs: Floats) -> tuple[csr_array, Indices]:
-        """The matrix of costs, and the edge behind each of its entries: the cheapest between those nodes."""
-        each = costs[self._edges]
-        least, cheapest = each[self._firsts], self._edges[self._firsts]
-        cheaper = np.flatnonzero(each < least[self._pair])
-        cheaper = cheaper[np.argsort(-each[cheaper])]
-        least[self._pair[cheaper]], cheapest[self._pair[cheaper]] = each[cheaper], self._edges[cheaper]
-        return csr_array((least, self._columns, self._rows), shape=(len(self.nodes),) * 2), cheapest
+    def _edges(self, these: Indices, those: Indices) -> Indices:
+        return self.cheapest[np.searchsorted(self.pairs, these * len(self.graph.nodes) + those)]

@@ -191,7 +191,7 @@ def sample_points(lines: np.ndarray) -> pd.DataFrame:
     line, place = spread(np.zeros_like(counts), counts)
     piece_m = (length_m / counts)[line]
     along_m = (place + 0.5) * piece_m
-    at, heading = _on_lines(lines[line], along_m)
+    at, heading = _on_lines(lines, line, along_m)
     return pd.DataFrame(
         {"segment": line, "along_m": along_m, "length_m": piece_m, "at": at, "heading": heading}
     )
@@ -209,7 +209,7 @@ def passing(
     """Each point and line within its reach: the metres apart, and the cosine between their directions."""
     spots = shapely.points(as_xy(points["at"].to_numpy()))
     point, line = shapely.STRtree(lines).query(spots, "dwithin", reach_m)
-    foot, heading = _on_lines(lines[line], shapely.line_locate_point(lines[line], spots[point]))
+    foot, heading = _on_lines(lines, line, shapely.line_locate_point(lines[line], spots[point]))
     turn = heading * points["heading"].to_numpy()[point].conj()
     return point, line, np.abs(foot - points["at"].to_numpy()[point]), np.abs(turn.real)
 
@@ -218,11 +218,14 @@ def as_xy(at: np.ndarray) -> Floats:
     return np.column_stack([at.real, at.imag])
 
 
-def _on_lines(lines: np.ndarray, along_m: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """The position this far along each line, and the line's direction there."""
+def _on_lines(lines: np.ndarray, line: Indices, along_m: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """The position this far along each `line` of the lines, and its direction there."""
+    xy, owner = shapely.get_coordinates(lines, return_index=True)
+    corners = np.append(xy @ [1, 1j], 0)  # There may be no lines.
+    gone_m = np.append(0, np.abs(np.diff(corners)).cumsum())
+    start_m, end_m = gone_m[np.searchsorted(owner, line)], gone_m[np.searchsorted(owner, line, "right") - 1]
     behind, at, ahead = (
-        shapely.get_coordinates(shapely.line_interpolate_point(lines, (along_m + shift).clip(0))) @ [1, 1j]
-        for shift in (-3, 0, 3)
+        np.interp((start_m + along_m + shift).clip(start_m, end_m), gone_m, corners) for shift in (-3, 0, 3)
     )
     return at, np.exp(1j * np.angle(ahead - behind))
 

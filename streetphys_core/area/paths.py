@@ -64,7 +64,7 @@ class Reach:
 
     def search(self, per_metre: Floats | float = 1.0) -> Indices:
         """The legs of the cheapest walk, in order, when a metre of each leg costs this much."""
-        return self.graph.path(self.length_m * per_metre, _START, _END)
+        return self.graph.priced(self.length_m * per_metre).path(_START, _END)
 
     def walked(self, path: Indices) -> pd.DataFrame:
         """Those legs as they are walked: `from_m` is greater than `to_m` against a segment's direction."""
@@ -80,7 +80,8 @@ def reach_between(
     legs = _legs(network, spots)
     legs = legs[allowed[legs["segment"]]]
     graph, length_m = Graph(legs["start"], legs["end"]), np.asarray(legs["to_m"] - legs["from_m"])
-    from_start = graph.distances(length_m, _START)
+    by_length = graph.priced(length_m)
+    from_start = by_length.distances(_START)
     shortest_m = float(from_start[np.searchsorted(graph.nodes, _END)])
     if np.isinf(shortest_m):
         raise NotJoined(
@@ -90,7 +91,7 @@ def reach_between(
     if shortest_m < 1:
         raise InputError("The start and the end are the same place on the nearest street. Move one of them.")
     limit_m = shortest_m * (1 + detour_percent / 100)
-    to_end = graph.distances(length_m, _END, limit=limit_m + 1)
+    to_end = by_length.distances(_END, limit=limit_m + 1)
     through = np.minimum(
         from_start[graph.start] + to_end[graph.end], from_start[graph.end] + to_end[graph.start]
     )
@@ -130,9 +131,10 @@ def along_street(network: Network, street: int) -> shapely.LineString:
     # Where the road itself may mostly not be walked, its pavements show how far it runs.
     spine = road if length_m[road].sum() >= length_m[own].sum() / 4 else own
     tips = np.append(graph.start[spine], graph.end[spine])
-    first = tips[graph.distances(length_m, graph.nodes[tips[0]])[tips].argmax()]
-    last = tips[graph.distances(length_m, graph.nodes[first])[tips].argmax()]
-    path = graph.path(costs, graph.nodes[first], graph.nodes[last])
+    by_length = graph.priced(length_m)
+    first = tips[by_length.distances(graph.nodes[tips[0]])[tips].argmax()]
+    last = tips[by_length.distances(graph.nodes[first])[tips].argmax()]
+    path = graph.priced(costs).path(graph.nodes[first], graph.nodes[last])
     if length_m[path].sum() <= length_m[spine].max():  # A loop, or little else.
         return segments.geometry[spine].iloc[length_m[spine].argmax()]
     return line_of(network, _as_walked(_whole_legs(network).iloc[path], graph.nodes[first]))
@@ -157,9 +159,10 @@ def _as_walked(legs: pd.DataFrame, node: int) -> pd.DataFrame:
     for start, end in zip(legs["start"].tolist(), legs["end"].tolist(), strict=True):
         forward.append(start == node)
         node = end if start == node else start
-    from_m, to_m = np.where(forward, legs[["from_m", "to_m"]].T, legs[["to_m", "from_m"]].T)
-    walked = pd.DataFrame({"segment": legs["segment"].to_numpy(), "from_m": from_m, "to_m": to_m})
-    return walked[from_m != to_m]
+    ends_m = np.array([legs["from_m"], legs["to_m"]])
+    from_m, to_m = np.where(forward, ends_m, ends_m[::-1])
+    walked = {"segment": legs["segment"].to_numpy(), "from_m": from_m, "to_m": to_m}
+    return pd.DataFrame({name: values[from_m != to_m] for name, values in walked.items()})
 
 
 def _spots(network: Network, places: dict[str, Place], allowed: Mask) -> list[_Spot]:

@@ -52,6 +52,8 @@ _KEENNESS = (0.25, 0.5, 1, 2, 4, 8, 24)
 """How many metres more a metre of poor street is worth, in each of the searches for one preference."""
 _AGAIN_COST = 1.6
 """Each search is repeated with its own result this much dearer, which finds the next best way."""
+_FLIGHT_M = 40
+"""In those searches a flight of steps is as bad as this much poor street. The model knows no effort."""
 _FINALISTS = 6
 _APART_M, _DISTINCT_SHARE = 25.0, 0.15
 """Two routes are distinct if this share of one lies this far from the other. The far pavement does not."""
@@ -331,6 +333,7 @@ def _candidates(survey: Survey, reach: Reach, settled: pd.DataFrame, span: pd.Se
     segment = reach.legs["segment"].to_numpy()
     unknown = (survey.segments["tunnel"] | survey.segments["thin"]).to_numpy()[segment]
     means = settled.groupby(survey.points["segment"]).mean().loc[segment]
+    flights = survey.segments["steps"].to_numpy()[segment] * _FLIGHT_M / reach.length_m.clip(1)
     paths = [reach.search()]
     for name in settled:
         worse = -quantity(str(name)).better * means[name].to_numpy() / span[name]
@@ -338,7 +341,7 @@ def _candidates(survey: Survey, reach: Reach, settled: pd.DataFrame, span: pd.Se
         worse = (worse - worse.min()) ** (3 if quantity(str(name)).by_energy else 1)
         worse[unknown] = worse.max()
         for keenness in _KEENNESS:
-            per_metre = 1 + keenness * worse
+            per_metre = 1 + keenness * (worse + flights)
             paths.append(reach.search(per_metre))
             per_metre[paths[-1]] *= _AGAIN_COST
             paths.append(reach.search(per_metre))

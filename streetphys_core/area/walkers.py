@@ -57,8 +57,8 @@ def estimate_walkers(network: Network, extract: Extract) -> Floats:
             shapely.box(*corners.min(axis=0) - REACH_M, *corners.max(axis=0) + REACH_M)
         )
         around = Graph(graph.start[near], graph.end[near])
-        walkers[near] += around.flows(
-            costs[near], origins[members], trips[members], node_pull[around.nodes], reach=REACH_M
+        walkers[near] += around.priced(costs[near]).flows(
+            origins[members], trips[members], node_pull[around.nodes], reach=REACH_M
         )
     return walkers
 

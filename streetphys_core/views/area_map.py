@@ -26,7 +26,7 @@ from streetphys_core.readers.osm import Extract, widened
 from streetphys_core.scenarios.outcomes import FROM_MAP, STREET_OUTCOMES
 from streetphys_core.views.base_map import context_files, polygon_rings
 from streetphys_core.views.deck import ON_TOP
-from streetphys_core.views.palette import INK, Key, Scale, legend_html, rgb
+from streetphys_core.views.palette import INK, Key, Scale, diverging, legend_html, rgb
 from streetphys_core.views.route_map import Label, Stroke
 from streetphys_core.views.shape import Path
 
@@ -37,11 +37,11 @@ BOUNDARY = Key("Boundary", INK, dashed=True)
 WAY_COLOURS = ("#4f5b61", "#0072b2", "#d55e00", "#a3499b")
 """Of the shortest way, and of the others in turn."""
 
+_MIDDLE = "#dfcb8e"
 _STEPS = 9
 """With a tenth for grey, a colour is one digit."""
-_WIDTHS_M = {"crossing": 2.5, "path": 3.0, "pavement": 3.0, "road": 7.5}
-"""In the order of drawing."""
-_DRIVEWAY_M = 3.5
+_WIDTHS_M = {"crossing": 2.5, "path": 3.5, "pavement": 4.0, "road": 8.0}
+_DRIVEWAY_M = 3.0
 _TRUE_WIDTHS_UP_TO_M = 3500
 """In a larger area, ways are drawn wider than they are, so that they still show."""
 _MOST_BUILDINGS = 25_000
@@ -69,6 +69,10 @@ class Colouring:
         half = max(np.ptp(ends), mean_outcomes(area.model)[name].span(ends.mean())) / 2
         low = max(ends.mean() - half, quantity(name).low)
         scale = Scale.of_column(name, np.repeat([low, low + 2 * half], 10))
+        # A pale, thin line would be lost on the ground, so both ends are strong and the middle is sandy.
+        first, second, _, fourth, last = diverging(name)
+        words = quantity(name).when_lower, quantity(name).when_higher
+        scale = replace(scale, ramp=(first, second, _MIDDLE, fourth, last), ends=words)
         return cls(values, scale, (f"Inputs {FROM_MAP}", *_basis_words(area, name)))
 
     @property
@@ -111,8 +115,7 @@ def ground_files(extract: Extract, boundary: shapely.Geometry) -> dict[str, byte
 def network_file(survey: Survey) -> bytes:
     """Each segment as JSON: its number `i`, its `rings` and its `tip`."""
     network, segments = survey.network, survey.segments
-    size_m = np.ptp(shapely.total_bounds(network.lines).reshape(2, 2), axis=0).max()
-    wide_m = _widths_m(segments) * max(size_m / _TRUE_WIDTHS_UP_TO_M, 1)
+    wide_m = _widths_m(segments) * max(_size_m(survey) / _TRUE_WIDTHS_UP_TO_M, 1)
     bands = shapely.buffer(
         shapely.simplify(network.lines, 0.7, preserve_topology=False),
         wide_m / 2,
@@ -178,12 +181,18 @@ def boundary_stroke(boundary: shapely.Geometry) -> Stroke:
 
 
 def rank_labels(area: Area, count: int) -> list[Label]:
-    """The first ranks, each on the worst segment of its street. The first is drawn last."""
-    ranks, lines = area.streets["rank"].head(count).tolist(), area.segments.geometry
-    return [
-        Label(str(rank), list(lines[area.worst_segment(rank)].centroid.coords[0]), INK, (0, 0))
-        for rank in reversed(ranks)
-    ]
+    """The first ranks, each on the worst segment of its street that is clear of the earlier ones."""
+    network, labels, taken = area.survey.network, [], np.empty(0, object)
+    street, priority = (area.segments[name].to_numpy() for name in ("street", PRIORITY))
+    for rank, number in area.streets[["rank", "street"]].head(count).to_numpy():
+        own = np.flatnonzero((street == number) & (priority > 0))
+        own = own[np.argsort(-priority[own], kind="stable")]
+        middles = shapely.centroid(network.lines[own])
+        clear_m = shapely.distance(middles[:, None], taken).min(axis=1, initial=_size_m(area.survey) / 25)
+        taken = np.append(taken, middles[clear_m.argmax()])
+        at = area.segments.geometry[own[clear_m.argmax()]].centroid
+        labels.append(Label(str(rank), [at.x, at.y], INK, (0, 0)))
+    return labels[::-1]
 
 
 def place_html(area: Area, segment: int) -> str:
@@ -263,6 +272,11 @@ def _busy_scale(area: Area, name: str, known: Floats) -> Scale:
     return Scale(
         f"Priority, judged on {quantity(area.outcome).label.lower()}", levels, ramp, ("low", "", "urgent")
     )
+
+
+def _size_m(survey: Survey) -> float:
+    west, south, east, north = survey.boundary.bounds
+    return float(np.ptp(survey.network.plane.to_metres([south, north], [west, east]), axis=0).max())
 
 
 def _widths_m(segments: gpd.GeoDataFrame) -> Floats:

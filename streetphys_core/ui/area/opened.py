@@ -101,7 +101,9 @@ def screening_of(workspace: Workspace, saved: SavedArea) -> Screening:
 
 def open_area(workspace: Workspace, saved: SavedArea) -> OpenArea:
     screening, choice = screening_of(workspace, saved), model_in_use(workspace)
-    with st.container():  # The map keeps its place, and so its layers, whether or not progress shows.
+    with st.container(
+        key="screening"
+    ):  # The map keeps its place, and so its layers, whether or not progress shows.
         screening.survey  # noqa: B018 - A cached function could not show progress.
         known = rankable(open_saved_model(workspace, choice))
         outcome = recall("outcome", str, "", of=saved.id)
@@ -155,12 +157,13 @@ def show_area_map(
     """The network on its ground, between `under` and `over`, in a container keyed `map-frame`."""
     files, survey = opened.screening.files, opened.area.survey
     ground = base_layers({name: files[name] for name in ("ground", "buildings", "names")}, key="area")
+    names = [] if colouring else ground[-1:]  # Over colours they could not be read.
     network = network_layer(served(files["network"], "application/json", slot="area-network"), colouring)
     outline = line_layer("boundary", [boundary_stroke(survey.boundary)] if opened.saved.boundary else [])
     west, south, east, north = focus or survey.boundary.bounds
     bounds = west, south, east, north + 0.08 * (north - south)  # The controls lie along the top.
     show_deck(
-        [*ground[:-1], *under, network, *ground[-1:], outline, *over],
+        [*ground[:-1], *under, network, *names, outline, *over],
         fit_view(bounds, width_px=900, height_px=height_px - 20),
         key=f"map-{opened.screening.key}",
         height_px=height_px,

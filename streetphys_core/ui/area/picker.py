@@ -34,7 +34,7 @@ _FILES = {
     _WALKERS: "A table of street and walkers_per_day or walkers_per_hour, or points or lines with either",
     "traffic": "A table of street and vehicles_per_hour or vehicles_per_day, or a GIS layer with either",
 }
-_HEIGHT_PX = 380
+_HEIGHT_PX = 340
 
 
 def pick_area(workspace: Workspace) -> SavedArea:
@@ -64,8 +64,9 @@ def _add_dialog(workspace: Workspace) -> None:
     with explained():
         saved_map = workspace.load(SavedMap, map_id)
         boundary, ready = _ask_boundary(workspace, saved_map)
-        name = st.text_input("Name", saved_map.name.removesuffix(".pbf").removesuffix(".osm"))
-        if st.button("Screen this area", type="primary", disabled=not ready):
+        row = st.container(horizontal=True, vertical_alignment="bottom")
+        name = row.text_input("Name", saved_map.name.removesuffix(".pbf").removesuffix(".osm"))
+        if row.button("Screen this area", type="primary", disabled=not ready):
             saved = SavedArea(name=clean_name(name), map=map_id)
             choose_next("area", areas.save_area(workspace, saved, boundary))
             st.session_state.pop(f"corners-{map_id}", None)

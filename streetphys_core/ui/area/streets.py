@@ -130,9 +130,7 @@ def _show_card(workspace: Workspace, opened: OpenArea, segment: int) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if (rank := opened.area.rank_of(segment)) is not None:
                 _offer_improving(workspace, opened, rank, key="improve-shown")
-            st.button(
-                "Whole area", type="tertiary", on_click=partial(keep, "place", None, of=opened.saved.id)
-            )
+            st.button("Close", type="tertiary", on_click=partial(keep, "place", None, of=opened.saved.id))
 
 
 def _go_to(opened: OpenArea, rank: int | None) -> None:
