@@ -167,7 +167,7 @@ def summary(table: pd.DataFrame) -> str:
 
 
 def judge_the_fit(study: Study) -> pd.DataFrame:
-    draws = fit_additive(study.walks, study.factors, "rmssd").draws(12)
+    draws = fit_additive(study.walks, study.factors, "rmssd").draws(8)
     return judge(study, lambda walk: np.exp(draws.change(walk[study.factors].to_numpy())))
 
 

@@ -92,7 +92,7 @@ def rows_from(walk: pd.DataFrame, column: str, source: Source) -> Mask:
     if source_column(column) not in walk:
         return np.zeros(len(walk), dtype=bool)
     stated = walk[source_column(column)].array == source.value
-    return np.asarray(pd.array(stated, dtype="boolean").fillna(False), dtype=bool)
+    return stated if isinstance(stated, np.ndarray) else stated.to_numpy(bool, na_value=False)
 
 
 def evidence(walk: pd.DataFrame, column: str) -> Floats:

@@ -55,10 +55,8 @@ _USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
 _ENOUGH_ERRORS = 2.0
-# The errors take the choice of terms and the noise as known. Simulated studies show them short by this factor.
-_WIDER = 1.12
 # An undetected factor's draws have half of their full variance at this log Bayes factor.
-_HALF_DOUBT = {1: -2.0, 2: 0.0}
+_HALF_DOUBT = -2.5
 
 
 def fit_additive(
@@ -305,7 +303,7 @@ class Fitting:
         part = sizes.parts[names]
         kernel, *corrections = self.terms[names].kernels
         slopes, amounts = np.split(sizes.mean[part], [-len(corrections)])
-        kernel, covariance = kernel + amounts @ corrections, _WIDER**2 * sizes.covariance[part, part]
+        kernel, covariance = kernel + amounts @ corrections, sizes.covariance[part, part]
         return Effect(self.doses.curves[names], slopes, kernel, np.array(corrections), covariance, found=True)
 
     def _tested(self, names: Names, effect: Effect) -> Effect:
@@ -331,7 +329,7 @@ class Fitting:
         if PAIR in effects and not _has_both(found):
             effects[PAIR] = replace(effects[PAIR], found=False)
             found.remove(PAIR)
-        joint, kernel = _WIDER**2 * sizes.covariance, self._usual_kernel(found)
+        joint, kernel = sizes.covariance.copy(), self._usual_kernel(found)
         for names, part in sizes.parts.items():
             missed = sizes.mean[part] * (names not in found)
             joint[part, part] = effects[names].covariance + np.outer(missed, missed)
@@ -345,8 +343,8 @@ class Fitting:
             offsets.append(-cross[:, :-1] @ sizes.covariance)
             gram = ramps @ ramps.T + offsets[-1] @ cross[:, :-1].T
             guess = curve.posterior(gram, cross[:, -1] - cross[:, :-1] @ sizes.mean)
-            doubts.append(guess.square * expit(guess.evidence - _HALF_DOUBT[len(names)]))
-            own = guess.square - np.outer(guess.mean, guess.mean)
+            own = guess.covariance
+            doubts.append((own + np.outer(guess.mean, guess.mean)) * expit(guess.evidence - _HALF_DOUBT))
             effects[names] = Effect(curve, guess.mean, kernel, np.zeros((0, len(kernel))), own, found=False)
         covariance = block_diag(joint, *doubts)
         mixing = np.eye(len(covariance))

@@ -24,6 +24,8 @@ _WANDER_OVER_SDS = 2.0
 # The shares of belief in a straight line, one that wanders, a slope that fades or grows, one that peaks in
 # the middle, and one that is zero on one side of a knot.
 _BELIEFS = (0.75, 0.03, 0.08, 0.04, 0.1)
+# A straight line is the best guess until the data show a bend, but its error must allow for one.
+_WARINESS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +90,22 @@ class Posterior:
     """The log of the Bayes factor for a curve, against none."""
     weights: Floats
     """Of the priors."""
-    mean: Floats
-    square: Floats
-    """The expected outer product of the slopes: their covariance about zero."""
+    wary_weights: Floats
+    """The same, had the priors been believed more evenly. Estimates follow the first, and errors these."""
+    means: Floats
+    covariances: Floats
+    """Under each prior."""
+
+    @property
+    def mean(self) -> Floats:
+        return self.weights @ self.means
+
+    @property
+    def covariance(self) -> Floats:
+        strays = self.means - self.mean
+        return np.asarray(
+            np.tensordot(self.wary_weights, self.covariances, 1) + self.wary_weights * strays.T @ strays
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +124,8 @@ class Mixture:
         scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
         evidence = float(np.logaddexp.reduce(scores))
         weights = np.exp(scores - evidence)
-        square = np.tensordot(weights, covariances, 1) + (weights * means.T) @ means
-        return Posterior(evidence, weights, weights @ means, square)
+        wary = weights / self.beliefs**_WARINESS
+        return Posterior(evidence, weights, wary / wary.sum(), means, covariances)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,8 @@ Names = tuple[str, ...]
 """One factor, or the pair."""
 
 _BAND_SDS = NormalDist().inv_cdf(0.975)
+# The covariances take the choice of effects and the noise as known. In simulated studies, errors are this much larger.
+_WIDER = 1.12
 _DOSES = 41
 # Two ways in which one curve may be wrong are kept apart before ways that belong to different curves.
 _SAME_CURVE = 10
@@ -118,7 +120,7 @@ class AdditiveFit:
 
     def _ways_to_be_wrong(self) -> tuple[Floats, Floats, Floats]:
         """Independent errors that add up to the covariance, how much each matters, and whose effect it is."""
-        left = self.covariance.copy()
+        left = _WIDER**2 * self.covariance
         ways, sizes, owners = [], [], []
         for number, (effect, part) in enumerate(self.parts()):
             # Slopes matter most where the data are dense, and corrections in proportion to the slopes.
@@ -169,7 +171,7 @@ class AdditiveFit:
 
     def _banded(self, change: Floats, design: Floats, covariance: Floats) -> dict[str, Floats]:
         change = self.spread * change
-        reach = self.spread * _BAND_SDS * np.sqrt((design @ covariance * design).sum(axis=1).clip(0))
+        reach = self.spread * _WIDER * _BAND_SDS * np.sqrt((design @ covariance * design).sum(axis=1).clip(0))
         return {"change": change, "low": change - reach, "high": change + reach}
 
 

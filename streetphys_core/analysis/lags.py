@@ -7,6 +7,7 @@ allows for the search, and the curves in the target's own terms.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ _WORTH_A_BUILD_UP = 3
 _CURVES_TRIED = 3
 _DRAWS = 200
 _SETTLING_S = 60
+Columns = dict[str, Any]
 _BAND = ["change", "low", "high"]
 _COLUMNS = {
     "curves": ["lag_s", "r", "low", "high"],
@@ -91,31 +93,40 @@ def find_lags(
     tables = {}
     for name, columns in _COLUMNS.items():
         parts = [
-            pd.DataFrame({"factor": factor, "target": target, "source": source} | found[factor, target][name])
+            {"factor": factor, "target": target, "source": source} | found[factor, target][name]
             for factor, target, source in pairs.to_numpy().tolist()
             if name in found[factor, target]
         ]
-        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-        tables[name] = table.reindex(columns=["factor", "target", *columns, "source"])
+        tables[name] = _table(parts, ["factor", "target", *columns, "source"])
     return Lags(**tables, fits=fits)
 
 
-def _tables(fitting: Fitting, fit: AdditiveFit, factor: str, target: str) -> dict[str, dict[str, object]]:
+def _table(parts: Sequence[Columns], names: Sequence[str]) -> pd.DataFrame:
+    """The parts one below the other. A single value fills its column, and a column that is left out is NaN."""
+    filled = [
+        np.broadcast_arrays(*(np.atleast_1d(part.get(name, np.nan)) for name in names)) for part in parts
+    ]
+    return pd.DataFrame(
+        dict(zip(names, map(np.concatenate, zip(*filled, strict=True)), strict=False)), columns=names
+    )
+
+
+def _tables(fitting: Fitting, fit: AdditiveFit, factor: str, target: str) -> dict[str, Columns]:
     """One pair's columns in each of the tables that it has rows in."""
     doses, line = fitting.doses, fitting.line
     if (factor,) not in fitting.candidates:
-        return {"peaks": {"verdict": [TOO_LITTLE]}}
+        return {"peaks": {"verdict": TOO_LITTLE}}
     seen = doses.known[factor] & line.varies(doses.values[factor]) & (fitting.noise.weight > 0)
     if seen.sum() <= 2 * line.shapes.lags:
-        return {"peaks": {"verdict": [TOO_LITTLE]}}
+        return {"peaks": {"verdict": TOO_LITTLE}}
     dose = doses.probes[factor,][0]
     if term := fitting.terms.get((factor,)):
         # A rising curve, so that r has the sign of the effect.
         dose = term.dose * np.copysign(1, np.cov(term.dose[seen], dose[seen])[0, 1])
     detected, rest = factor in fit.found, fitting.rest((factor,), evened=False)
     curve, peak = _judge(rest, dose, term.timing if term else None, detected=detected)
-    tables: dict[str, dict[str, object]] = {
-        "peaks": {name: [value] for name, value in peak.items()},
+    tables: dict[str, Columns] = {
+        "peaks": peak,
         "dose_response": _in_units(fit.dose_response(factor), fit, target) | {"detected": detected},
     }
     if curve:
@@ -125,16 +136,14 @@ def _tables(fitting: Fitting, fit: AdditiveFit, factor: str, target: str) -> dic
     return tables
 
 
-def _in_units(table: pd.DataFrame, fit: AdditiveFit, target: str) -> dict[str, object]:
-    columns: dict[str, object] = {name: table[name] for name in table.columns}
+def _in_units(table: pd.DataFrame, fit: AdditiveFit, target: str) -> Columns:
+    columns: Columns = {name: table[name].to_numpy() for name in table.columns}
     if fit.change_kind == "ratio":
-        return columns | {name: 100 * np.expm1(table[name]) for name in _BAND} | {"unit": "%"}
+        return columns | {name: 100 * np.expm1(columns[name]) for name in _BAND} | {"unit": "%"}
     return columns | {"unit": quantity(target).unit}
 
 
-def _judge(
-    rest: Rest, dose: Floats, fitted: Timing | None, *, detected: bool
-) -> tuple[dict[str, object], dict[str, object]]:
+def _judge(rest: Rest, dose: Floats, fitted: Timing | None, *, detected: bool) -> tuple[Columns, Columns]:
     """The curve of r and its peak, for a straight dose or one that was `fitted` at a timing.
 
     Only an effect that the fit has `detected` can get a lag.
@@ -150,14 +159,15 @@ def _judge(
     # What each cell's noise adds to the product of every candidate.
     filtered = noise.filtered(dose)
     filtered -= line.mean(np.where(noise.weight > 0, filtered, np.nan))
-    errors = line.shapes.combine(line.products_within(residual * noise.weight, filtered, cells.spans))
-    errors -= np.tensordot(cells.sums(rest.held * residual), profile.overlap, 1)
-    errors -= np.multiply.outer(shares, errors.sum(axis=0))
+    by_delay = line.products_within(residual * noise.weight, filtered, cells.spans)
+    by_cause = cells.sums(rest.held * residual)
+    by_delay, by_cause = (sums - np.outer(shares, sums.sum(axis=0)) for sums in (by_delay, by_cause))
+    errors = by_delay @ line.shapes.kernels(shape) - by_cause @ profile.overlap[:, shape]
 
-    tested = cells.ratio(errors[:, shape] + np.outer(shares, profile.products[shape]), shares)
+    tested = cells.ratio(errors + np.outer(shares, profile.products[shape]), shares)
     scale = np.sqrt(profile.energy[shape] * (rest.left @ rest.left))
     r, low, high = (np.clip(sums / scale, -1, 1) for sums in (tested.value, tested.low, tested.high))
-    curve: dict[str, object] = {"lag_s": np.arange(len(r)), "r": r, "low": low, "high": high}
+    curve: Columns = {"lag_s": np.arange(len(r)), "r": r, "low": low, "high": high}
     if np.isnan(tested.error[lag_s]):
         return curve, {"r": r[lag_s], "verdict": TOO_LITTLE}
 
@@ -165,15 +175,16 @@ def _judge(
     t, freedom = abs(tested.value[lag_s]) / max(tested.error[lag_s], 1e-12), float(tested.freedom[lag_s])
     largest = _largest_by_chance(line, filtered * noise.weight, _CURVES_TRIED if fitted else 1, rng)
     p = float(max(chdtr(freedom, freedom * largest / t**2).mean(), 2 * stdtr(freedom, -t)))
-    peak: dict[str, object] = {"r": r[lag_s], "p": p}
+    peak: Columns = {"r": r[lag_s], "p": p}
     if not detected:
         return curve, peak | {"verdict": NO_LAG}
     if p >= LEVEL or lag_s == line.shapes.lags - 1:
         return curve, peak | {"verdict": TOO_LITTLE if p >= LEVEL else TOO_LATE}
-    redrawn = [
-        _redrawn_lags(profile, sums_by(clusters, errors.reshape(len(errors), -1)), freedom, rng)
-        for clusters in cells.blocks.clusterings
-    ]
+    redrawn = []
+    for clusters in cells.blocks.clusterings:
+        held = np.tensordot(sums_by(clusters, by_cause), profile.overlap, 1)
+        errors = line.shapes.combine(sums_by(clusters, by_delay)) - held
+        redrawn.append(_redrawn_lags(profile, errors, freedom, rng))
     ends = np.quantile(redrawn, [0.025, 0.975], axis=1)
     central_s = float(_central_lag_s(profile, profile.products))
     low_s, high_s = min(np.floor(ends.min()), central_s), max(np.ceil(ends.max()), central_s)
@@ -200,7 +211,7 @@ def _largest_by_chance(line: Timeline, white: Floats, curves_tried: int, rng: np
 def _redrawn_lags(profile: Profile, errors: Floats, freedom: float, rng: np.random.Generator) -> Floats:
     """The peak again and again, with each cluster's errors added at a random, t-distributed weight."""
     weights = rng.normal(size=(_DRAWS, len(errors))) * np.sqrt(freedom / rng.chisquare(freedom, (_DRAWS, 1)))
-    noise = (weights * np.sqrt((freedom + 1) / freedom) @ errors).reshape(-1, *profile.products.shape)
+    noise = np.tensordot(weights * np.sqrt((freedom + 1) / freedom), errors, 1)
     return _central_lag_s(profile, profile.products + noise)
 
 

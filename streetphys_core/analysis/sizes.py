@@ -13,7 +13,7 @@ from streetphys_core.geo import Floats
 # mean, to within a factor of two. Half of its variance is shared by all of a walker's effects.
 _SPREADS = np.geomspace(0.03, 1.5, 18)
 _SPREAD_BELIEFS = -((np.log(_SPREADS / 0.3) / np.log(2)) ** 2) / 2
-_MIXTURE_DRAWS = 48
+_MIXTURE_DRAWS = 32
 # The prior shapes a curve but must not shrink it, so the curve may as well be this many times as large.
 _ANY_SIZE = 10
 # A kernel is most likely nearly right. If it is not, its corrections may have their full size.
@@ -80,7 +80,7 @@ def joint_posterior(
     for curve, part in zip(curves, parts, strict=True):
         middle = part.start + curve.priors.shape[1]
         beliefs += [(curve, slice(part.start, middle)), (_CORRECTIONS, slice(middle, part.stop))]
-    usual, priors = identity.copy(), np.tile(identity, (_MIXTURE_DRAWS, 1, 1))
+    usual, priors = identity.copy(), np.tile(identity, (2, _MIXTURE_DRAWS, 1, 1))
     rng = np.random.default_rng(0)
     for belief, own in beliefs * 2:
         usual[own, own] = 0
@@ -89,11 +89,12 @@ def joint_posterior(
         alone = isinstance(belief, Curve) and len(belief.ramps) == 1
         free = _ANY_SIZE**2 * np.outer(found.mean, found.mean) if alone else 0
         usual[own, own] = np.tensordot(found.weights, belief.priors, 1) + free
-        drawn = np.searchsorted(
-            found.weights.cumsum(), (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS
-        )
-        priors[:, own, own] = belief.priors[drawn] + free
+        quantiles = (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS
+        drawn = [
+            np.searchsorted(weights.cumsum(), quantiles) for weights in (found.weights, found.wary_weights)
+        ]
+        priors[..., own, own] = belief.priors[drawn] + free
     covariances = np.linalg.solve(identity + priors @ gram, priors)
-    means = covariances @ moments
-    strays = means - means.mean(axis=0)
-    return means.mean(axis=0), covariances.mean(axis=0) + strays.T @ strays / len(strays)
+    means, wary_means = covariances @ moments
+    strays = wary_means - means.mean(axis=0)
+    return means.mean(axis=0), covariances[1].mean(axis=0) + strays.T @ strays / len(strays)

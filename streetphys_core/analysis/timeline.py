@@ -98,6 +98,10 @@ class Shapes:
             self._placed @ np.where(shares > 1e-9 * shares.max(), shares, 0).ravel() / shares.sum()
         )
 
+    def kernels(self, shape: int) -> NDArray[np.float32]:
+        """(delays, lags)."""
+        return self._placed[:, shape * self.lags : (shape + 1) * self.lags]
+
     def combine(self, by_delay: Floats) -> Floats:
         """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""
         sums = by_delay.astype(np.float32) @ self._placed
@@ -290,10 +294,8 @@ class Noise:
         # The weights change in few places, so a weighted sum needs the running total only there.
         steps = np.diff(self.weight**2)
         at = np.flatnonzero(steps)
-        squares = [
-            -steps[at] @ sliding_window_view(total, line.shapes.lags)[at + LEAD_S + 1 - line.shapes.lags]
-            for total in (np.cumsum(each**2, dtype=float) for each in smooth)
-        ]
+        totals = sliding_window_view(np.cumsum(smooth**2, axis=1, dtype=float), line.shapes.lags, axis=1)
+        squares = [-steps[at] @ total[at + LEAD_S + 1 - line.shapes.lags] for total in totals]
         spans = [(rows[0], rows[-1] + 1) for rows in np.split(line.rows, self._firsts[1:]) if len(rows)]
         sums = np.zeros((len(line.walks), line.shapes.delays))
         sums[np.unique(line.blocks.walk)] = line.products_within(self.weight, filtered, spans)
