@@ -21,6 +21,7 @@ from scipy.linalg import block_diag
 from scipy.signal import lfilter
 from scipy.special import expit, softmax
 
+from streetphys_core.analysis.blocks import ENOUGH_ROUTES, count
 from streetphys_core.analysis.curves import Curve
 from streetphys_core.analysis.effects import AdditiveFit, Effect, Names
 from streetphys_core.analysis.sizes import Sensitivities, joint_posterior
@@ -54,7 +55,8 @@ _SHARED_TIMING = {1: 0.8, 2: 0.99}
 _USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
-_ENOUGH_ERRORS = 2.0
+# Where walks share a few routes, something unrecorded along them more easily passes for an effect.
+_ENOUGH_ERRORS, _ENOUGH_ON_FEW_ROUTES = 2.0, 3.0
 # An undetected factor's draws have half of their full variance at this log Bayes factor.
 _HALF_DOUBT = -2.5
 
@@ -315,7 +317,9 @@ class Fitting:
         covariance, own = effect.covariance.copy(), slice(len(along))
         further = term.doubt + max(error**2 - along @ covariance[own, own] @ along, 0)
         covariance[own, own] += further * np.outer(effect.slopes, effect.slopes)
-        found = names == PAIR or bool(size.value[0] > _ENOUGH_ERRORS * error)
+        few = count(cells.blocks.route) < min(ENOUGH_ROUTES, len(self.line.walks))
+        enough = _ENOUGH_ON_FEW_ROUTES if few else _ENOUGH_ERRORS
+        found = names == PAIR or bool(size.value[0] > enough * error)
         return replace(effect, covariance=covariance, found=found)
 
     def result(self) -> AdditiveFit:
