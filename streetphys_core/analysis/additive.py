@@ -56,7 +56,7 @@ _USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
 # Where walks share a few routes, something unrecorded along them more easily passes for an effect.
-_ENOUGH_ERRORS, _ENOUGH_ON_FEW_ROUTES = 2.0, 3.0
+_ENOUGH_ERRORS, _ENOUGH_ON_FEW_ROUTES = 2.0, 4.0
 # An undetected factor's draws have half of their full variance at this log Bayes factor.
 _HALF_DOUBT = -2.5
 
@@ -146,7 +146,7 @@ class Sizes:
 
 
 class Fitting:
-    """The search for one target's terms. The noise and the terms are fitted in turn, as each needs the other."""
+    """The search for one target's terms. The noise and the terms are fitted in turn."""
 
     def __init__(self, doses: Doses, target: str, change: Change | None, alive: Callable[[], None]) -> None:
         self.doses, self.line, self.alive = doses, doses.line, alive
@@ -176,7 +176,7 @@ class Fitting:
         return self
 
     def rest(self, without: Names = (), *, evened: bool = True) -> Rest:
-        """What the other terms and the walks' common drift leave. A test needs walkers' sensitivities left in."""
+        """What the other terms and the walks' common drift leave. Tests need sensitivities left in."""
         others = [term.held for names, term in self.terms.items() if names != without]
         return Rest.of(self.noise, self.evened if evened else self.white, np.vstack([self.drift, *others]))
 
@@ -231,7 +231,7 @@ class Fitting:
         return np.asarray(gains.max(axis=1) - _CURVED_PROBE * (np.arange(len(gains)) > 0))
 
     def _refit(self, names: Names, dose: Floats) -> None:
-        """Find the timing for this dose, then the curve for that timing. Keep the term if it earns its place."""
+        """Find the timing for this dose, then the curve for that timing. Keep it if it earns its place."""
         self.alive()
         rest, shapes = self.rest(without=names), self.line.shapes
         profile = rest.profile(dose)
@@ -309,7 +309,7 @@ class Fitting:
         return Effect(self.doses.curves[names], slopes, kernel, np.array(corrections), covariance, found=True)
 
     def _tested(self, names: Names, effect: Effect) -> Effect:
-        """Leave out places and walkers in turn. Where that gives the effect's size a wider error, it stands."""
+        """Leave out places and walkers in turn. If that gives the size a wider error, it stands."""
         rest, term, cells = self.rest(names, evened=False), self.terms[names], self.line.cells
         response = rest.apart(term.held[0])
         size = cells.ratio(cells.sums(response * rest.left), cells.sums(response**2))

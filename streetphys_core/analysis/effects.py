@@ -1,4 +1,4 @@
-"""What the additive fit found: its predictions, draws from its uncertainty, and its curves with their bands."""
+"""What the additive fit found: its predictions, draws from its uncertainty, and its curves with bands."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ Names = tuple[str, ...]
 """One factor, or the pair."""
 
 _BAND_SDS = NormalDist().inv_cdf(0.975)
-# The covariances take the choice of effects and the noise as known. In simulated studies, errors are this much larger.
+# The covariances take the choice of effects and the noise as known.
+# In simulated studies, the errors are this much larger.
 _WIDER = 1.12
 _DOSES = 41
 # Two ways in which one curve may be wrong are kept apart before ways that belong to different curves.
@@ -79,7 +80,7 @@ class AdditiveFit:
     """The target's standard deviation within a walk, which is the unit of the slopes."""
     effects: Mapping[Names, Effect]
     covariance: Floats
-    """Of each effect's slopes and corrections in turn, with the doubt about effects that were not detected."""
+    """Of each effect's slopes and corrections in turn, with the doubt about undetected effects."""
     usual_kernel: Floats
     """That of the surest effect. It stands in for factors whose own lag is not known."""
 
@@ -101,11 +102,11 @@ class AdditiveFit:
             yield effect, slice(start, stop)
 
     def change(self, inputs: Floats) -> Floats:
-        """From gapless (..., seconds, factors) to (..., seconds). Inputs stood still before the first second."""
+        """From gapless (..., seconds, factors) to (..., seconds). Inputs stood still before that."""
         return np.asarray(Draws(self, np.zeros((1, len(self.covariance)))).change(inputs)[0])
 
     def draws(self, count: int) -> Draws:
-        """Fits whose mean is this one, and whose standard deviation is its error, with no luck of the draw.
+        """Fits whose mean is this one and whose standard deviation is its error, with no luck of the draw.
 
         They span one direction fewer than there are of them, and the error has many more. So the largest ways
         of being wrong get directions of their own, and each smaller one takes the least crowded that is left.
@@ -139,7 +140,7 @@ class AdditiveFit:
     def lagged(self, factor: str, values: Floats) -> Floats:
         """Gapless (..., seconds) of a factor, in its own unit, as the target follows it.
 
-        A factor that was not detected takes the usual lag, so that a test of it needs no allowance for a search.
+        A factor that was not detected takes the usual lag, so its test need not allow for a search.
         """
         return _followed(values, self.effects[factor,].kernel if factor in self.found else self.usual_kernel)
 
@@ -156,7 +157,7 @@ class AdditiveFit:
         return pd.DataFrame({"dose": doses, "reference": ramps.centre} | banded)
 
     def build_up(self, factor: str, seconds: int) -> pd.DataFrame:
-        """from_dose, to_dose, second, change, low, high: the change after the factor rises, with its 95% band.
+        """from_dose, to_dose, second, change, low, high: the change after a rise, with its 95% band.
 
         The step runs from one standard deviation below the factor's mean to one above, within the data.
         """

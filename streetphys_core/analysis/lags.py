@@ -55,7 +55,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True, eq=False)
 class Lags:
-    """Every table begins with `factor` and `target`, and ends with `source`. Bands and intervals are of 95%."""
+    """Every table begins with `factor` and `target`, and ends with `source`. All intervals are of 95%."""
 
     curves: pd.DataFrame
     """lag_s, r, low, high: the whitened partial correlation."""
@@ -102,7 +102,7 @@ def find_lags(
 
 
 def _table(parts: Sequence[Columns], names: Sequence[str]) -> pd.DataFrame:
-    """The parts one below the other. A single value fills its column, and a column that is left out is NaN."""
+    """The parts one below the other. A single value fills its column, and a missing column is NaN."""
     filled = [
         np.broadcast_arrays(*(np.atleast_1d(part.get(name, np.nan)) for name in names)) for part in parts
     ]

@@ -35,7 +35,7 @@ _OTHER_PHYSIOLOGY = ("heart_rate", "sdnn", "eda")
 def analyse_walks(
     walks: Sequence[pd.DataFrame], *, factors: Sequence[str] = (), targets: Sequence[str] = ()
 ) -> Tables:
-    """Associations, lags with their curves, transitions and, where the walks have sound types, their groups."""
+    """Associations, lags with their curves, transitions and the groups of any sound types."""
     targets = list(dict.fromkeys(targets)) or [name for name in usual_targets(walks) if name not in factors]
     factors = list(dict.fromkeys(factors)) or [name for name in usual_factors(walks) if name not in targets]
     present = columns_in(walks)

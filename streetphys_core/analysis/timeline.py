@@ -226,7 +226,7 @@ class Noise:
     """For each second; 0 where it is not used."""
     levels: Floats
     """(walks, walks): the part of the walks' means that is put down to their levels. All of a walker's mean
-    is. A difference between one walker's walks counts as evidence, as far as such differences are usually small.
+    is. A difference between one walker's walks counts as evidence, as far as these are usually small.
     """
     residual: Floats
     """The errors that it was fitted to, bridged and filtered."""
