@@ -263,4 +263,6 @@ class Stretch:
         return type(self)(last - min(self.end, last), last - min(self.start, last - 1), self.unit)
 
     def __str__(self) -> str:
+        if self.end == np.inf:
+            return f"{self.start:,.0f} {self.unit} to the end"
         return f"{self.start:,.0f}–{self.end:,.0f} {self.unit}"
