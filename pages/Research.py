@@ -3,7 +3,7 @@
 import streamlit as st
 
 from streetphys_core.ui.page import pick_part, start_page, stopping
-from streetphys_core.ui.research import statistics, training, transitions
+from streetphys_core.ui.research import exclusions, statistics, training, transitions
 from streetphys_core.ui.study_picker import pick_columns, pick_study
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "Lags": statistics.show_lags,
     "Transitions": transitions.show_transitions,
     "Exposure": statistics.show_exposure,
+    "Exclusions": exclusions.show_exclusions,
     "Training": training.show_training,
     "Comparison": training.show_gate_comparison,
 }
@@ -22,7 +23,7 @@ with panel:
     selection = pick_columns(pick_study(workspace))
 with stage, stopping():
     part = pick_part(PARTS)
-    if selection.missing and part != "Training":
+    if selection.missing and part not in ("Exclusions", "Training"):
         st.info(selection.missing)
     else:
         PARTS[part](workspace, selection, panel)

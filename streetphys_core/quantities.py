@@ -61,6 +61,10 @@ class Quantity:
     """Its other names in users' tables."""
     not_in: tuple[str, ...] = ()
     """Units which show that a column of its name holds something else."""
+    plausible: tuple[float, float] | None = None
+    """For a signal of the body, what a working sensor on a walker can give."""
+    contact: float | None = None
+    """A walk whose median lies under this had the sensor off the skin."""
 
     @property
     def is_share(self) -> bool:
@@ -152,7 +156,16 @@ QUANTITIES = {
         when_higher="more pleasant",
         when_lower="less pleasant",
     ),
-    "rmssd": Quantity("Calm", "RMSSD", "ms", low=0, better=1, when_higher="calmer", when_lower="more tense"),
+    "rmssd": Quantity(
+        "Calm",
+        "RMSSD",
+        "ms",
+        low=0,
+        better=1,
+        when_higher="calmer",
+        when_lower="more tense",
+        plausible=(0.5, 500),
+    ),
     "beta_alpha": Quantity(
         "Alertness",
         "EEG β/α",
@@ -161,6 +174,7 @@ QUANTITIES = {
         when_higher="more alert",
         when_lower="less alert",
         headers=("β/α",),
+        plausible=(0.001, 1000),
     ),
     "theta_beta": Quantity(
         "Mental drift",
@@ -170,15 +184,23 @@ QUANTITIES = {
         when_higher="less focused",
         when_lower="more focused",
         headers=("θ/β",),
+        plausible=(0.001, 1000),
     ),
-    "heart_rate": Quantity("Heart rate", unit="bpm", low=0, headers=("hr", "pulse", "bpm")),
+    "heart_rate": Quantity(
+        "Heart rate", unit="bpm", low=0, headers=("hr", "pulse", "bpm"), plausible=(30, 220)
+    ),
     **{name: _criterion(name, -1 if name in ("boring", "depressing") else 1) for name in CRITERIA},
     "fused": Quantity("Fused score", low=0, high=10, better=1, when_higher="better", when_lower="worse"),
     "speed": Quantity("Walking speed", unit="m/s", least_change=0.3),
     "slope": Quantity("Slope", unit="%", least_change=3.0),
     "elevation": Quantity("Elevation", unit="m"),
-    "sdnn": Quantity("SDNN", unit="ms", low=0),
+    "sdnn": Quantity("SDNN", unit="ms", low=0, plausible=(0.5, 500)),
 }
+
+# The floor of 0.05 µS is that of Kleckner and others (2018).
+_SKIN = Quantity("Skin conductance", "EDA", "µS", plausible=(0.01, 100), contact=0.05)
+_AS_SPELLED = {"eda": _SKIN, "gsr": _SKIN}
+"""Columns that are known in any letter case, and that the readers leave as they are."""
 
 ELEMENT_PREFIX = "element_"
 """Before the name of a class that a segmenter sees, in the column that holds its share of the view."""
@@ -212,7 +234,8 @@ KNOWN_ELEMENTS = frozenset(f"{_ADE20K} {_CITYSCAPES_ALSO} {_OTHERS}".split())
 
 def quantity(column: str) -> Quantity:
     """The meaning of a column; a user's own column goes by its name."""
-    return QUANTITIES.get(column) or Quantity(column[:1].upper() + column[1:].replace("_", " "))
+    known = QUANTITIES.get(column) or _AS_SPELLED.get(column.casefold())
+    return known or Quantity(column[:1].upper() + column[1:].replace("_", " "))
 
 
 def mean_of(values: pd.Series) -> float:

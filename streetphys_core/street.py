@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 import pandas as pd
 
-from streetphys_core.analysis.report import with_effort
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.cards import ModelCard
 from streetphys_core.notebook import tables_html
 from streetphys_core.places.corrections import LAYER_KINDS, Layer, LayerKind, Override

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from streetphys_core.geo import ELLIPSOID, Floats
-from streetphys_core.walk import has_values, label_of
+from streetphys_core.walk import Mask, has_values, label_of
 
 Ids = NDArray[np.int64]
 
@@ -20,6 +20,8 @@ SAME_DESPITE_LABELS_SHARE = 0.9
 _CELL_M = 10
 _LANDMARKS = 400
 _REVISIT_S = 90
+FEWEST_FOR_A_ROUTE = 5
+_STRAYING_SHARE = 0.05
 
 
 def route_ids(walks: Sequence[pd.DataFrame]) -> Ids:
@@ -64,6 +66,36 @@ def shared_routes(walks: Sequence[pd.DataFrame]) -> dict[str, list[pd.DataFrame]
     return routes
 
 
+def off_route(walks: Sequence[pd.DataFrame], within_m: float) -> list[Mask]:
+    """For each walk, the seconds at which no other walk of its route came that near, to about 10 m.
+
+    Only a route that five walks or more keep to has a line to stray from. An unlabelled walk that is mostly
+    elsewhere took a route of its own.
+    """
+    ids, astray = route_ids(walks), [np.zeros(len(walk), dtype=bool) for walk in walks]
+    for route in np.unique(ids):
+        members = [at for at in np.flatnonzero(ids == route).tolist() if has_values(walks[at], "lat")]
+        if len(members) < FEWEST_FOR_A_ROUTE:
+            continue
+        points = np.concatenate([_points(walks[at]) for at in members])
+        owner = np.repeat(members, [len(walks[at]) for at in members])
+        fixes = np.flatnonzero(np.isfinite(points).all(axis=1))
+        _, first, cell = np.unique(_cells(points[fixes]), return_index=True, return_inverse=True)
+        # Each cell's only visitor, or -1 if it has several.
+        visitor = owner[fixes[first]]
+        visitor[cell[visitor[cell] != owner[fixes]]] = -1
+        tree, lonely = KDTree(points[fixes[first]]), visitor >= 0
+        for spot in np.flatnonzero(lonely):
+            lonely[spot] = (visitor[tree.query_ball_point(tree.data[spot], within_m)] == visitor[spot]).all()
+        alone = np.zeros(len(points), dtype=bool)
+        alone[fixes] = lonely[cell]
+        found = {at: alone[owner == at] for at in members}
+        if np.median([rows.mean() for rows in found.values()]) <= _STRAYING_SHARE:
+            for at, rows in found.items():
+                astray[at] = rows & bool(label_of(walks[at], "route") or rows.mean() < 0.5)
+    return astray
+
+
 def places(walks: Sequence[pd.DataFrame]) -> tuple[list[Floats], float]:
     """How far along one route each second lies, from 0 to 1, and the seconds that the route takes to walk.
 
@@ -101,8 +133,11 @@ def _trace(walk: pd.DataFrame) -> Floats:
     """One point for each 10 m cell that the walk enters, so that standing still adds nothing."""
     points = _points(walk)
     points = points[np.isfinite(points).all(axis=1)]
-    cells = (points // _CELL_M).astype(np.int64) @ [1 << 42, 1 << 21, 1]
-    return np.asarray(points[np.sort(np.unique(cells, return_index=True)[1])])
+    return np.asarray(points[np.sort(np.unique(_cells(points), return_index=True)[1])])
+
+
+def _cells(points: Floats) -> Ids:
+    return np.asarray((points // _CELL_M).astype(np.int64) @ [1 << 42, 1 << 21, 1])
 
 
 def _same_route(one: KDTree, other: KDTree, *, despite_labels: bool) -> bool:

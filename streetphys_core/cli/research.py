@@ -16,6 +16,7 @@ from streetphys_core.cli.options import note, pairs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from streetphys_core.analysis.exclusions import Exclusions
     from streetphys_core.response.options import Progress, TrainingOptions
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")]
@@ -49,6 +50,52 @@ class Fitting:
         )
 
 
+@dataclass(frozen=True)
+class Excluding:
+    """What to leave out."""
+
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHO[:TARGET][:FROM-TO]=REASON",
+            help="Leave out a walker, a file or 'walk 3', or some seconds.",
+        ),
+    ] = None
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[TARGET:]RULE=LIMIT", help="An exclusion rule's limit, such as settle_s=120, or off."
+        ),
+    ] = None
+    default_rules: Annotated[
+        bool,
+        typer.Option(help="Leave out flat and impossible signals, GPS jumps, detours and the first minute."),
+    ] = True
+
+    def checked(self) -> "Exclusions":
+        from streetphys_core.analysis.exclusions import ByHand, Exclusions, parse_limit
+        from streetphys_core.recordings.track import column_called
+
+        rules = {}
+        for key, limit in pairs(self.rule, "--rule").items():
+            target, colon, name = key.rpartition(":")
+            rules[column_called(target) + colon + name] = parse_limit(limit)
+        by_hand = (
+            one.model_copy(update={"target": one.target and column_called(one.target)})
+            for one in map(ByHand.parse, self.exclude or [])
+        )
+        return Exclusions(rules=rules, by_hand=tuple(by_hand), defaults=self.default_rules)
+
+    def applied(self, walks: list["pd.DataFrame"], targets: list[str]) -> list["pd.DataFrame"]:
+        from streetphys_core.analysis.exclusions import exclude
+
+        screened = exclude(walks, targets, self.checked())
+        screened.refuse_empty()
+        for line in screened.summary():
+            note(line)
+        return screened.walks
+
+
 def analyse(
     walks: options.Walks,
     output: Folder,
@@ -58,13 +105,16 @@ def analyse(
     inputs: Inputs = None,
     effort: Effort = False,
     *,
+    excluding: Excluding,
     reading: options.Reading,
 ) -> None:
     """Associations, sound-type groups, lags and transitions, as tables."""
     from streetphys_core.analysis.report import SOUND_TABLES, analyse_walks
 
     tables, targets, factors = _study(walks, target, inputs, effort, reading)
-    results = analyse_walks(tables, factors=factors, targets=targets)
+    results = analyse_walks(tables, factors=factors, targets=targets, exclusions=excluding.checked())
+    for line in results.screened.summary():
+        note(line)
     with together():
         _write_all(results, output)
         for name in SOUND_TABLES:
@@ -84,11 +134,13 @@ def train(
     effort: Effort = False,
     *,
     fitting: Fitting,
+    excluding: Excluding,
     reading: options.Reading,
 ) -> None:
     """Fit an MI-LSTM to recorded walks."""
     chosen = fitting.checked()
     tables, targets, factors = _study(walks, target, inputs, effort, reading)
+    tables = excluding.applied(tables, targets)
 
     from streetphys_core.response.model import save_model
     from streetphys_core.response.train import train_model
@@ -126,15 +178,17 @@ def compare(
     effort: Effort = False,
     *,
     fitting: Fitting,
+    excluding: Excluding,
     reading: options.Reading,
 ) -> None:
     """Score every gate, or several values of one hyperparameter, on one split."""
     chosen = fitting.checked()
     varied = pairs([vary] if vary else None, "--vary")
     tables, targets, factors = _study(walks, target, inputs, effort, reading)
+    tables = excluding.applied(tables, targets)
 
     from streetphys_core.response import experiments
-    from streetphys_core.views.models import tidy_scores
+    from streetphys_core.views.models import run_words, tidy_scores
 
     with _progress() as progress:
         request: dict[str, Any] = {
@@ -149,7 +203,7 @@ def compare(
         else:
             result = experiments.compare_gates(tables, **request)
     _write_all({"scores": result.scores, "held_out_curves": result.curves}, output)
-    note(f"{result.scores['data_label'].iloc[0]}.\n{tidy_scores(result.scores).to_string(index=False)}")
+    note(f"{run_words(result.scores)}\n{tidy_scores(result.scores).to_string(index=False)}")
 
 
 def _study(

@@ -158,7 +158,7 @@ def _drafted(folder: Path, output: Path, pool: Executor, reading: dict[str, Any]
             "files in a folder, or add a manifest with the columns walker and track, and one per stream."
         )
     drafts = pool.map(partial(_draft_row, folder, reading=reading), found, found.values())
-    return _walks_among(dict(zip(found, drafts, strict=True)))
+    return _walks_among(_by_device(dict(zip(found, drafts, strict=True))))
 
 
 def _walk_folders(study: Path, *, skip: Path) -> dict[Path, list[Path]]:
@@ -224,6 +224,36 @@ def _draft_row(study: Path, folder: Path, paths: list[Path], reading: dict[str, 
     return Draft(row, left_out, tuple(problems))
 
 
+def _by_device(drafts: dict[Path, Draft]) -> dict[Path, Draft]:
+    """The drafts, with a folder's subfolders joined to it where they hold one walk's devices, not routes."""
+    drafts = dict(drafts)
+    for folder in sorted(drafts, key=lambda folder: -len(folder.parts)):
+        parts = [path for path in drafts if path.is_relative_to(folder)]
+        if len(parts) > 1 and (files := _one_walk([drafts[path].row for path in parts])):
+            labels = {name: label for name, label in drafts[folder].row.items() if name in LABELS}
+            joined = [drafts.pop(path) if path != folder else drafts[path] for path in parts]
+            left_out = {name: why for draft in joined for name, why in draft.left_out.items()}
+            problems = tuple(problem for draft in joined for problem in draft.problems)
+            drafts[folder] = Draft(labels | files, left_out, problems)
+    return drafts
+
+
+def _one_walk(rows: list[dict[str, str]]) -> dict[str, str]:
+    """The files of several folders if they make one walk: one track, and no kind of recording twice."""
+    held = [files for row in rows if (files := {kind: row[kind] for kind in row if kind not in LABELS})]
+    tracked = [files for files in held if "track" in files]
+    if len(tracked) == 2 and all(len(set(files.values())) == 1 for files in tracked):
+        # A phone's sound meter brings a track of its own, which yields to the GPS's.
+        tracked = [files for files in tracked if "sound" not in files]
+    if len(held) < 2 or len(tracked) != 1:
+        return {}
+    track = tracked[0]["track"]
+    others = [
+        (kind, path) for files in held for kind, path in files.items() if kind != "track" and path != track
+    ]
+    return dict(others) | {"track": track} if len(dict(others)) == len(others) else {}
+
+
 def _walks_among(drafts: dict[Path, Draft]) -> list[Draft]:
     """The folders that are walks: those with recordings, empty ones, and at least one of each walker."""
     walks = {
@@ -257,8 +287,16 @@ def _process(
     files = stream_files(given | streams_beside(paths["track"], list(given)), options)
     timezone = row["timezone"] or None
     notes: list[str] = []
-    walk = read_walk(paths["track"], timezone=timezone, note=notes.append, **reading)
-    walk, shares = synchronise(walk, files, timezone=timezone, log=paths.get("log"), **reading)
+    try:
+        walk = read_walk(paths["track"], timezone=timezone, note=notes.append, **reading)
+        walk, shares = synchronise(walk, files, timezone=timezone, log=paths.get("log"), **reading)
+    except OptionNeeded as need:
+        kind, _, likely = need.likely.rpartition("=")
+        if not (kind or need.option == "timezone"):
+            raise
+        column = f"{kind}_{need.option}" if kind else need.option
+        example = f", such as '{likely}'" if likely not in ("", "VALUE") else ""
+        raise InputError(f"{need} In a manifest, that goes in the column {column}{example}.") from need
     write_table(
         with_exposure_from(walk, osm).assign(**{name: row[name] for name in LABELS if name in row}), target
     )

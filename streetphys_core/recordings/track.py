@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import CIRCUMSTANCES, EFFORT, quantity
@@ -189,8 +190,6 @@ def with_effort_inputs(
     """The walks with speed and slope if `inputs` names them. `add` joins them to the (usual) inputs."""
     if not (add or set(EFFORT) & set(inputs)):
         return list(walks), list(inputs)
-    from streetphys_core.analysis.report import with_effort  # Loads SciPy.
-
     walks = list(map(with_effort, walks))
     observed = columns_in(without_assumed(walks))
     found = [name for name in EFFORT if add and all(has_values(walk, name) for walk in walks)]

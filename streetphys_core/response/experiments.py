@@ -33,12 +33,19 @@ from streetphys_core.response.series import Split, split_walks, targets_of
 from streetphys_core.response.train import gather_study
 
 MOST_VALUES = 20
+ONE_INPUT = (
+    "A gate weighs inputs against each other, so with a single input every gate gives the same network. "
+    "Choose two inputs or more to compare them."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
     scores: pd.DataFrame
-    """`target`, `model`, `mae`, `mae_normalised`, `rmse`, `r2`, `split`, `data_label`; baselines last."""
+    """`target`, `model`, `mae`, `mae_normalised`, `rmse`, `r2`, `split`, `data_label`; baselines last.
+
+    Each row also has the run's `inputs`, `size`, `walks`, `seconds` and `note`.
+    """
     curves: pd.DataFrame
     """`target`, `model`, `walk`, `t`, `observed`, `predicted`: each held-out second, NaN if not scored."""
 
@@ -90,18 +97,22 @@ def _run(
 ) -> Experiment:
     study = gather_study(walks, targets, inputs)
     splits = {target: split_walks(series, options) for target, series in study.series.items()}
-    label, fits = data_label(study.data, simulated=study.simulated), len(splits) * len(variants)
+    alike = len(study.inputs) == 1 and set(variants) == set(get_args(Gate))
+    fitted = {"none": variants["none"]} if alike else variants
+    label, fits = data_label(study.data, simulated=study.simulated), len(splits) * len(fitted)
     scores, curves = [], []
     for number, (target, split) in enumerate(splits.items()):
         followers = {
             model: FitProgress(progress, f"{target}, {model}", fit, fits)
-            for fit, model in enumerate(variants, start=number * len(variants))
+            for fit, model in enumerate(fitted, start=number * len(fitted))
         }
         with one_thread():
             if options.mode == "response":
-                predictions = _responses(split, study.inputs, target, variants, followers)
+                predictions = _responses(split, study.inputs, target, fitted, followers)
             else:
-                predictions = _forecasts(split, variants, followers)
+                predictions = _forecasts(split, fitted, followers)
+        if alike:
+            predictions = dict.fromkeys(variants, predictions["none"]) | predictions
         if not scored_rows(split, predictions).any():
             raise InputError(
                 f"No held-out second of {target} is covered by all these values. Give closer ones."
@@ -115,6 +126,11 @@ def _run(
                     "split": split.by,
                     "data_label": label,
                     "data_note": study.data.description,
+                    "inputs": ", ".join(study.inputs),
+                    "size": variants.get(model, options).size,
+                    "walks": len(study.series[target]),
+                    "seconds": int(np.isfinite(targets_of(study.series[target])).sum()),
+                    "note": ONE_INPUT if alike else "",
                 }
             )
         curves += _curves(target, split, predictions)

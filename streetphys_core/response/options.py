@@ -88,6 +88,14 @@ class TrainingOptions(BaseModel):
     def _those_that_apply(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {name: value for name, value in dump(self).items() if self.takes(name)}
 
+    @property
+    def size(self) -> str:
+        """The mode and the network's size, in words."""
+        if self.mode == "response":
+            return "response mode, sized by its inputs"
+        cells = f"{self.hidden} cells" if self.layers == 1 else f"{self.layers} layers of {self.hidden} cells"
+        return f"forecast mode, {self.window_s} s window, {cells}, up to {self.epochs} epochs"
+
     def takes(self, name: str) -> bool:
         """Whether this mode uses the option."""
         return self.mode == "forecast" or name not in FORECAST_ONLY

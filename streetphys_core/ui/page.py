@@ -17,7 +17,7 @@ from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import InputError, StreetPhysError, true_causes
 from streetphys_core.resources import ASSETS
 from streetphys_core.ui.choices import keep, recall, remembered
-from streetphys_core.workspace.jobs import cancel_job, job_progress, list_jobs, tidy
+from streetphys_core.workspace.jobs import cancel_job, is_cancelling, job_progress, list_jobs, tidy
 from streetphys_core.workspace.kinds import Job, Settings, remember
 from streetphys_core.workspace.store import Named, Workspace
 
@@ -193,8 +193,10 @@ def follow_job(
     steps = job_progress(workspace, job)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         last: dict[str, Any] = steps[-1] if steps else {"done": 0.0, "label": "Starting"}
-        st.progress(min(float(last["done"]), 1.0), plain(last["label"]))
-        st.button("Cancel", key=f"cancel-{job.id}", on_click=explained()(cancel_job), args=(workspace, job))
+        ending = is_cancelling(workspace, job)
+        st.progress(min(float(last["done"]), 1.0), "Cancelling…" if ending else plain(last["label"]))
+        cancel = explained()(cancel_job)
+        st.button("Cancel", key=f"cancel-{job.id}", on_click=cancel, args=(workspace, job), disabled=ending)
     show(steps)
 
 

@@ -7,7 +7,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from streetphys_core.analysis.report import usual_targets, with_effort
+from streetphys_core.analysis.effort import with_effort
+from streetphys_core.analysis.exclusions import USUAL_EXCLUSIONS, Exclusions, Screened, exclude
+from streetphys_core.analysis.report import usual_targets
+from streetphys_core.errors import InputError
 from streetphys_core.quantities import CIRCUMSTANCES, INPUTS, quantity
 from streetphys_core.readers.cells import listing
 from streetphys_core.readers.osm import sample_extract_path
@@ -52,6 +55,23 @@ class OpenStudy:
     id: str
     walk_ids: tuple[str, ...]
     """These and `id` stay the same when walks are added."""
+    saved: SavedStudy | None = None
+    """None for the sample."""
+
+    @property
+    def exclusions(self) -> Exclusions:
+        """The sample has no document, so its own are kept among the pages' choices."""
+        return (
+            self.saved.exclusions
+            if self.saved
+            else recall("exclusions", Exclusions, USUAL_EXCLUSIONS, of=self.id)
+        )
+
+    def save_exclusions(self, workspace: Workspace, exclusions: Exclusions) -> None:
+        if self.saved:
+            workspace.save(self.saved.changed(exclusions=exclusions))
+        else:
+            keep("exclusions", exclusions, of=self.id)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +80,14 @@ class Selection:
     """Changes whenever anything else here does, so it can stand for the selection in a cache."""
     study: OpenStudy
     walks: list[pd.DataFrame]
-    """With speed and slope, and without assumed values."""
+    """With speed and slope, and without assumed values or what is excluded."""
     factors: tuple[str, ...]
     targets: tuple[str, ...]
+    all_walks: list[pd.DataFrame]
+    """The same with nothing excluded."""
+    screened: Screened | None
+    fault: str
+    """What is wrong with the exclusions, if anything."""
 
     @property
     def missing(self) -> str:
@@ -71,6 +96,8 @@ class Selection:
             if any(name not in CIRCUMSTANCES for name in columns_in(self.walks)):
                 return "Choose at least one target on the right."
             return "These walks hold no response. Add walks with ECG, RR or EEG on the Recordings page."
+        if self.fault:
+            return f"{plain(self.fault)} See Exclusions."
         if self.factors:
             return ""
         if usual_factors(self.walks):
@@ -136,7 +163,12 @@ def pick_columns(study: OpenStudy) -> Selection:
     only_assumed = [name for name in INPUTS if name not in columns]
     for line in _source_notes(study.key, study.walks, (*factors, *targets, *only_assumed)):
         quiet(line)
-    return Selection(f"{study.key}-{factors}-{targets}", study, walks, tuple(factors), tuple(targets))
+    key = f"{study.key}-{targets}-{study.exclusions.model_dump_json()}"
+    screened, fault = _screened(key, walks, targets, study.exclusions)
+    for line in screened.summary() if screened else ():
+        quiet(line)
+    kept = screened.walks if screened else walks
+    return Selection(f"{key}-{factors}", study, kept, tuple(factors), tuple(targets), walks, screened, fault)
 
 
 def ask_study_name(workspace: Workspace) -> str:
@@ -186,10 +218,27 @@ def _sample() -> OpenStudy:
     return OpenStudy("sample", SAMPLE_STUDY, walks, SAMPLE_ID, tuple(map(str, range(len(walks)))))
 
 
-@st.cache_resource(max_entries=3, show_spinner="Opening the walks…")
 def _open(workspace: Workspace, study: SavedStudy) -> OpenStudy:
-    walks = spelled_alike(study_walks(workspace, study))
-    return OpenStudy(f"{study.id}-{study.revision}", study.name, walks, study.id, study.walks)
+    key = "-".join((study.id, *study.walks))
+    return OpenStudy(key, study.name, _walks(key, workspace, study), study.id, study.walks, study)
+
+
+@st.cache_resource(max_entries=3, show_spinner="Opening the walks…")
+def _walks(key: str, workspace: Workspace, _study: SavedStudy) -> list[pd.DataFrame]:
+    return spelled_alike(study_walks(workspace, _study))
+
+
+@st.cache_resource(max_entries=3, show_spinner="Checking the walks…")
+def _screened(
+    key: str, _walks: list[pd.DataFrame], _targets: list[str], _exclusions: Exclusions
+) -> tuple[Screened | None, str]:
+    screened = None
+    try:
+        screened = exclude(_walks, _targets, _exclusions)
+        screened.refuse_empty()
+    except InputError as error:
+        return screened, str(error)
+    return screened, ""
 
 
 @st.dialog("Add walks", width="medium")

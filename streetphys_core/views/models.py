@@ -10,6 +10,7 @@ from streetphys_core.cards import NOT_ABOVE_CONSTANT, ModelCard
 from streetphys_core.quantities import quantity
 from streetphys_core.views.figures import Figure, Panel, line, stacked, titled_axis, value_axis
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, RISK, SOUND, format_value, title
+from streetphys_core.views.statistics import chart_heading
 from streetphys_core.walk import Stretch
 
 _SCORE_HEADINGS = {
@@ -56,12 +57,26 @@ def score_table(card: ModelCard) -> pd.DataFrame:
 
 
 def tidy_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """A table of scores as it is shown to a reader."""
+    """A table of scores as it is shown to a reader. Gates that cannot differ share a row."""
+    if "note" in scores:
+        alike = scores["note"].astype(bool) & scores["model"].isin(_GATES)
+        scores = scores.assign(model=scores["model"].mask(alike, "any gate")).drop_duplicates(
+            ["target", "model"]
+        )
     return (
         scores.assign(target=scores["target"].map(title))[list(_SCORE_HEADINGS)]
         .round(3)
         .rename(columns=_SCORE_HEADINGS)
     )
+
+
+def run_words(scores: pd.DataFrame) -> str:
+    """What a comparison was run on, and at what size."""
+    first = scores.iloc[0]
+    inputs = ", ".join(quantity(name).label.lower() for name in first["inputs"].split(", "))
+    size = f"; {first['size']}" if scores["size"].nunique() == 1 else ""
+    said = [f"{first['data_label']}, from {inputs}{size}.", first.get("data_note"), first.get("note")]
+    return " ".join(filter(None, said))
 
 
 def verdicts(card: ModelCard) -> list[str]:
@@ -161,9 +176,18 @@ def held_out_figure(curves: pd.DataFrame, target: str, walk: str, label: str) ->
     rows = curves[(curves["target"] == target) & (curves["walk"] == walk)]
     models = rows.groupby("model", sort=False)
     first = next(iter(models))[1]
-    traces = [line(first["t"], first["observed"], f"Observed · {label}", INK, width=1)]
+    traces = [line(first["t"], first["observed"], "Observed", INK, width=1)]
     for (name, fit), colour in zip(models, cycle((CAUSE, GREEN, ACCENT, SOUND, MUTED, RISK))):
         hidden = {"visible": "legendonly"} if any(word in name.lower() for word in _BASELINES) else {}
         traces.append(line(fit["t"], fit["predicted"], name, colour, width=1.8) | hidden)
     span = Stretch(rows["t"].min(), rows["t"].max() + 1, "s")
-    return stacked([Panel(traces, value_axis(target))], span, height_px=260)
+    unit = quantity(target).unit
+    axis = value_axis(target) | titled_axis(", ".join(filter(None, (title(target), unit))))
+    figure = stacked([Panel(traces, axis)], span, height_px=320)
+    layout = figure["layout"]
+    layout["title"] = chart_heading(f"{title(target)} on held-out {walk} · {label}")
+    layout["xaxis"] |= titled_axis("Time since the walk began")
+    # Beside the plot, a legend of any length covers nothing.
+    layout["legend"] = {"x": 1.01, "y": 1, "itemdoubleclick": False}
+    layout["margin"] |= {"t": 32, "b": 44, "autoexpand": True}
+    return figure

@@ -50,7 +50,7 @@ def run_job(task: Callable[[Workspace, Job, Tell], None]) -> None:
     folder = workspace.folder(job)
 
     def tell(step: dict[str, Any]) -> None:
-        if (folder / "cancel").exists():
+        if is_cancelling(workspace, job):
             raise _Cancelled
         with (folder / "progress.jsonl").open("a", encoding="utf-8") as log:
             print(json.dumps(step), file=log)
@@ -89,6 +89,11 @@ def job_progress(workspace: Workspace, job: Job) -> list[dict[str, Any]]:
 def cancel_job(workspace: Workspace, job: Job) -> None:
     with workspace.writing():
         (workspace.folder(job) / "cancel").touch()
+
+
+def is_cancelling(workspace: Workspace, job: Job) -> bool:
+    """Whether it was asked to stop. It does so at its next step, which waits for its libraries to load."""
+    return (workspace.folder(job) / "cancel").exists()
 
 
 def tidy(workspace: Workspace) -> None:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import shapely
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, JsonValue, TypeAdapter
 
+from streetphys_core.analysis.exclusions import USUAL_EXCLUSIONS, Exclusions
 from streetphys_core.cards import parse_card
 from streetphys_core.city.data import JOIN_WITHIN_M
 from streetphys_core.errors import WorkspaceError
@@ -252,6 +253,7 @@ class SavedCity(Named):
 class SavedStudy(Named):
     walks: tuple[Id, ...] = ()
     """The ids of its walk tables. One that is not listed here was never wholly added."""
+    exclusions: Exclusions = Field(USUAL_EXCLUSIONS, exclude_if=lambda chosen: chosen == USUAL_EXCLUSIONS)
 
 
 @stored("studies/*/transitions/*.json", "transitions", "transitions", owner=SavedStudy, on_sample=True)

@@ -100,7 +100,11 @@ def comparison_of(workspace: Workspace, job: Job) -> tuple[pd.DataFrame, pd.Data
     """The `scores` and `curves` of a finished comparison."""
     folder = workspace.folder(job)
     with workspace.opening(folder):
-        return pd.read_parquet(folder / "scores.parquet"), pd.read_parquet(folder / "curves.parquet")
+        scores, curves = (pd.read_parquet(folder / f"{name}.parquet") for name in ("scores", "curves"))
+        # Format 1 kept these with the job alone.
+        size = TrainingOptions.model_construct(**job.arguments["options"]).size
+        asked = {"inputs": ", ".join(job.arguments["inputs"]), "size": size}
+        return scores.assign(**{name: words for name, words in asked.items() if name not in scores}), curves
 
 
 def _train(workspace: Workspace, job: Job, tell: Tell) -> None:

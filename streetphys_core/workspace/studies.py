@@ -78,11 +78,12 @@ def repeated_walks(workspace: Workspace, name: str, walks: Sequence[pd.DataFrame
 
 
 def remove_walks(workspace: Workspace, study: SavedStudy, walk_ids: Sequence[str]) -> SavedStudy:
-    """Take walks out of a study, with the transitions that were edited on them."""
+    """Take walks out of a study, with their edited transitions and their exclusions."""
     leaving = set(walk_ids) & set(study.walks)
     with workspace.writing():
         kept = tuple(id for id in study.walks if id not in leaving)
-        study = workspace.save(study.changed(walks=kept))
+        numbers = [number for number, id in enumerate(study.walks, 1) if id in leaving]
+        study = workspace.save(study.changed(walks=kept, exclusions=study.exclusions.without_walks(numbers)))
         _delete_walks(workspace, study, leaving)
     return study
 

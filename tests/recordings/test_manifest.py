@@ -74,3 +74,37 @@ def test_a_second_run_takes_the_place_of_the_first_whole_or_not_at_all(tmp_path)
 
     assert len(process_study(lay_out(study, {"P02": WHOLE}), output, jobs=1)) == 1
     assert [walk["walker"][0] for walk in read_walks([output])] == ["P02"]
+
+
+def test_a_folder_for_each_device_makes_one_walk_and_a_folder_for_each_route_makes_several(tmp_path):
+    gps, meter = ({name: text} for name, text in WHOLE.items())
+    folders = {
+        "P01/gps": gps,
+        "P01/meter/export": meter,
+        "P01/eeg": {},
+        "P02": gps,
+        "P02/meter": meter,
+        "P03/park/gps": gps,
+        "P03/park/meter": meter,
+        "P03/river/gps": gps,
+        "P03/river/meter": meter,
+        "P04/park": WHOLE,
+        "P04/river": meter,
+    }
+    report = process_study(lay_out(tmp_path / "study", folders), tmp_path / "out", jobs=1)
+    assert report["walker"].tolist() == ["P01", "P02", "P03", "P03", "P04", "P04"]
+    assert report["route"].fillna("").tolist() == ["", "", "park", "river", "park", "river"]
+    assert (report["sound_usable"][:5] > 0.9).all()
+    assert report["problem"].dropna().tolist() == [report["problem"][5]]
+
+
+@pytest.mark.parametrize(
+    ("files", "column"),
+    [
+        ({"rr.txt": "800\n810\n" * 60}, "rr_start, such as 'track'"),
+        ({"meter.csv": WHOLE["meter.csv"].replace("Z", "")}, "timezone, such as 'Europe/Zurich'"),
+    ],
+)
+def test_a_missing_clock_names_the_column_of_the_manifest(tmp_path, files, column):
+    report = process_study(lay_out(tmp_path / "study", {"P01": WHOLE | files}), tmp_path / "out", jobs=1)
+    assert f"In a manifest, that goes in the column {column}" in report["problem"][0]

@@ -10,6 +10,7 @@ from streetphys_core.response.fit import gate_weights
 from streetphys_core.response.options import make_options
 from streetphys_core.response.series import Series
 from streetphys_core.response.train import train_model
+from streetphys_core.views.models import held_out_figure, run_words, tidy_scores
 from tests.response.studies import TINY, drifting_study, small_study
 
 GATES = ["pearson", "kendall", "mi", "none"]
@@ -76,3 +77,16 @@ def test_luck_seldom_beats_a_constant_but_a_real_effect_does(walkers):
 
     assert np.mean([wins(0) for _ in range(200)]) <= 0.05
     assert np.mean([wins(2) for _ in range(50)]) > (0.9 if walkers > 1 else 0.3)
+
+
+def test_one_input_gives_one_row_with_its_reason_and_the_run_and_its_figure_are_named():
+    result = compare_gates(drifting_study(), targets=["mood"], inputs=["greenery"], options=QUICK)
+    assert tidy_scores(result.scores)["Model"].tolist() == ["any gate", "constant", "persistence", "ridge"]
+    assert run_words(result.scores).startswith(
+        "Trained on 6 recorded walks, from greenery; forecast mode, 8 s window, 12 cells, up to 2 epochs. "
+        "A gate weighs inputs against each other"
+    )
+    walk = result.curves["walk"][0]
+    layout = held_out_figure(result.curves, "mood", walk, "Label")["layout"]
+    assert layout["title"]["text"].startswith(f"Mood on held-out {walk}")
+    assert layout["legend"]["x"] > 1

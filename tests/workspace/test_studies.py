@@ -1,10 +1,12 @@
 import pandas as pd
 import pytest
 
+from streetphys_core.analysis.exclusions import Exclusions, exclude
 from streetphys_core.errors import InputError, WorkspaceError
+from streetphys_core.workspace.archive import export_workspace, import_workspace
 from streetphys_core.workspace.kinds import SavedStudy, TransitionEdits
-from streetphys_core.workspace.store import SAMPLE_ID
-from streetphys_core.workspace.studies import add_walks, repeated_walks, save_edits, study_walks
+from streetphys_core.workspace.store import SAMPLE_ID, Workspace
+from streetphys_core.workspace.studies import add_walks, remove_walks, repeated_walks, save_edits, study_walks
 from tests.streets import straight_street
 
 
@@ -63,3 +65,16 @@ def test_simulated_and_recorded_walks_never_share_a_study(workspace, order):
     add_walks(workspace, "Mine", [first])
     with pytest.raises(InputError, match="both simulated and recorded"):
         add_walks(workspace, "Mine", [second])
+
+
+def test_an_exclusion_follows_its_walk_through_a_removal_and_an_export(workspace, tmp_path):
+    study = add_walks(workspace, "Mine", [outing(60.0, walker=name) for name in "ABC"])
+    by_hand = [{"walk": 1, "reason": "Ill"}, {"walk": 3, "reason": "Loose strap", "target": "spl"}]
+    study = workspace.save(study.changed(exclusions=Exclusions(rules={"flat_s": None}, by_hand=by_hand)))
+    remove_walks(workspace, study, study.walks[:1])
+    export_workspace(workspace, tmp_path / "all.streetphys")
+    import_workspace(other := Workspace(tmp_path / "other"), tmp_path / "all.streetphys")
+    (study,) = other.all(SavedStudy)
+    screened = exclude(study_walks(other, study), ["spl"], study.exclusions)
+    assert screened.by_walk[["walker", "reason"]].to_numpy().tolist() == [["C", "Loose strap"]]
+    assert study.exclusions.rules == {"flat_s": None}

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from streetphys_core.analysis.exclusions import exclude
 from streetphys_core.analysis.routes import shared_routes
 from streetphys_core.quantities import CIRCUMSTANCES, TARGETS, quantity
 from streetphys_core.readers.sensors.log import AUDIO
@@ -245,7 +246,15 @@ def pick_mean_route(study: OpenStudy) -> MeanRoute:
         help="Moves each walk to the common mean, so that the spread shows the street and not the people.",
     )
     with stopping():
-        mean = combine_walks(routes[route], column, stretch_m=stretch_m, level=level)
+        walks = routes[route]
+        if column not in CIRCUMSTANCES:
+            # The first minute stays, or the map would begin with a gap.
+            rules = study.exclusions.rules | {f"{column}:settle_s": None}
+            screened = exclude(study.walks, [column], study.exclusions.model_copy(update={"rules": rules}))
+            walks = shared_routes(screened.walks)[route]
+            for line in screened.summary():
+                quiet(line)
+        mean = combine_walks(walks, column, stretch_m=stretch_m, level=level)
     quiet(f"The thinnest stretch has {mean.stretches['walks'].min()} of the {len(routes[route])} walks.")
     for line in source_notes(routes[route], [column]):
         quiet(line)

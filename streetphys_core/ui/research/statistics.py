@@ -234,7 +234,7 @@ def _show_duration(selection: Selection, target: str, panel: DeltaGenerator) -> 
         of=selection.study.id,
         help="Starts at the study's median.",
     )
-    table = _durations(selection.study.key, selection.walks, factor, target, typed / scale)
+    table = _durations(selection.key, selection.walks, factor, target, typed / scale)
     if table.empty:
         limit = format_value(factor, typed / scale)
         st.info(plain(f"No walk with this response crosses {limit} and stays there. Try another threshold."))
@@ -245,7 +245,7 @@ def _show_duration(selection: Selection, target: str, panel: DeltaGenerator) -> 
 
 
 def _show_out_and_back(selection: Selection, target: str, panel: DeltaGenerator) -> None:
-    routes = _routes(selection.study.key, selection.walks)
+    routes = _routes(selection.key, selection.walks)
     if not routes:
         st.info("Direction is found from positions, and these walks have none. Add walks with lat and lon.")
         return
@@ -258,7 +258,7 @@ def _show_out_and_back(selection: Selection, target: str, panel: DeltaGenerator)
         of=selection.study.id,
     )
     try:
-        both = _both_ways(selection.study.key, route, routes[route], target)
+        both = _both_ways(selection.key, route, routes[route], target)
     except InputError as error:
         st.info(plain(error))
         return

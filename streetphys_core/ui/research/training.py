@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.cards import R2_MEANING
+from streetphys_core.quantities import quantity
 from streetphys_core.response.options import TrainingOptions, make_options
 from streetphys_core.ui.choices import keep, remembered
 from streetphys_core.ui.components import show_chart, show_table
@@ -17,7 +18,7 @@ from streetphys_core.ui.street import open_saved_model
 from streetphys_core.ui.study_picker import SAMPLE_STUDY, Selection
 from streetphys_core.ui.things import offer_changes
 from streetphys_core.ui.uploads import offer_packed
-from streetphys_core.views.models import held_out_figure, loss_figure, tidy_scores
+from streetphys_core.views.models import held_out_figure, loss_figure, run_words, tidy_scores
 from streetphys_core.views.palette import title
 from streetphys_core.workspace.jobs import job_progress, list_jobs
 from streetphys_core.workspace.kinds import SavedModel
@@ -105,7 +106,8 @@ def show_gate_comparison(workspace: Workspace, selection: Selection, panel: Delt
         )
         return
     names = {
-        id: f"{job.name} · {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(job.started))}"
+        id: f"{job.name} · {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(job.started))} · "
+        + ", ".join(quantity(name).label.lower() for name in job.arguments["inputs"])
         for id, job in jobs.items()
     }
     row = st.container(horizontal=True, vertical_alignment="bottom")
@@ -128,8 +130,8 @@ def show_gate_comparison(workspace: Workspace, selection: Selection, panel: Delt
     label = scores["data_label"].iloc[0]
     show_chart(held_out_figure(curves, target, walk, label), "Predicted against observed", key="held-out")
     mode = job.arguments["options"].get("mode", "response")
-    alike = f" {_ALIKE}" if mode == "response" else ""
-    quiet(f"{label}. {scores.iloc[0].get('data_note', '')} {R2_MEANING[mode]}{alike}")
+    alike = f" {_ALIKE}" if mode == "response" and len(job.arguments["inputs"]) > 1 else ""
+    quiet(f"{run_words(scores)} {R2_MEANING[mode]}{alike}")
     show_table(scores, key="gate-comparison", shown=tidy_scores(scores[scores["target"] == target]))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streetphys_core.analysis.report import with_effort
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.recordings.track import read_walk, reverse_walk
 from tests.streets import straight_street, with_gap
 
