@@ -23,7 +23,7 @@ from streetphys_core.walk import Source, has_values, metres, source_of, with_val
 
 if TYPE_CHECKING:
     from streetphys_core.response.model import ResponseModel
-    from streetphys_core.views.printed import Picture
+    from streetphys_core.views.svg import Picture
     from streetphys_core.views.web_map import Page
 
 

@@ -27,7 +27,7 @@ from streetphys_core.street import Street, has_map, walk_of
 from streetphys_core.walk import Mask, has_values, row_metres
 
 if TYPE_CHECKING:
-    from streetphys_core.views.printed import Picture
+    from streetphys_core.views.svg import Picture
     from streetphys_core.views.web_map import Page
 
 

@@ -14,9 +14,10 @@ from streetphys_core.scenarios.zones import risk_zones, worst_first
 from streetphys_core.street import Street, walk_of
 from streetphys_core.views.figures import curve_keys, route_curves, scenario_curves
 from streetphys_core.views.palette import title
-from streetphys_core.views.printed import Picture, curves_picture
+from streetphys_core.views.printed import curves_picture
 from streetphys_core.views.route_map import column_map, response_map
 from streetphys_core.views.shape import RouteShape
+from streetphys_core.views.svg import Picture
 from streetphys_core.views.web_map import Page, route_web_map, scenario_web_map
 from streetphys_core.views.words import prediction_notes
 from streetphys_core.walk import has_values

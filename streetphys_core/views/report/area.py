@@ -12,9 +12,10 @@ from streetphys_core.area.survey import CHILDREN_M
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import Extract
 from streetphys_core.views.area_map import PRIORITY, Colouring, about, network_strokes, rank_labels
-from streetphys_core.views.printed import Atlas, Frame, Picture
+from streetphys_core.views.printed import Atlas, Frame
 from streetphys_core.views.report.document import rendered
 from streetphys_core.views.shape import RouteShape
+from streetphys_core.views.svg import Picture
 
 _LISTED, _NUMBERED = 30, 10
 _LOUD_DB, _BARE_SHARE = 65, 0.1

@@ -17,7 +17,7 @@ from streetphys_core.views.palette import (
     title,
 )
 from streetphys_core.views.plans import format_cost, format_money
-from streetphys_core.views.printed import Atlas, Frame, Picture, bars_picture, curves_picture
+from streetphys_core.views.printed import Atlas, Frame, bars_picture, curves_picture
 from streetphys_core.views.report.dossier import Dossier, Option
 from streetphys_core.views.report.findings import rate_words
 from streetphys_core.views.route_map import (
@@ -29,6 +29,7 @@ from streetphys_core.views.route_map import (
     response_map,
     scenario_map,
 )
+from streetphys_core.views.svg import Picture
 from streetphys_core.views.words import prediction_notes, source_words
 
 _PALE = "#a9b1b5"
