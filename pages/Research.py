@@ -3,16 +3,18 @@
 import streamlit as st
 
 from streetphys_core.ui.page import pick_part, start_page, stopping
-from streetphys_core.ui.research import exclusions, statistics, training, transitions
+from streetphys_core.ui.research import effects, exclusions, statistics, training, transitions
 from streetphys_core.ui.study_picker import pick_columns, pick_study
 
 PARTS = {
     "Associations": statistics.show_associations,
+    "Effects": effects.show_effects,
     "Sound types": statistics.show_sound_types,
     "Lags": statistics.show_lags,
     "Transitions": transitions.show_transitions,
     "Exposure": statistics.show_exposure,
     "Exclusions": exclusions.show_exclusions,
+    "Power": effects.show_power,
     "Training": training.show_training,
     "Comparison": training.show_gate_comparison,
 }

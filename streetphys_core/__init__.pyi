@@ -3,6 +3,7 @@
 from streetphys_core.analysis.cumulative import exposure_response as exposure_response
 from streetphys_core.analysis.exclusions import Exclusions as Exclusions
 from streetphys_core.analysis.exclusions import exclude as exclude
+from streetphys_core.analysis.power import study_power as study_power
 from streetphys_core.analysis.report import analyse_walks as analyse_walks
 from streetphys_core.analysis.transitions import find_transitions as find_transitions
 from streetphys_core.area.routes import find_routes as find_routes

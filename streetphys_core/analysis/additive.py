@@ -52,7 +52,7 @@ _WORTH_A_TRY, _CURVED_PROBE = 8.0, 2.0
 _ENOUGH_EVIDENCE = {1: 1.5, 2: 0.0}
 # The belief that a term has the same timing as another of the target's.
 _SHARED_TIMING = {1: 0.8, 2: 0.99}
-_USUAL_TIMING = (SHAPES.index((1, 27)), 28)
+USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
 # Where walks share a few routes, something unrecorded along them more easily passes for an effect.
@@ -199,7 +199,7 @@ class Fitting:
     def _usual_kernel(self, among: Iterable[Names]) -> Floats:
         """That of the surest of these terms."""
         surest = max((self.terms[names] for names in among), key=lambda term: term.evidence, default=None)
-        return surest.kernels[0] if surest else self.line.shapes.kernel(_USUAL_TIMING)
+        return surest.kernels[0] if surest else self.line.shapes.kernel(USUAL_TIMING)
 
     def _choose(self) -> None:
         """Refit the terms, then add the most promising candidate, and go on while one earns its place."""

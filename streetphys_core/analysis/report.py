@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from streetphys_core.analysis.adjusted import adjusted_effects, check_primary
 from streetphys_core.analysis.associations import associations, sound_type_groups
 from streetphys_core.analysis.exclusions import USUAL_EXCLUSIONS, Exclusions, Screened, exclude
 from streetphys_core.analysis.lags import find_lags
@@ -38,6 +39,7 @@ def analyse_walks(
     *,
     factors: Sequence[str] = (),
     targets: Sequence[str] = (),
+    primary: tuple[str, str] | None = None,
     exclusions: Exclusions = USUAL_EXCLUSIONS,
 ) -> Analysis:
     """Every analysis that the walks allow, of what the exclusions leave of them."""
@@ -50,6 +52,7 @@ def analyse_walks(
         raise InputError(
             f"These walks have no numbers for {lacking}. Their columns are: {', '.join(present)}."
         )
+    check_primary(primary, factors, targets)
     screened = exclude(walks, targets, exclusions)
     screened.refuse_empty()
     walks = without_assumed(screened.walks)
@@ -57,6 +60,7 @@ def analyse_walks(
     tables = {
         "exclusions": screened.flow,
         "exclusions_by_walk": screened.by_walk,
+        "effects": adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits),
         "associations": associations(walks, factors, targets),
         "lags": lags.peaks,
         "lag_curves": lags.curves,

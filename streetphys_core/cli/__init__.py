@@ -81,6 +81,7 @@ for command in (
     recordings.study,
     recordings.combine,
     research.analyse,
+    research.power,
     research.train,
     research.compare,
     city.score,

@@ -103,16 +103,30 @@ def analyse(
         list[str] | None, typer.Option(help="A response column [default: the physiology].")
     ] = None,
     inputs: Inputs = None,
-    effort: Effort = False,
+    effort: Annotated[
+        bool, typer.Option("--effort", help="Make speed and slope factors. They are adjusted for anyway.")
+    ] = False,
+    primary: Annotated[
+        str | None, typer.Option(metavar="FACTOR:TARGET", help="The planned test. The rest are exploratory.")
+    ] = None,
     *,
     excluding: Excluding,
     reading: options.Reading,
 ) -> None:
-    """Associations, sound-type groups, lags and transitions, as tables."""
+    """Adjusted effects, associations, sound-type groups, lags and transitions, as tables."""
+    from streetphys_core.analysis.adjusted import findings
     from streetphys_core.analysis.report import SOUND_TABLES, analyse_walks
+    from streetphys_core.recordings.track import column_called
 
     tables, targets, factors = _study(walks, target, inputs, effort, reading)
-    results = analyse_walks(tables, factors=factors, targets=targets, exclusions=excluding.checked())
+    cause, _, response = (column_called(part.strip()) for part in (primary or "").partition(":"))
+    results = analyse_walks(
+        tables,
+        factors=factors,
+        targets=targets,
+        primary=(cause, response) if primary else None,
+        exclusions=excluding.checked(),
+    )
     for line in results.screened.summary():
         note(line)
     with together():
@@ -124,6 +138,77 @@ def analyse(
         "\n".join(f"{row.target} follows {row.factor} by {row.lag_s:.0f} s" for row in found.itertuples())
         or "No detectable lag."
     )
+    note("\n".join(findings(results["effects"])))
+
+
+def power(
+    target: Annotated[str, typer.Option(help="The response, such as rmssd.")],
+    effect: Annotated[
+        float, typer.Option(metavar="PERCENT", help="Its change for 10 points or 5 dB of the first factor.")
+    ],
+    walks: Annotated[
+        list[Path] | None, typer.Argument(help="A pilot's walk tables [default: assumed noise].")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The table to write [default: CSV on the screen].")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input", help="The factor to test, then any to hold fixed [default: the standard ones]."
+        ),
+    ] = None,
+    route: Annotated[
+        Path | None, typer.Option(help="The planned route [default: the pilot's, or an assumed one].")
+    ] = None,
+    osm: options.Osm = None,
+    walkers: Annotated[
+        list[int] | None, typer.Option(help="Repeat it for several [default: 5 to 100].")
+    ] = None,
+    minutes: Annotated[
+        list[float] | None, typer.Option(help="Likewise [default: half, all and twice the route].")
+    ] = None,
+    *,
+    excluding: Excluding,
+    reading: options.Reading,
+) -> None:
+    """The chance that a planned study finds an effect, for numbers of walkers and minutes."""
+    from streetphys_core.analysis.adjusted import names_in_words
+    from streetphys_core.analysis.power import power_words, study_power
+    from streetphys_core.recordings.track import column_called, read_walks
+    from streetphys_core.walk import columns_in
+    from streetphys_core.writers import write_table
+
+    if osm and not route:
+        raise InputError("--osm estimates the surroundings of a --route. Give that too.")
+    if output:
+        options.keep_inputs(output, route, *(walks or []))
+    target, *factors = map(column_called, [target, *(inputs or [])])
+    pilot = read_walks(walks, names=[target, *factors], note=note, **reading.keywords) if walks else []
+    if target in columns_in(pilot):
+        pilot = excluding.applied(pilot, [target])
+    planned = options.RouteReading(**vars(reading)).street(route, osm, None).walk if route else None
+    with typer.progressbar(length=100, label="Simulating", file=sys.stderr) as bar:
+        table = study_power(
+            pilot,
+            target=target,
+            effect=effect,
+            factors=factors,
+            route=planned,
+            walkers=walkers or (),
+            minutes=minutes or (),
+            progress=lambda done: bar.update(round(100 * done) - bar.pos),
+        )
+    if output:
+        write_table(table, output)
+    else:
+        typer.echo(table[["walkers", "minutes", "power"]].to_csv(index=False), nl=False)
+    first = table.iloc[0]
+    note(
+        f"To find {effect:+g}% in {target} per {first['per']} of {first['factor']}, adjusted for "
+        f"{names_in_words(first['adjusted_for'])}.\nNoise {first['noise']}. The route is {first['route']}."
+    )
+    note("\n".join(power_words(table)))
 
 
 def train(

@@ -53,7 +53,7 @@ def show_associations(workspace: Workspace, selection: Selection, panel: DeltaGe
     show_chart(heatmaps(table, simulated=simulated), "Associations by three methods", key="associations-map")
     with panel:
         heading("Scatter plot")
-        factor, target = _pick_factor(selection), _pick_target(selection)
+        factor, target = pick_factor(selection), pick_target(selection)
         quiet(
             f"Tests rest on up to {table['blocks'].max()} independent blocks, not on "
             f"{table['seconds'].max():,} seconds. An association is not a cause."
@@ -76,7 +76,7 @@ def show_sound_types(workspace: Workspace, selection: Selection, panel: DeltaGen
         return
     found, simulated = _sound_groups(selection.key, selection)
     with panel:
-        target = _pick_target(selection)
+        target = pick_target(selection)
         quiet(f"Sound types are {source_of(selection.walks, SOUND_TYPES)}.")
         quiet(f"A type counts as heard in a second if it fills {PRESENT_SHARE:.0%} of it or more.")
     groups, pairs = (table[table["target"] == target] for table in (found.groups, found.pairs))
@@ -97,7 +97,7 @@ def show_lags(workspace: Workspace, selection: Selection, panel: DeltaGenerator)
     lags, simulated = lags_of(selection.key, selection)
     with panel:
         heading("Curves")
-        factor, target = _pick_factor(selection), _pick_target(selection)
+        factor, target = pick_factor(selection), pick_target(selection)
         quiet(
             "A lag is the time to half of the effect. RMSSD covers the last 60 s, "
             "which by itself adds about 30 s to its lag."
@@ -128,7 +128,7 @@ def lags_of(key: str, _selection: Selection) -> tuple[Lags, bool]:
 
 def show_exposure(workspace: Workspace, selection: Selection, panel: DeltaGenerator) -> None:
     with panel:
-        target = _pick_target(selection, "Response")
+        target = pick_target(selection, "Response")
     heading("Duration of exposure")
     _show_duration(selection, target, panel)
     heading("Out and back")
@@ -189,7 +189,7 @@ def _show_step(model: ResponseModel, factor: str, target: str) -> None:
     show_chart(figure, "The model’s answer to a step up and back down", key="step-response")
 
 
-def _pick_factor(selection: Selection, label: str = "Factor") -> str:
+def pick_factor(selection: Selection, label: str = "Factor") -> str:
     factor: str = remembered(
         st.selectbox,
         label,
@@ -201,7 +201,7 @@ def _pick_factor(selection: Selection, label: str = "Factor") -> str:
     return factor
 
 
-def _pick_target(selection: Selection, label: str = "Target") -> str:
+def pick_target(selection: Selection, label: str = "Target") -> str:
     target: str = remembered(
         st.selectbox, label, selection.targets, format_func=title, key="shown-target", of=selection.study.id
     )
@@ -221,7 +221,7 @@ def _steps(model: ResponseModel) -> pd.DataFrame:
 
 def _show_duration(selection: Selection, target: str, panel: DeltaGenerator) -> None:
     with panel:
-        factor = _pick_factor(selection, "Surroundings")
+        factor = pick_factor(selection, "Surroundings")
     below, above = side_names(factor)
     unit, scale = ("%", 100) if quantity(factor).is_share else (quantity(factor).unit, 1)
     typed = remembered(

@@ -1,0 +1,408 @@
+"""Each factor's effect on a target with the other factors, effort and time held fixed.
+
+This lays a study out for the mixed model, with the lags of the additive fit, and gives the result in natural
+units. docs/methods/statistics.md has the measured error rates.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d
+from scipy.signal import lfilter
+from scipy.stats import false_discovery_control
+
+from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
+from streetphys_core.analysis.blocks import Estimate, count, with_source
+from streetphys_core.analysis.effects import AdditiveFit
+from streetphys_core.analysis.mixed import MEMORY_STEPS, STEP_S, Design, Solution, fit_mixed, without_levels
+from streetphys_core.analysis.routes import places
+from streetphys_core.analysis.timeline import LEAD_S, Timeline, additive
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
+from streetphys_core.quantities import EFFORT, quantity
+from streetphys_core.walk import Mask
+
+LEVEL = 0.05
+TANGLED_VIF = 5.0
+SETTLING_S = 90
+EFFORT_LAGS_S = (0, 15, 60)
+TIME = "time"
+REFERENCES = (
+    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach "
+    "to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
+    "Burg JP (1975). Maximum entropy spectral analysis. PhD thesis, Stanford University.",
+    "Satterthwaite FE (1946). An approximate distribution of estimates of variance components. "
+    "Biometrics Bulletin 2, 110-114.",
+)
+
+_BRIDGED_S = 15
+_KNOWN_SHARE = 0.7
+_LEAST_FREE_STEPS = 12
+_ALIASED = 1e-6
+_FIGURES = ("estimate", "low", "high", "p")
+_CRUDE = ("crude", "crude_low", "crude_high", "crude_p")
+_WORDS = ("unit", "per", "lag", "tangled_with", "adjusted_for", "reason")
+_COLUMNS = (
+    *("factor", "target", *_FIGURES, "q", "role", "unit", "per", *_CRUDE, "freedom", "lag_s", "lag", "vif"),
+    *("tangled_with", "adjusted_for", "walkers", "walks", "seconds", "reason"),
+)
+
+Row = dict[str, float | str]
+
+
+def adjusted_effects(
+    walks: Sequence[pd.DataFrame],
+    factors: Sequence[str],
+    targets: Sequence[str],
+    *,
+    primary: tuple[str, str] | None = None,
+    fits: Mapping[str, AdditiveFit] | None = None,
+    crude: bool = True,
+) -> pd.DataFrame:
+    """One row for each factor and target: the settled change, in `unit`, for a rise of `per`.
+
+    `primary` is the factor and target of the one test that was planned. Its `q` is its `p`, and the others'
+    is their false discovery rate. `fits` are the targets' additive fits, if they are at hand. Speed and slope
+    are covariates where the walks have them. Where a figure is NaN, `reason` says why.
+    """
+    check_primary(primary, factors, targets)
+    study = Study(Doses.of(Timeline.of(walks), factors))
+    found = {}
+    for target in targets:
+        fit = fits[target] if fits else Fitting.of(study.doses, target).result()
+        found[target] = _rows(study, Model.of(study, fit, target), crude=crude)
+    rows = [{"factor": f, "target": target} | found[target][f] for f in factors for target in targets]
+    table = pd.DataFrame(rows, columns=_COLUMNS).fillna(dict.fromkeys(_WORDS, ""))
+    return with_source(with_primary(table, primary), walks)
+
+
+def check_primary(primary: tuple[str, str] | None, factors: Sequence[str], targets: Sequence[str]) -> None:
+    if primary and not (len(primary) == 2 and primary[0] in factors and primary[1] in targets):
+        raise InputError(
+            f"The primary test must name one of the factors ({', '.join(factors)}) and then one of the "
+            f"targets ({', '.join(targets)}), such as {factors[0]}:{targets[0]}."
+        )
+
+
+def with_primary(table: pd.DataFrame, primary: tuple[str, str] | None) -> pd.DataFrame:
+    """The table with each row's `role`, and the `q` that follows from it."""
+    planned = np.array(
+        [pair == tuple(primary or ()) for pair in zip(table["factor"], table["target"], strict=True)]
+    )
+    q, others = table["p"].to_numpy(float, copy=True), ~planned & table["p"].notna().to_numpy()
+    q[others] = false_discovery_control(q[others])
+    return table.assign(q=q, role=np.where(planned, "primary", "exploratory"))
+
+
+def natural_step(factor: str, values: Floats) -> tuple[float, str]:
+    """The rise that an effect is given for, and its words. A column that we do not know gets a power of ten."""
+    meaning = quantity(factor)
+    if meaning.is_share:
+        return 0.1, "10 points"
+    step = meaning.least_change or 10.0 ** np.round(np.log10(np.nanstd(values)))
+    return float(step), f"{step:g} {meaning.unit}".strip()
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What the models of all targets share. Series have a value for each second of the walks, end to end."""
+
+    doses: Doses
+
+    @property
+    def line(self) -> Timeline:
+        return self.doses.line
+
+    @cached_property
+    def steps(self) -> dict[str, tuple[float, str]]:
+        return {name: natural_step(name, self.line.column(name)) for name in self.doses.values}
+
+    @cached_property
+    def route_places(self) -> tuple[Floats, Floats]:
+        """Each second's place on its route, and the seconds that each route takes."""
+        blocks = self.line.blocks
+        place, route_s = np.zeros(len(blocks.route)), np.zeros(blocks.route.max() + 1)
+        for route in np.unique(blocks.route):
+            rows = blocks.route == route
+            along, route_s[route] = places([self.line.walks[walk] for walk in np.unique(blocks.walk[rows])])
+            place[rows] = np.concatenate(along)
+        return place, route_s
+
+    @cached_property
+    def effort(self) -> dict[str, list[Floats]]:
+        """Speed and slope at several fixed lags, where they vary."""
+        found = {}
+        for name in EFFORT:
+            values = self.line.column(name)
+            if self.line.varies(values).any():
+                # A jump of the GPS would otherwise decide the whole coefficient.
+                values = values.clip(*np.nanpercentile(values, [1, 99]))
+                values = self.line.bridged(values - np.nanmean(values))
+                found[name] = [lfilter([1], [s + 1, -s], values)[self.line.rows] for s in EFFORT_LAGS_S]
+        return found
+
+    def recorded(self, factor: str) -> Mask:
+        """Along the timeline: where the factor has a value, or one near enough to bridge to."""
+        return np.asarray(maximum_filter1d(self.doses.known[factor], _BRIDGED_S))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One target, laid out in steps. The factors are the design's first columns, in natural units."""
+
+    fit: AdditiveFit
+    target: str
+    values: Floats
+    design: Design | None
+    names: list[str]
+    """Of the fixed columns."""
+    left_out: dict[str, str]
+    """Factors, with the reason."""
+    seconds: int
+
+    @classmethod
+    def of(cls, study: Study, fit: AdditiveFit, target: str) -> Self:
+        doses, line, blocks = study.doses, study.line, study.line.blocks
+        values = additive(line.column(target), fit.change_kind)
+        usable = (np.isfinite(values) & line.varies(values))[line.rows]
+        too_few = "Too few seconds have a varying target and all the factors."
+        flat = "The factor does not vary within the walks that have this target."
+        left_out = dict.fromkeys(doses.factors, flat if usable.any() else too_few)
+        known = {
+            name: usable & (fit.lagged(name, 1.0 * study.recorded(name))[line.rows] > _KNOWN_SHARE)
+            for name, series in doses.values.items()
+            if name != target and (line.varies(series)[line.rows] & usable).any()
+        }
+        most = max((seconds.sum() for seconds in known.values()), default=0)
+        factors = [name for name, seconds in known.items() if seconds.sum() >= most / 2]
+        left_out |= dict.fromkeys(known, "Recorded for under half as long as the others. Choose it alone.")
+        usable = np.logical_and.reduce([usable, *(known[name] for name in factors)])
+        rows = np.flatnonzero(usable)
+        first = np.flatnonzero(np.diff([blocks.walk[rows], blocks.second[rows] // STEP_S], prepend=-1).any(0))
+        if len(first) < _LEAST_FREE_STEPS or not factors:
+            return cls(fit, target, values, None, [], left_out | dict.fromkeys(factors, too_few), 0)
+
+        def in_steps(series: Sequence[Floats]) -> Floats:
+            sums = np.add.reduceat(np.reshape(series, (len(series), len(usable)))[:, rows], first, axis=1)
+            return np.asarray(sums / np.diff(first, append=len(rows))).T
+
+        columns = [
+            (name, fit.lagged(name, series)[line.rows] / study.steps[name][0])
+            for name, series in doses.values.items()
+            if name in factors
+        ]
+        columns += [(TIME, blocks.second / 600), (TIME, np.exp(-blocks.second / SETTLING_S))]
+        effort = [name for name in study.effort if name not in (*factors, target)]
+        columns += [(name, series) for name in effort for series in study.effort[name]]
+        at = rows[first]
+        walk, walker = (np.unique(ids[at], return_inverse=True)[1] for ids in (blocks.walk, blocks.walker))
+        place, route_s = study.route_places
+        shared = np.bincount(blocks.route[at][np.diff(walk, prepend=-1) > 0], minlength=len(route_s)) > 1
+        design = Design(
+            walk,
+            walker,
+            blocks.second[at] // STEP_S,
+            blocks.route[at],
+            in_steps([place])[:, 0],
+            route_s * shared,
+            in_steps([series for _, series in columns]),
+            len(factors) + 1,
+            in_steps(_departures(study, fit, factors, usable)),
+        )
+        left_out = {name: why for name, why in left_out.items() if name not in factors}
+        names = [name for name, _ in columns]
+        return cls(fit, target, in_steps([values[line.rows]])[:, 0], design, names, left_out, len(rows))
+
+
+def _departures(study: Study, fit: AdditiveFit, factors: Sequence[str], usable: Mask) -> list[Floats]:
+    """How a detected effect may differ from a straight line at its lag: by its curve, and by its timing.
+
+    Left out, they would be credited to whatever correlates with the factor.
+    """
+    columns, rows = [], study.line.rows
+    for names, effect in fit.effects.items():
+        if not effect.found or not set(names) <= set(factors):
+            continue
+        ways = np.eye(len(effect.slopes) + len(effect.corrections))[len(effect.slopes) :]
+        fitted, *retimed = (
+            fit.spread * effect.change(study.doses.values, np.vstack([0 * ways[0], ways]))[:, rows]
+        )
+        straight = np.array(
+            [np.ones(len(rows)), *(fit.lagged(name, study.doses.values[name])[rows] for name in names)]
+        )
+        columns.append(fitted - np.linalg.lstsq(straight.T[usable], fitted[usable])[0] @ straight)
+        if len(names) == 1:
+            columns += [each - fitted for each in retimed]
+    return columns
+
+
+def separable(design: Design) -> tuple[Design, list[int]]:
+    """The design without columns that others add up to, and those that stay. Covariates have the first claim."""
+    within = without_levels(design, [design.fixed])
+    gram, floor = within.T @ within, 1e-12 * (design.fixed**2).sum(axis=0)
+    whole, kept = gram.diagonal().copy(), []
+    for column in np.roll(np.arange(len(gram)), 1 - design.sloped):
+        if gram[column, column] > max(_ALIASED * whole[column], floor[column]):
+            kept.append(int(column))
+            gram = gram - np.outer(gram[column], gram[column]) / gram[column, column]
+    kept.sort()
+    sloped = sum(column < design.sloped for column in kept)
+    return replace(design, fixed=design.fixed[:, kept], sloped=sloped), kept
+
+
+def has_enough(design: Design) -> bool:
+    """Whether enough neighbouring steps are left to judge the noise by."""
+    return bool(np.count_nonzero(design.age) - design.fixed.shape[1] >= _LEAST_FREE_STEPS)
+
+
+def _rows(study: Study, model: Model, *, crude: bool) -> dict[str, Row]:
+    rows: dict[str, Row] = {name: {"reason": why} for name, why in model.left_out.items()}
+    if model.design is None:
+        return rows
+    factors, fit = model.names[: model.design.sloped - 1], model.fit
+    design, kept = separable(model.design)
+    if not has_enough(design):
+        why = "Too few unbroken seconds for so many factors. Add walks, or choose fewer factors."
+        return rows | {name: {"reason": why} for name in factors}
+    solution, _ = fit_mixed(design, model.values)
+    estimate, tangles = solution.estimate, _tangles(model.design, model.names)
+    for column, factor in enumerate(factors):
+        own = factor in fit.found
+        rows[factor] = row = tangles[column] | {
+            "unit": "%" if fit.change_kind == "ratio" else quantity(model.target).unit,
+            "per": study.steps[factor][1],
+            "lag_s": _half_s(fit.effects[factor,].kernel if own else fit.usual_kernel),
+            "lag": "own" if own else "borrowed" if fit.found else "assumed",
+            "adjusted_for": ", ".join(dict.fromkeys(model.names[c] for c in kept if c != column)),
+            "walkers": count(design.walker),
+            "walks": count(design.walk),
+            "seconds": model.seconds,
+        }
+        if column not in kept:
+            row["reason"] = "Other columns add up to it exactly, so it has no effect of its own."
+            continue
+        at = kept.index(column)
+        row |= dict(zip(_FIGURES, _in_units(estimate, at, fit), strict=True)) | {
+            "freedom": estimate.freedom[at]
+        }
+        if crude:
+            alone = Solution.best(solution.sums.alone(at)).estimate
+            row |= dict(zip(_CRUDE, _in_units(alone, 0, fit), strict=True))
+    return rows
+
+
+def _in_units(estimate: Estimate, column: int, fit: AdditiveFit) -> list[float]:
+    ends = np.array([estimate.value, estimate.low, estimate.high])[:, column]
+    return [*(100 * np.expm1(ends.clip(max=100)) if fit.change_kind == "ratio" else ends), estimate.p[column]]
+
+
+def _tangles(design: Design, names: Sequence[str]) -> list[Row]:
+    """Each factor's variance inflation within walks and, where that is high, the columns that stand in for it."""
+    within = without_levels(design, [design.fixed])
+    within /= np.linalg.norm(within, axis=0).clip(1e-9)
+    inverse = np.linalg.inv(within.T @ within + _ALIASED * np.eye(len(names)))
+    rows: list[Row] = []
+    for column in range(design.sloped - 1):
+        vif = inverse[column, column]
+        partial = abs(inverse[column]) / np.sqrt(vif * inverse.diagonal()) * (np.arange(len(names)) != column)
+        others = [names[other] for other in np.argsort(-partial) if partial[other] >= 0.7 * partial.max()]
+        rows.append(
+            {"vif": vif, "tangled_with": ", ".join(dict.fromkeys(others)) if vif >= TANGLED_VIF else ""}
+        )
+    return rows
+
+
+def _half_s(kernel: Floats) -> int:
+    return max(int(np.argmax(kernel.cumsum() >= kernel.sum() / 2)) - LEAD_S, 0)
+
+
+def methods_of(table: pd.DataFrame) -> str:
+    """How a table of effects was made, as paragraphs for a paper. `REFERENCES` has their sources."""
+    tested = table.dropna(subset="p")
+    held = {name for names in tested["adjusted_for"] for name in names.split(", ")}
+    effort = [quantity(name).label.lower() for name in EFFORT if name in held - set(table["factor"])]
+    in_logs = [quantity(name).label.lower() for name in tested.loc[tested["unit"] == "%", "target"].unique()]
+    primary, lags = tested[tested["role"] == "primary"], set(tested["lag"])
+    others = len(tested) - len(primary)
+    model = [
+        f"For each target we fitted one linear mixed model to {STEP_S} s means, by restricted maximum likelihood.",
+        f"We took logarithms of {' and '.join(in_logs)}, and give those effects in percent."
+        if in_logs
+        else "",
+        "The model had all factors at their lags, a level for each walk, and the time since the start",
+        f"(a trend and a {SETTLING_S} s settling term).",
+        f"It adjusted for {' and '.join(effort)}, each smoothed over 0, 15 and 60 s." if effort else "",
+        "" if held & set(EFFORT) else "Walking speed and slope were not available as covariates.",
+        "Each walker had a random slope for each factor and for time."
+        if (tested["walkers"] > 1).any()
+        else "",
+        "Walks of one route shared a smooth random effect of place.",
+        f"Errors were autoregressive of order {MEMORY_STEPS} (Burg 1975), with a variance for each walk.",
+    ]
+    tests = [
+        "A factor that the distributed-lag fit detected took its own lag, with further terms for the curvature "
+        "of its effect and for error in its timing."
+        if "own" in lags
+        else "",
+        "Other factors took the lag of the clearest effect." if "borrowed" in lags else "",
+        f"Where no effect on a target was detected, we assumed a lag of {USUAL_TIMING[1]} s."
+        if "assumed" in lags
+        else "",
+        "Tests were two-sided, and they and the 95% intervals used Satterthwaite's (1946) degrees of freedom.",
+        "Crude estimates came from the same model with that factor alone and no covariates.",
+        *(
+            f"The primary test was of {quantity(factor).label.lower()} on {quantity(target).label.lower()}."
+            for factor, target in zip(primary["factor"], primary["target"], strict=True)
+        ),
+        "" if len(primary) else "No primary test was named.",
+        f"Exploratory tests ({others} in all) were corrected for the false discovery rate "
+        "(Benjamini and Hochberg 1995)."
+        if others
+        else "",
+        f"We flagged factors with a variance inflation factor of {TANGLED_VIF:g} or more.",
+    ]
+    return "\n\n".join(" ".join(filter(None, sentences)) for sentences in (model, tests))
+
+
+def effect_figure(row: pd.Series, *, crude: bool = False) -> str:
+    """Such as "+4.1% (+1.2 to +7.0)", with the digits that the interval allows."""
+    value, low, high = row[list(_CRUDE if crude else _FIGURES)[:3]]
+    if np.isnan(value):
+        return "not tested"
+    digits = int(np.clip(1 - np.floor(np.log10(max(high - low, 1e-12))), 0, 12))
+    value, low, high = (
+        f"{round(each, digits) + 0.0:+.{digits}f}".replace("-", "−") for each in (value, low, high)
+    )
+    unit = row["unit"] if row["unit"] in ("%", "") else f" {row['unit']}"
+    return f"{value}{unit} ({low} to {high})"
+
+
+def effect_words(row: pd.Series) -> str:
+    """One row as a sentence."""
+    factor, target = quantity(row["factor"]).label, quantity(row["target"])
+    pair = f"{factor} on {target.technical or target.label.lower()}"
+    if np.isnan(row["estimate"]):
+        return f"{pair}: not tested. {row['reason']}"
+    chance = "p" if row["role"] == "primary" else "q"
+    size = f"= {row[chance]:.3f}" if row[chance] >= 0.001 else "< 0.001"
+    tangle = f" It is hard to tell from {names_in_words(row['tangled_with'])}." if row["tangled_with"] else ""
+    return f"{pair}: {effect_figure(row)} per {row['per']}, {chance} {size}, {row['role']}.{tangle}"
+
+
+def findings(table: pd.DataFrame) -> list[str]:
+    """The primary test, whatever it shows, and then the exploratory ones that stand after correction."""
+    primary, others = table[table["role"] == "primary"], table[table["role"] != "primary"].dropna(subset="p")
+    clear = others[others["q"] < LEVEL]
+    lines = [effect_words(row) for rows in (primary, clear) for _, row in rows.iterrows()]
+    if len(others) and clear.empty:
+        lines.append(f"No exploratory effect stands after correction ({len(others)} tested).")
+    return lines or ["No effect could be tested."]
+
+
+def names_in_words(names: str) -> str:
+    """For `tangled_with` and `adjusted_for`."""
+    return ", ".join(quantity(name).label.lower() for name in names.split(", "))

@@ -1,0 +1,310 @@
+"""A linear mixed model for walks, fitted by restricted maximum likelihood (REML).
+
+    target = walk's level + columns x (effects + walker's own slopes) + place on the route + serial noise
+
+The noise is an autoregression with a size for each walk. It is estimated from the residuals and filtered out.
+The variances of slopes and places then come from Fisher scoring, and tests use Satterthwaite's degrees of
+freedom. statsmodels' MixedLM has neither serial errors nor these degrees of freedom, so the tests check
+against it on the models that both can fit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from streetphys_core.analysis.blocks import Estimate, centred, count
+from streetphys_core.analysis.routes import Ids
+from streetphys_core.geo import Floats
+
+STEP_S = 10
+MEMORY_STEPS = 6
+PLACE_MEMORIES_S = ((10, 0), (20, 20), (60, 60))
+"""What all who pass a place share is a sum of processes: noise, smoothed twice over so many seconds' walk."""
+
+_WAVE_S, _MOST_WAVES = 15, 256
+# A walk's noise is judged as if it had this many more steps of the usual noise.
+_USUAL_STEPS = 10
+# A sensor that has lost contact is very quiet, and must not outweigh the others.
+_QUIETEST = 0.4
+_LEAST_NOISE = 1e-4
+_PLACE_DELAYS_S = (0, 15, 30)
+_LEAST_VARIANCE_SHARE = 0.75
+_MOST_ROUNDS, _SETTLED = 25, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A row for each step of each walk that has values, in order. Walks, walkers and routes count from 0."""
+
+    walk: Ids
+    walker: Ids
+    step: Ids
+    route: Ids
+    place: Floats
+    """How far along its route, from 0 to 1."""
+    route_s: Floats
+    """How long each route takes. It is 0 for one that no other walk shares."""
+    fixed: Floats
+    """(rows, columns). None may be a combination of the others."""
+    sloped: int
+    """Each walker has a slope of their own for so many of the first columns."""
+    loose: Floats
+    """(rows, columns) in the target's unit, whose coefficients are expected to be about 1 in size."""
+
+    @cached_property
+    def starts(self) -> Ids:
+        return np.flatnonzero(np.diff(self.walk, prepend=-1))
+
+    @cached_property
+    def age(self) -> Ids:
+        """How many steps lie directly before each row, with no gap."""
+        rows = np.arange(len(self.walk))
+        fresh = (np.diff(self.step, prepend=-2) != 1) | (np.diff(self.walk, prepend=-1) != 0)
+        return np.asarray(rows - np.maximum.accumulate(rows * fresh))
+
+    @cached_property
+    def wave_counts(self) -> Ids:
+        """The places of each route are a sum of so many cosines."""
+        spacing_s = max(_WAVE_S, self.route_s.sum() / _MOST_WAVES)
+        return np.asarray(np.ceil(self.route_s / spacing_s), dtype=np.int64)
+
+    @cached_property
+    def waves(self) -> Floats:
+        numbers = np.arange(1, self.wave_counts.max() + 1)
+        return np.asarray(np.cos(np.outer(np.pi * self.place, numbers).astype(np.float32)), dtype=float)
+
+    @cached_property
+    def spectra(self) -> Floats:
+        """(memories, all routes' waves): each wave's variance in a process whose own variance is 1."""
+        numbers = np.concatenate([np.arange(1, waves + 1) for waves in self.wave_counts])
+        shares = np.divide.outer(PLACE_MEMORIES_S, np.repeat(self.route_s, self.wave_counts))
+        return np.asarray(4 * shares.sum(axis=1) / (1 + (np.pi * numbers * shares) ** 2).prod(axis=1))
+
+    @property
+    def both_ways(self) -> bool:
+        """Whether some route is walked in both directions."""
+        onward = np.bincount(self.walk, centred(self.place, self.walk) * self.step) > 0
+        routes = self.route[self.starts]
+        return bool(np.intersect1d(routes[onward], routes[~onward]).size)
+
+    def delayed(self, seconds: float) -> Self:
+        """With each walker where they were so much earlier."""
+        clock = self.walk * (self.step.max() + 1) + self.step
+        earlier = np.maximum(clock - seconds / STEP_S, clock[self.starts][self.walk])
+        return replace(self, place=np.interp(earlier, clock, self.place))
+
+    def places(self, sizes: Floats) -> Floats:
+        """For each row, the sum of its route's waves at these sizes."""
+        by_route = np.zeros((len(self.route_s), self.waves.shape[1]))
+        by_route[np.arange(self.waves.shape[1]) < self.wave_counts[:, None]] = sizes
+        return np.asarray(np.einsum("ij,ij->i", self.waves, by_route[self.route]))
+
+
+@dataclass(frozen=True, eq=False)
+class Serial:
+    """An autoregression."""
+
+    reflections: Floats
+    """The partial autocorrelations."""
+    shocks: Floats
+    """For each walk, the standard deviation of what the past does not predict."""
+
+    @classmethod
+    def of(cls, design: Design, residual: Floats) -> Self:
+        """By Burg's method, within runs that have no gap. Each walk counts at the same scale."""
+        walk, residual = design.walk, centred(residual, design.walk)
+        spread = np.sqrt(np.bincount(walk, residual**2) / np.bincount(walk)).clip(_LEAST_NOISE)
+        ahead = behind = residual / spread[walk]
+        reflections = np.zeros(MEMORY_STEPS)
+        for order in range(MEMORY_STEPS):
+            usable = design.age > order
+            ahead, behind = ahead * usable, np.roll(behind, 1) * usable
+            reflections[order] = share = 2 * ahead @ behind / (ahead @ ahead + behind @ behind + 1)
+            ahead, behind = ahead - share * behind, behind - share * ahead
+        white = cls(reflections, np.ones(len(spread))).whitener(design) @ residual
+        squares, steps = np.bincount(walk, white**2), np.bincount(walk)
+        usual = np.median(squares / steps)
+        variances = (squares + _USUAL_STEPS * usual) / (steps + _USUAL_STEPS)
+        return cls(reflections, np.sqrt(variances.clip(_QUIETEST**2 * usual)).clip(_LEAST_NOISE))
+
+    @cached_property
+    def filters(self) -> Floats:
+        """(steps known, steps back): the filters that leave errors of a shock's size."""
+        filters = np.zeros((len(self.reflections) + 1,) * 2)
+        filters[0, 0] = np.sqrt(np.prod(1 - self.reflections**2))
+        for order, share in enumerate(self.reflections):
+            last = filters[order, : order + 2]
+            filters[order + 1, : order + 2] = (last - share * last[::-1]) / np.sqrt(1 - share**2)
+        return filters
+
+    def whitener(self, design: Design) -> sparse.csr_array:
+        """The matrix that makes the noise independent, with a variance of 1."""
+        rows, width = len(design.walk), len(self.filters)
+        weights = self.filters[design.age.clip(max=width - 1)] / self.shocks[design.walk, None]
+        columns = (np.arange(rows)[:, None] - np.arange(width)).clip(0)
+        return sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(rows + 1) * width), (rows, rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """All that the likelihood needs: products of the white columns, once each walk's level is taken out.
+
+    The columns are the fixed ones, the loose ones, the waves, and last the target.
+    """
+
+    gram: Floats
+    own: Floats
+    """(walkers, sloped columns, columns)."""
+    fixed: int
+    spectra: Floats
+    rows: int
+    """Less one for each level."""
+
+    @classmethod
+    def of(cls, design: Design, target: Floats, serial: Serial) -> Self:
+        local = [np.ones(len(target)), design.fixed, design.loose, target, design.waves]
+        white = serial.whitener(design) @ np.column_stack(local)
+        common = design.fixed.shape[1] + design.loose.shape[1]
+        edges = common + np.r_[0, design.wave_counts.cumsum()]
+        columns = [np.r_[:common, edges[-1], start:stop] for start, stop in pairwise(edges)]
+        grams = [np.zeros((len(each), len(each))) for each in columns]
+        # One walker's slope cannot be told from the effect itself.
+        sloped = design.sloped if count(design.walker) > 1 else 0
+        own = np.zeros((design.walker.max() + 1, sloped, edges[-1] + 1))
+        for start, stop in pairwise([*design.starts, len(target)]):
+            route = design.route[start]
+            level, rest = white[start:stop, 0], white[start:stop, 1 : 1 + len(columns[route])]
+            rest = rest - np.outer(level, level @ rest / (level @ level))
+            grams[route] += (products := rest.T @ rest)
+            own[design.walker[start]][:, columns[route]] += products[:sloped]
+        gram = np.zeros((edges[-1] + 1,) * 2)
+        for each, products in zip(columns, grams, strict=True):
+            gram[np.ix_(each, each)] += products
+        return cls(gram, own, design.fixed.shape[1], design.spectra, len(target) - len(design.starts))
+
+    @property
+    def waves(self) -> slice:
+        return slice(len(self.gram) - 1 - self.spectra.shape[1], len(self.gram) - 1)
+
+    def alone(self, column: int) -> Self:
+        """The model with one sloped column, and no other that is fixed or loose."""
+        kept = np.r_[column, self.waves.start : len(self.gram)]
+        own = self.own[:, column : column + 1, kept]
+        return replace(self, gram=self.gram[np.ix_(kept, kept)], own=own, fixed=1)
+
+    @cached_property
+    def parts(self) -> Floats:
+        """(variances, random effects): how much of each variance each walker's slopes and each wave have."""
+        walkers, sloped, _ = self.own.shape
+        parts = np.zeros((sloped + len(self.spectra), walkers * sloped + self.spectra.shape[1]))
+        parts[:sloped, : walkers * sloped] = np.tile(np.eye(sloped), walkers)
+        parts[sloped:, walkers * sloped :] = self.spectra
+        return parts
+
+
+class Solution:
+    """The model at given variances: of each slope and then of the places, as multiples of the white noise's."""
+
+    def __init__(self, sums: Sums, variances: Floats) -> None:
+        self.sums, self.variances = sums, variances
+        (walkers, sloped, width), waves = sums.own.shape, sums.waves
+        # Walkers are independent, so their slopes are solved for one walker at a time.
+        spread = np.eye(sloped) + sums.own[..., :sloped] * variances[:sloped]
+        own = np.linalg.inv(spread) @ sums.own
+        flat = own.reshape(-1, width)
+        gram = sums.gram - (sums.own * variances[:sloped, None]).reshape(-1, width).T @ flat
+        scales = np.r_[np.ones(waves.start), np.sqrt(variances[sloped:] @ sums.spectra)]
+        penalty = np.diag(1.0 * (np.arange(width - 1) >= sums.fixed))
+        root = cholesky(gram[:-1, :-1] * np.outer(scales, scales) + penalty, lower=True, check_finite=False)
+        half = solve_triangular(root, np.diag(scales), lower=True, check_finite=False)
+        explained = half @ gram[:-1, -1]
+        self.sizes: Floats = half.T @ explained
+        self.left = sums.rows - sums.fixed
+        self.scale = max(float(gram[-1, -1] - explained @ explained) / self.left, 1e-12)
+        volume = np.linalg.slogdet(spread)[1].sum() + 2 * np.log(root.diagonal()).sum()
+        self.likelihood = -float(volume + self.left * np.log(self.scale)) / 2
+
+        # In the usual notation, `overlap` is Z'PZ and `pull` is Z'Py.
+        crossed = np.vstack([flat, gram[waves]])
+        through = crossed[:, :-1] @ half.T
+        overlap, slopes = -(through @ through.T), np.arange(len(flat)).reshape(walkers, sloped)
+        overlap[slopes[:, :, None], slopes[:, None]] += own[..., :sloped]
+        overlap[:, len(flat) :] += crossed[:, waves]
+        overlap[len(flat) :, : len(flat)] += flat[:, waves].T
+        pull = crossed[:, -1] - through @ explained
+        self.slopes: Floats = pull[slopes] * variances[:sloped]
+        self.traces = sums.parts @ overlap.diagonal()
+        self.score = (sums.parts @ pull**2 / self.scale - self.traces) / 2
+        squares = sums.parts @ overlap**2 @ sums.parts.T
+        self.information = (squares - np.outer(self.traces, self.traces) / self.left) / 2
+        self.errors: Floats = (half[:, : sums.fixed] ** 2).sum(axis=0)
+        """Each fixed effect's variance, as a multiple of `scale`."""
+        self.gradients = sums.parts @ (through @ half[:, : sums.fixed]) ** 2
+
+    @classmethod
+    def best(cls, sums: Sums, start: Floats | None = None) -> Self:
+        best = cls(sums, np.zeros(len(sums.parts)) if start is None else start)
+        step = best._step()
+        for _ in range(_MOST_ROUNDS):
+            if step @ best.information @ step < _SETTLED:
+                break
+            tried = cls(sums, (best.variances + step).clip(0))
+            best, step = (tried, tried._step()) if tried.likelihood > best.likelihood else (best, step / 3)
+        return best
+
+    def _balanced(self) -> tuple[Floats, Floats]:
+        """A unit for each variance, and the information in those units, which can be inverted."""
+        units = 1 / np.sqrt(self.information.diagonal().clip(1e-12))
+        return units, self.information * np.outer(units, units) + 1e-3 * np.eye(len(units))
+
+    def _step(self) -> Floats:
+        """One step of Fisher scoring that leaves no variance below zero."""
+        units, information = self._balanced()
+        root = np.linalg.cholesky(information)
+        aim = root.T @ (self.variances / units) + np.linalg.solve(root, self.score * units)
+        return np.asarray(nnls(root.T, aim)[0] * units - self.variances)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The fixed effects. Every variance costs degrees of freedom, even one that was estimated as zero.
+
+        Stopping variances at zero makes errors too large on average, and tests too timid. So the errors take
+        one more scoring step with no such bound, which in a balanced study gives the exact t test.
+        """
+        units, information = self._balanced()
+        reach = (self.gradients / self.errors - self.traces[:, None] / self.left) * units[:, None]
+        moved = np.linalg.solve(information, reach)
+        unbounded = (1 + self.score * units @ moved).clip(_LEAST_VARIANCE_SHARE, 1)
+        freedom = 2 / (2 / self.left + (reach * moved).sum(axis=0))
+        error = np.sqrt(self.scale * self.errors * unbounded)
+        return Estimate(self.sizes[: self.sums.fixed], error, freedom.clip(1))
+
+
+def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial]:
+    """The noise is first judged from least squares, and then from what the mixed model leaves."""
+    columns = np.column_stack([design.fixed, design.loose])
+    within = without_levels(design, [design.fixed, target])
+    residual = within[:, -1] - within[:, :-1] @ np.linalg.lstsq(within[:, :-1], within[:, -1])[0]
+    serial = Serial.of(design, residual)
+    # How late a place acts matters only where walkers reach it from both sides.
+    designs = [design.delayed(seconds) for seconds in _PLACE_DELAYS_S] if design.both_ways else [design]
+    tried = [(Solution.best(Sums.of(each, target, serial)), each) for each in designs]
+    first, design = max(tried, key=lambda pair: pair[0].likelihood)
+    slopes = first.slopes[design.walker]
+    explained = columns @ first.sizes[: columns.shape[1]] + design.places(first.sizes[first.sums.waves])
+    serial = Serial.of(design, target - explained - (slopes * columns[:, : slopes.shape[1]]).sum(axis=1))
+    return Solution.best(Sums.of(design, target, serial), first.variances), serial
+
+
+def without_levels(design: Design, columns: Sequence[Floats]) -> Floats:
+    """The columns side by side, each less its walk's mean."""
+    values = np.column_stack(columns)
+    means = np.add.reduceat(values, design.starts) / np.bincount(design.walk)[:, None]
+    return np.asarray(values - means[design.walk])

@@ -1,0 +1,304 @@
+"""How many walkers, for how long, a study needs to find an effect with the test of the adjusted effects.
+
+Counting significant studies would take thousands of fits. But the estimate's own spread follows exactly from
+the design, and is independent of the margin that the test asks it to clear. So only the margins are
+simulated, by fitting the real model to made-up studies, and similar studies lend each other theirs.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import ndtr, ndtri, stdtrit
+
+from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
+from streetphys_core.analysis.adjusted import TIME, Model, Study, has_enough, natural_step, separable
+from streetphys_core.analysis.blocks import stacked
+from streetphys_core.analysis.effects import AdditiveFit
+from streetphys_core.analysis.effort import with_effort
+from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, STEP_S, Design, Serial, Solution, Sums, fit_mixed
+from streetphys_core.analysis.timeline import Timeline
+from streetphys_core.errors import InputError
+from streetphys_core.geo import Floats
+from streetphys_core.quantities import quantity
+from streetphys_core.walk import columns_in, has_values, usual_factors
+
+WANTED = 0.8
+WALKERS = (5, 8, 12, 16, 20, 30, 40, 60, 80, 100)
+MOST_WALKERS, MOST_MINUTES = 500, 120
+ASSUMED_NOISE = {
+    "rmssd": (0.15, 60),
+    "heart_rate": (0.05, 90),
+    "beta_alpha": (0.15, 10),
+    "theta_beta": (0.15, 10),
+}
+"""The standard deviation of a target's logarithm within a walk, in 10 s means, and its memory in seconds."""
+PLACE_SHARE = 1 / 3
+"""Assumed where no two walks share a route: the standard deviation of places, as a share of the noise's."""
+WALKERS_DIFFER = 0.3
+"""Assumed: the standard deviation of the walkers' own effects is at least this share of the effect."""
+
+_SIMULATED_WALKERS = (5, 8, 13, 21, 34)
+_MOST_RUNS, _ROWS_A_DESIGN = 32, 20_000
+# Studies count as similar within about these ratios of walkers and of minutes.
+_SIMILAR = np.log([1.6, 2.5])
+_MOST_TEMPLATES = 24
+_BURN_IN_STEPS = 60
+
+
+def study_power(
+    walks: Sequence[pd.DataFrame] = (),
+    *,
+    target: str,
+    effect: float,
+    factors: Sequence[str] = (),
+    route: pd.DataFrame | None = None,
+    walkers: Sequence[int] = (),
+    minutes: Sequence[float] = (),
+    progress: Callable[[float], None] = lambda done: None,
+) -> pd.DataFrame:
+    """The chance of p < 0.05 for each number of `walkers` and `minutes`, as the study's primary test.
+
+    `effect` is the percent by which 10 points or 5 dB of the first factor move the target. The other factors
+    are held fixed. `walks` are a pilot, which gives the noise and, unless there is a `route`, the route.
+    Without them both are assumed, as the columns `noise` and `route` say. Each walker walks once, and
+    turns back at the route's end. `walkers_needed` is for a power of 80%, and NaN if none listed reach it.
+    """
+    _check(effect, walkers, minutes)
+    walks = [with_effort(walk) for walk in walks]
+    pilot = [walk for walk in walks if has_values(walk, target)]
+    if not pilot and target not in ASSUMED_NOISE:
+        raise InputError(
+            f"There is no pilot with {target}, and noise is assumed only for {', '.join(ASSUMED_NOISE)}. "
+            "Choose one of those, or give walks that have it."
+        )
+    routes = [with_effort(route)] if route is not None else pilot or walks or [_usual_street()]
+    factors = list(dict.fromkeys(factors)) or [name for name in usual_factors(routes) if name != target]
+    if not factors or target in factors or set(factors) - set(columns_in(routes)):
+        raise InputError(
+            f"The route needs factors that vary, other than the target. It has: {', '.join(columns_in(routes))}. "
+            "Name some of these, or estimate the route's surroundings from a map."
+        )
+    noise = Noise.of_pilot(pilot, factors, target) if pilot else Noise.assumed(target)
+    size = effect / 100 * noise.level if noise.level else np.log1p(effect / 100)
+    noise = replace(noise, slopes=np.maximum(noise.slopes, [(WALKERS_DIFFER * size) ** 2, 0]))
+    made_up = route is None and not walks
+    whole = 20 if made_up else round(float(np.clip(np.median(list(map(len, routes))) / 60, 4, 40)))
+    minutes, walkers = sorted(set(minutes or (whole // 2, whole, 2 * whole))), sorted(set(walkers or WALKERS))
+    routes = routes[:: -(-len(routes) // _MOST_TEMPLATES)]
+    gaps_of = target if pilot and route is None else "t"
+    plans = {
+        each: Plan.of(
+            [walk[: round(60 * each)] for walk in routes] if made_up else routes,
+            each,
+            factors,
+            gaps_of,
+            noise,
+        )
+        for each in minutes
+    }
+    table = _powers(plans, walkers, noise, abs(size), progress)
+    needed = {each: _walkers_needed(rows) for each, rows in table.groupby("minutes")}
+    return table.assign(
+        walkers_needed=table["minutes"].map(needed),
+        factor=factors[0],
+        target=target,
+        effect_percent=effect,
+        per=natural_step(factors[0], stacked(routes, factors[0]))[1],
+        adjusted_for=", ".join(plans[minutes[0]].held),
+        noise=noise.words,
+        route="assumed" if made_up else "given" if gaps_of == "t" else "the pilot's",
+        data="simulated",
+    )
+
+
+def power_words(table: pd.DataFrame) -> list[str]:
+    """How many walkers each length of walk needs."""
+    return [
+        f"{most['minutes']:g} minutes each: "
+        + (
+            f"{most['walkers_needed']:.0f} walkers give {WANTED:.0%} power or more."
+            if pd.notna(most["walkers_needed"])
+            else f"{most['walkers']} walkers give only {most['power']:.0%} power."
+        )
+        for _, most in table.drop_duplicates("minutes", keep="last").iterrows()
+    ]
+
+
+def _check(effect: float, walkers: Sequence[int], minutes: Sequence[float]) -> None:
+    if not -100 < effect <= 1000 or effect == 0:
+        raise InputError(f"The effect is {effect:g}%. Give one other than 0, above -100 and up to 1000.")
+    if not all(2 <= number <= MOST_WALKERS for number in walkers):
+        raise InputError(f"Give numbers of walkers from 2 to {MOST_WALKERS}.")
+    if not all(2 <= each <= MOST_MINUTES for each in minutes):
+        raise InputError(f"Give walks of 2 to {MOST_MINUTES} minutes.")
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """All that moves a target besides the effect."""
+
+    serial: Serial
+    """Of one walk."""
+    slopes: Floats
+    """The variances between walkers of the factor's effect and of the trend."""
+    places: Floats
+    """The variance at each of `PLACE_MEMORIES_S`."""
+    words: str
+    kernel: Floats | None = None
+    """The lag, if it is not the usual one."""
+    level: float = 0.0
+    """The mean size of a target that is not modelled in logs."""
+
+    @classmethod
+    def assumed(cls, target: str) -> Self:
+        spread, memory_s = ASSUMED_NOISE[target]
+        keep = np.exp(-STEP_S / memory_s)
+        words = (
+            f"assumed: {spread:.0%} within a walk, fading over {memory_s} s, "
+            f"and {PLACE_SHARE * spread:.0%} from unmeasured places"
+        )
+        serial = Serial(np.array([keep]), np.array([spread * np.sqrt(1 - keep**2)]))
+        return cls(serial, np.zeros(2), _assumed_places(spread), words)
+
+    @classmethod
+    def of_pilot(cls, walks: Sequence[pd.DataFrame], factors: Sequence[str], target: str) -> Self:
+        study = Study(Doses.of(Timeline.of(walks), factors))
+        fit = Fitting.of(study.doses, target).result()
+        model = Model.of(study, fit, target)
+        design, kept = _tested(model, factors[0])
+        solution, serial = fit_mixed(design, model.values)
+        # Quiet walks weigh more in the test, so it is their precision that is averaged.
+        shock = np.sqrt(solution.scale / np.mean(serial.shocks**-2))
+        variances, spread = solution.scale * solution.variances, shock / serial.filters[0, 0]
+        slopes, places = np.split(variances, [-len(PLACE_MEMORIES_S)])
+        places = places if design.route_s.any() else _assumed_places(spread)
+        slopes = slopes[[kept.index(factors[0]), -1]] if len(slopes) else np.zeros(2)
+        level = float(abs(model.values).mean()) if fit.change_kind == "difference" else 0.0
+        words = (
+            f"from {len(design.starts)} pilot {'walks' if len(design.starts) > 1 else 'walk'}: "
+            f"{spread / (level or 1):.1%} within a walk, and {np.sqrt(places.sum()) / (level or 1):.1%} "
+            f"{'' if design.route_s.any() else 'assumed '}from unmeasured places"
+        )
+        return cls(replace(serial, shocks=np.array([shock])), slopes, places, words, fit.usual_kernel, level)
+
+    def draw(self, design: Design, rng: np.random.Generator) -> Floats:
+        shocks = rng.normal(size=(len(design.starts), _BURN_IN_STEPS + design.step.max() + 1))
+        serial = lfilter(self.serial.shocks, self.serial.filters[-1], shocks)
+        slopes = rng.normal(0, np.sqrt(self.slopes), (len(design.starts), 2))[design.walker]
+        places = design.places(rng.normal(0, np.sqrt(self.places @ design.spectra)))
+        own = serial[design.walk, _BURN_IN_STEPS + design.step] + (slopes * design.fixed[:, :2]).sum(axis=1)
+        return np.asarray(own + places)
+
+
+def _assumed_places(spread: float) -> Floats:
+    return np.full(len(PLACE_MEMORIES_S), (PLACE_SHARE * spread) ** 2 / len(PLACE_MEMORIES_S))
+
+
+def _tested(model: Model, factor: str) -> tuple[Design, list[str]]:
+    """The design that the analysis would fit, and the names of its columns."""
+    if model.design is None or factor in model.left_out:
+        raise InputError(f"{quantity(factor).label} cannot be tested here. {model.left_out[factor]}")
+    design, kept = separable(model.design)
+    names = [model.names[column] for column in kept]
+    if factor not in names or not has_enough(design):
+        raise InputError(
+            f"{quantity(factor).label} cannot be told from time and the other factors in walks this short. "
+            "Choose fewer factors, or longer walks."
+        )
+    return design, names
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Walks of one length, which the planned walkers take in turn. The tested factor and time come first."""
+
+    templates: Design
+    held: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        routes: Sequence[pd.DataFrame],
+        minutes: float,
+        factors: Sequence[str],
+        gaps_of: str,
+        noise: Noise,
+    ) -> Self:
+        stretch, walks = 60 * minutes / np.median(list(map(len, routes))), []
+        for walk in routes:
+            seconds = np.arange(max(round(len(walk) * stretch), 1))
+            there_and_back = np.pad(np.arange(len(walk)), (0, len(seconds)), "symmetric")[seconds]
+            walks.append(walk.iloc[there_and_back].reset_index(drop=True).assign(t=seconds))
+        # A second walk of a lone route makes it a shared one.
+        study = Study(Doses.of(Timeline.of(walks * 2 if len(walks) == 1 else walks), factors))
+        kernel = study.line.shapes.kernel(USUAL_TIMING) if noise.kernel is None else noise.kernel
+        lagged = AdditiveFit(tuple(factors), "difference", 1.0, {}, np.zeros((0, 0)), kernel)
+        design, names = _tested(Model.of(study, lagged, gaps_of), factors[0])
+        first = [names.index(factors[0]), names.index(TIME)]
+        fixed = design.fixed[:, first + [column for column in range(len(names)) if column not in first]]
+        held = [name for name in dict.fromkeys(names) if name != factors[0]]
+        return cls(replace(design, fixed=fixed, sloped=2, route_s=study.route_places[1]), held)
+
+    def design(self, walkers: int) -> Design:
+        one = self.templates
+        taken = np.arange(walkers) % len(one.starts)
+        rows = np.concatenate([np.flatnonzero(one.walk == walk) for walk in taken])
+        walk = np.repeat(np.arange(walkers), np.bincount(one.walk)[taken])
+        shared = np.bincount(one.route[one.starts[taken]], minlength=len(one.route_s)) > 1
+        along = one.step[rows], one.route[rows], one.place[rows], one.route_s * shared
+        return separable(Design(walk, walk, *along, one.fixed[rows], 2, one.loose[rows]))[0]
+
+
+def _powers(
+    plans: dict[float, Plan],
+    walkers: Sequence[int],
+    noise: Noise,
+    size: float,
+    progress: Callable[[float], None],
+) -> pd.DataFrame:
+    rng, studies, ratios = np.random.default_rng(0), [], []
+    simulated = list(product(sorted({*_SIMULATED_WALKERS, min(*walkers, *_SIMULATED_WALKERS)}), plans))
+    for done, (number, minutes) in enumerate(simulated, 1):
+        progress(done / len(simulated))
+        design = plans[minutes].design(number)
+        _, margin = _with_noise_known(design, noise)
+        for _ in range(int(np.clip(_ROWS_A_DESIGN // len(design.walk), 1, _MOST_RUNS))):
+            ratios.append(fit_mixed(design, noise.draw(design, rng))[0].estimate.margin[0] / margin)
+            studies.append((number, minutes))
+    rows = []
+    for minutes, number in product(plans, walkers):
+        error, margin = _with_noise_known(plans[minutes].design(number), noise)
+        apart = np.log(np.divide(studies, (min(number, _SIMULATED_WALKERS[-1]), minutes))) / _SIMILAR
+        margins = margin * np.array(ratios)
+        chances = ndtr((size - margins) / error) + ndtr((-size - margins) / error)
+        rows.append((number, minutes, np.average(chances, weights=np.exp(-(apart**2).sum(axis=1) / 2))))
+    return pd.DataFrame(rows, columns=["walkers", "minutes", "power"]).round({"power": 3})
+
+
+def _with_noise_known(design: Design, noise: Noise) -> tuple[float, float]:
+    """The estimate's true standard error, and the margin that a test would set with it."""
+    serial = replace(noise.serial, shocks=noise.serial.shocks.repeat(len(design.starts)))
+    known = Solution(Sums.of(design, np.zeros(len(design.walk)), serial), np.r_[noise.slopes, noise.places])
+    error = float(np.sqrt(known.errors[0]))
+    return error, float(stdtrit(known.estimate.freedom[0], 0.975) * error)
+
+
+def _walkers_needed(rows: pd.DataFrame) -> float:
+    """Between two listed numbers, the power's normal score grows about as the root of the walkers."""
+    scores = np.maximum.accumulate(ndtri(rows["power"].to_numpy().clip(1e-3, 1 - 1e-3)))
+    root = np.interp(ndtri(WANTED), scores, np.sqrt(rows["walkers"].to_numpy()), right=np.nan)
+    return float(np.ceil(root**2 - 1e-6))
+
+
+def _usual_street() -> pd.DataFrame:
+    """Greenery varies by 10 points and sound by 5 dB, over about a minute's walk, and they correlate at -0.5."""
+    keep, seconds = np.exp(-1 / 60), 60 * MOST_MINUTES
+    shocks = np.random.default_rng(0).normal(0, np.sqrt(1 - keep**2), (2, seconds))
+    green, other = lfilter([1], [1, -keep], shocks)
+    loud = -0.5 * green + np.sqrt(0.75) * other
+    return pd.DataFrame({"t": np.arange(seconds), "greenery": 0.35 + 0.1 * green, "spl": 62 + 5 * loud})
