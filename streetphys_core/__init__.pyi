@@ -6,6 +6,7 @@ from streetphys_core.analysis.exclusions import exclude as exclude
 from streetphys_core.analysis.power import study_power as study_power
 from streetphys_core.analysis.report import analyse_walks as analyse_walks
 from streetphys_core.analysis.transitions import find_transitions as find_transitions
+from streetphys_core.area.plan import plan_area as plan_area
 from streetphys_core.area.routes import find_routes as find_routes
 from streetphys_core.area.screen import screen_area as screen_area
 from streetphys_core.city.build import analyse_city as analyse_city

@@ -20,7 +20,7 @@ from streetphys_core.area.graph import Graph
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.places.scene import spread
-from streetphys_core.places.surroundings import ROAD_CLASSES, Indices, in_metres, open_roads
+from streetphys_core.places.surroundings import ROAD_CLASSES, Indices, as_xy, in_metres, open_roads
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Mask
 
@@ -181,13 +181,13 @@ def walkable_network(extract: Extract, *, cut_at: shapely.Geometry | None = None
     return replace(network, segments=_as_streets(network, streets))
 
 
-def sample_points(lines: np.ndarray) -> pd.DataFrame:
+def sample_points(lines: np.ndarray, step_m: float = STEP_M) -> pd.DataFrame:
     """Evenly spaced points on lines in metres, each in the middle of the `length_m` that it stands for.
 
     `segment` is the line's number, `along_m` the distance from its start, and `heading` its direction.
     """
     length_m = shapely.length(lines)
-    counts = np.rint(length_m / STEP_M).clip(1).astype(np.intp)
+    counts = np.rint(length_m / step_m).clip(1).astype(np.intp)
     line, place = spread(np.zeros_like(counts), counts)
     piece_m = (length_m / counts)[line]
     along_m = (place + 0.5) * piece_m
@@ -212,10 +212,6 @@ def passing(
     foot, heading = _on_lines(lines, line, shapely.line_locate_point(lines[line], spots[point]))
     turn = heading * points["heading"].to_numpy()[point].conj()
     return point, line, np.abs(foot - points["at"].to_numpy()[point]), np.abs(turn.real)
-
-
-def as_xy(at: np.ndarray) -> Floats:
-    return np.column_stack([at.real, at.imag])
 
 
 def _on_lines(lines: np.ndarray, line: Indices, along_m: Floats) -> tuple[np.ndarray, np.ndarray]:

@@ -12,12 +12,12 @@ import shapely
 from shapely.ops import substring
 
 from streetphys_core.area.graph import Graph
-from streetphys_core.area.network import STEEP_PERCENT, Network, as_xy
+from streetphys_core.area.network import STEEP_PERCENT, Network
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.places.corrections import Layer
 from streetphys_core.places.paths import MAX_SNAP_M
-from streetphys_core.places.surroundings import Indices
+from streetphys_core.places.surroundings import Indices, as_xy
 from streetphys_core.readers.osm import Extract
 from streetphys_core.readers.track import Track
 from streetphys_core.recordings.track import walk_from_track

@@ -15,7 +15,7 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 
-from streetphys_core.area.network import Network, as_xy, segment_means, walkable_network
+from streetphys_core.area.network import Network, segment_means, walkable_network
 from streetphys_core.area.walkers import REACH_M, estimate_walkers
 from streetphys_core.errors import InputError, OffTheMap
 from streetphys_core.geo import Floats, LocalPlane
@@ -24,7 +24,7 @@ from streetphys_core.places.corrections import Layer, LayerKind, check_reach, wi
 from streetphys_core.places.exposure import Progress, estimate_exposure
 from streetphys_core.places.fill import DEFAULTS
 from streetphys_core.places.shade import midsummer_afternoon, shade
-from streetphys_core.places.surroundings import in_metres
+from streetphys_core.places.surroundings import as_xy, in_metres
 from streetphys_core.places.traffic import check_counts, with_counts
 from streetphys_core.quantities import INPUTS, quantity
 from streetphys_core.readers.layers import read_layer

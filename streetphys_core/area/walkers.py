@@ -7,10 +7,10 @@ import shapely
 from scipy.spatial import KDTree
 
 from streetphys_core.area.graph import Graph
-from streetphys_core.area.network import ALONGSIDE, STEP_M, Network, as_xy, passing, sample_points
+from streetphys_core.area.network import ALONGSIDE, STEP_M, Network, passing, sample_points
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.places.surroundings import TILE_M, in_metres
+from streetphys_core.places.surroundings import TILE_M, as_xy, in_metres
 from streetphys_core.places.traffic import name_keys
 from streetphys_core.readers.cells import listing
 from streetphys_core.readers.osm import Extract

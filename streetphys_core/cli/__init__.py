@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from streetphys_core.atomic import room_to_write
-from streetphys_core.cli import area, city, options, recordings, research, streets
+from streetphys_core.cli import area, city, options, plan, recordings, research, streets
 from streetphys_core.errors import ColumnsNeeded, OptionNeeded, StreetPhysError, true_causes
 
 app = typer.Typer(
@@ -69,8 +69,8 @@ for command in (
     recordings.walk,
     recordings.exposure,
     streets.predict,
-    streets.plan,
-    streets.measures,
+    plan.plan,
+    plan.measures,
     streets.report,
     streets.design,
     area.area,

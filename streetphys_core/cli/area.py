@@ -1,7 +1,6 @@
 """The commands for a whole area: `area` and `route`."""
 
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ import typer
 
 from streetphys_core.atomic import together
 from streetphys_core.cli import options
-from streetphys_core.cli.options import keep_inputs, note
+from streetphys_core.cli.options import keep_inputs, note, progress
 from streetphys_core.errors import InputError
 
 _Map = Annotated[Path, typer.Option(help="An .osm.pbf or .osm map.")]
@@ -53,7 +52,7 @@ def area(
         playground_weight=playground_weight,
         layers={"traffic": traffic} if traffic else None,
         at=at,
-        progress=_show_progress if sys.stderr.isatty() else None,
+        progress=progress("Screening the streets"),
         note=note,
     )
     label = screened.model.card.label
@@ -112,7 +111,3 @@ def _place(typed: str, option: str) -> tuple[float, float]:
             f"{option} {typed} is not a place. Write its latitude and longitude, as 46.2044,6.1432."
         )
     return float(found[1]), float(found[2])
-
-
-def _show_progress(done: int, total: int) -> None:
-    typer.echo(f"\rScreening the streets: {done / total:.0%}", err=True, nl=done == total)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
@@ -156,6 +157,15 @@ def keep_inputs(output: Path, *inputs: Path | None) -> None:
         raise InputError(
             f"{output.name} is also an input, and would be overwritten. Choose another name after -o."
         )
+
+
+def progress(doing: str) -> Callable[[int, int], None] | None:
+    """A line that counts up, if someone is watching."""
+
+    def show(done: int, total: int) -> None:
+        typer.echo(f"\r{doing}: {done / total:.0%}", err=True, nl=done == total)
+
+    return show if sys.stderr.isatty() else None
 
 
 def note(text: str) -> None:

@@ -1,10 +1,10 @@
-"""The designer's commands: `predict`, `plan`, `measures`, `design` and `report`."""
+"""The designer's commands: `predict`, `design` and `report`."""
 
 import math
 from dataclasses import asdict, make_dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -106,78 +106,6 @@ def predict(
             write_table(outcome_table(comparison), summary)
     lines = [*ages_words(comparison), *street_remarks(street, scenario), comparison_words(comparison)]
     note("\n".join(lines if risk is None else [*lines, at_risk_words(comparison, risk)]))
-
-
-def plan(
-    walk: options.Walk,
-    budget: Annotated[str, typer.Option(metavar="AMOUNT", help="In the catalogue's currency.")],
-    output: options.Output,
-    osm: options.Osm = None,
-    traffic: options.Traffic = None,
-    model: options.Model = None,
-    catalogue: options.CatalogueFile = None,
-    target: Annotated[
-        str | None,
-        typer.Option(
-            help="The outcome to improve, such as spl or pleasantness [default: the model's first target]."
-        ),
-    ] = None,
-    goal: Annotated[
-        Literal["mean", "risk"], typer.Option(help="The route's figure, or the time in risk zones.")
-    ] = "mean",
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="FROM-TO", help="Metres that must not be touched.")
-    ] = None,
-    both_ways: Annotated[bool, typer.Option("--both-ways", help="For both walking directions.")] = False,
-    with_assumed: Annotated[
-        bool, typer.Option("--with-assumed", help="Count on effects that the model only assumes.")
-    ] = False,
-    better: Annotated[Literal["higher", "lower"] | None, typer.Option(help="For your own target.")] = None,
-    step: Annotated[float | None, typer.Option(help="The shortest length to build, in metres.")] = None,
-    curve: Annotated[Path | None, typer.Option(help="Also write benefit against budget here.")] = None,
-    *,
-    reading: options.RouteReading,
-) -> None:
-    """Choose what to build where for a budget."""
-    from streetphys_core.scenarios.costs import read_catalogue, typed_budget, write_scenario
-    from streetphys_core.street import walk_of
-    from streetphys_core.walk import Stretch
-
-    for written in filter(None, (output, curve)):
-        keep_inputs(written, walk, osm, traffic, catalogue)
-    amount = typed_budget(budget)
-    measures, kept = read_catalogue(catalogue, decimal=reading.decimal), tuple(map(Stretch.parse, keep or ()))
-    street = reading.street(walk, osm, traffic)
-
-    from streetphys_core.response.model import load_model
-    from streetphys_core.scenarios.costs import cost_table
-    from streetphys_core.scenarios.planning.brief import Brief
-    from streetphys_core.scenarios.planning.plan import plan_budget
-    from streetphys_core.views.plans import cost_words, plan_words
-    from streetphys_core.views.words import inputs_words
-    from streetphys_core.writers import write_table
-
-    loaded = load_model(model)
-    table = walk_of(street, loaded.card)
-    brief = Brief(
-        amount, target or loaded.targets[0], goal, kept, both_ways, with_assumed, better, step_m=step
-    )
-    made = plan_budget(street, loaded, brief, measures)
-    costs = cost_table(street, made.scenario, measures).assign(model_label=made.model_label)
-    with together():
-        write_scenario(output, made.scenario, costs, table)
-        if curve is not None:
-            write_table(made.curve.assign(model_label=made.model_label), curve)
-    note(f"{plan_words(made)}\n{cost_words(costs)} {inputs_words(table, loaded.inputs)}. {made.model_label}.")
-
-
-def measures(output: options.Output) -> None:
-    """Write the placeholder measures, to edit and give as --catalogue."""
-    from streetphys_core.scenarios.costs import catalogue_table
-    from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE
-    from streetphys_core.writers import write_table
-
-    write_table(catalogue_table(DEFAULT_CATALOGUE), output)
 
 
 def design(

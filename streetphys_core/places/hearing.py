@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import block_diag, csr_array, vstack
 
+from streetphys_core.geo import Floats
 from streetphys_core.places.cnossos import road_power
 from streetphys_core.places.exposure import look_around
-from streetphys_core.places.sound import HEARD, build_soundscape
+from streetphys_core.places.sound import BACKGROUND_DB, HEARD, build_soundscape, sound_types, total_db
 from streetphys_core.places.sources import sources_of
 from streetphys_core.places.surroundings import Indices, covered, positions, tiles
 from streetphys_core.readers.osm import Extract
@@ -34,6 +35,18 @@ class Hearing:
         traffic = self.today["traffic"].to_numpy(copy=True)
         traffic[self.rows] += self.paths @ (self.members @ change)
         return self.today.assign(traffic=traffic.clip(0))
+
+
+def sound_changes(today: pd.DataFrame, proposed: pd.DataFrame, points: pd.DataFrame) -> dict[str, Floats]:
+    """What is added to the points' level and sound types when the energies go from `today` to `proposed`.
+
+    Today's level may be measured. It is not taken below the city's background by the modelled change.
+    """
+    spl, greenery = (points[name].to_numpy(float) for name in ("spl", "greenery"))
+    new_spl = np.maximum(spl + total_db(proposed) - total_db(today), np.minimum(spl, BACKGROUND_DB))
+    before = sound_types(today, spl, greenery) | {"spl": spl}
+    after = sound_types(proposed, new_spl, greenery) | {"spl": new_spl}
+    return {name: np.nan_to_num(after[name] - before[name]) for name in before}
 
 
 def listen(points: pd.DataFrame, extract: Extract) -> Hearing:

@@ -1,5 +1,6 @@
 """How proposed trees, hedges, planting and barriers change what a walker sees and hears."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import geopandas as gpd
@@ -8,7 +9,7 @@ import pandas as pd
 import shapely
 
 from streetphys_core.geo import WGS84, Floats
-from streetphys_core.places.scene import SIGHT_M, Screens, build_scene
+from streetphys_core.places.scene import SIGHT_M, Scene, Screens, build_scene
 from streetphys_core.places.sound import BACKGROUND_DB, EARSHOT_M, build_soundscape
 from streetphys_core.places.surroundings import (
     LANE_M,
@@ -49,31 +50,60 @@ def exposure_changes(walk: pd.DataFrame, extract: Extract | None, features: gpd.
     """For each row of a filled walk, the estimate with the features in place minus the one without.
 
     `features` is in WGS 84, with `kind` (trees, hedge, planting or barrier), `height_m` and `crown_m`.
-    Beside the changes of `greenery` and `spl`, `sidestepped` marks the rows that were moved from the
-    carriageway to a pavement behind a barrier, and `unmapped` those where the street is assumed.
+    Beside the changes of `greenery` and `spl`, `kept_off` is the share of the noise above the background
+    that barriers stop, `sidestepped` marks the rows that were moved from the carriageway to a pavement
+    behind one, and `unmapped` those where the street is assumed.
     """
-    lat, lon = positions(walk)
+    return changes_by_each(walk, extract, [features])[0]
+
+
+def changes_by_each(
+    points: pd.DataFrame,
+    extract: Extract | None,
+    designs: Sequence[gpd.GeoDataFrame],
+    reach_m: float = EARSHOT_M,
+) -> list[pd.DataFrame]:
+    """`exposure_changes` for several designs, one at a time, at the points within reach of each.
+
+    Points that are no walk need a `heading`.
+    """
+    lat, lon = positions(points)
     placed = np.isfinite(lat)
-    mapped = np.zeros(len(walk), dtype=bool) if extract is None else covered(walk, extract)
-    found = np.zeros((len(walk), 3))
-    for rows, town in ((mapped, extract), (placed & ~mapped, _bare_street(walk))):
+    mapped = np.zeros(len(points), dtype=bool) if extract is None else covered(points, extract)
+    unmapped, found = placed & ~mapped, np.zeros((len(designs), len(points), 3))
+    reaches_m = [min(reach_m, EARSHOT_M if "barrier" in set(one["kind"]) else SIGHT_M) for one in designs]
+    for rows, town in ((mapped, extract), (unmapped, _bare_street(points) if unmapped.any() else None)):
         for tile in tiles(lat, lon, rows=rows):
-            near = tile.near(features, EARSHOT_M)
-            reached = shapely.STRtree(near.geometry).query_nearest(shapely.points(tile.xy), EARSHOT_M)[0]
-            if town is not None and len(reached := np.unique(reached)):
-                part = replace(tile, rows=tile.rows[reached], xy=tile.xy[reached])
-                found[part.rows] = _changes(part, town, near, _headings(walk, part))
-    greenery, kept_off, sidestepped = found.T
+            nears = [
+                tile.near(one, max(own_m, SIGHT_M)) for one, own_m in zip(designs, reaches_m, strict=True)
+            ]
+            reached = np.zeros((len(designs), len(tile.rows)), dtype=bool)
+            for own, near, own_m in zip(reached, nears, reaches_m, strict=True):
+                own[shapely.STRtree(near.geometry).query_nearest(shapely.points(tile.xy), own_m)[0]] = True
+            if town is None or not (needed := reached.any(axis=0)).any():
+                continue
+            scene, today = build_scene(tile, town), np.zeros(len(tile.rows))
+            today[needed] = _greenery(scene, scene.outdoors(tile.xy[needed]))
+            for own, near, changes in zip(reached, nears, found, strict=True):
+                if own.any():
+                    part = replace(tile, rows=tile.rows[own], xy=tile.xy[own])
+                    changes[part.rows] = _changes(
+                        part, town, scene, today[own], near, _headings(points, part)
+                    )
     # Today's level may be measured. A barrier takes its share of what lies above the city's background.
-    return pd.DataFrame(
-        {
-            "greenery": greenery,
-            "spl": to_decibels(1 - kept_off * above_background(walk)),
-            "sidestepped": sidestepped > 0,
-            "unmapped": placed & ~mapped,
-        },
-        index=walk.index,
-    )
+    return [
+        pd.DataFrame(
+            {
+                "greenery": greenery,
+                "spl": to_decibels(1 - kept_off * above_background(points)),
+                "kept_off": kept_off,
+                "sidestepped": sidestepped > 0,
+                "unmapped": unmapped,
+            },
+            index=points.index,
+        )
+        for greenery, kept_off, sidestepped in found.transpose(0, 2, 1)
+    ]
 
 
 def above_background(walk: pd.DataFrame) -> Floats:
@@ -81,35 +111,50 @@ def above_background(walk: pd.DataFrame) -> Floats:
     return np.asarray(np.nan_to_num(1 - to_energy(BACKGROUND_DB - walk["spl"])).clip(0))
 
 
-def _changes(tile: Tile, extract: Extract, features: gpd.GeoDataFrame, headings: np.ndarray) -> Floats:
-    """For each point: the change of greenery, the share of sound energy kept off, and the sidestep in m."""
-    trees, barriers = (features[features["kind"] == kind] for kind in ("trees", "barrier"))
-    plants = features[features["kind"].isin(["hedge", "planting"])]
-    plants = plants[plants.dwithin(shapely.MultiPoint(tile.xy), SIGHT_M)]
-    beds = shapely.union_all(plants.geometry[shapely.get_dimensions(plants.geometry.to_numpy()) == 2])
+def _changes(
+    tile: Tile,
+    extract: Extract,
+    scene: Scene,
+    today: Floats,
+    features: gpd.GeoDataFrame,
+    headings: np.ndarray,
+) -> Floats:
+    """For each point: the change from `today`'s greenery, the share of sound kept off, and the sidestep in m."""
+    kind, shapes = features["kind"].to_numpy(), features.geometry.to_numpy()
+    plants, trees = np.isin(kind, ["hedge", "planting"]), kind == "trees"
+    plants[plants] = shapely.dwithin(shapely.MultiPoint(tile.xy), shapes[plants], SIGHT_M)
+    beds = shapely.union_all(shapes[plants & (shapely.get_dimensions(shapes) == 2)])
     shapely.prepare(beds)
-    obstacles = Obstacles(Screens.of(barriers), Screens.of(plants), beds)
-    scene, leafiness = build_scene(tile, extract), Leafiness.shipped()
-    planted = scene.with_trees(trees)
+    obstacles = Obstacles(Screens.of(features[kind == "barrier"]), Screens.of(features[plants]), beds)
+    planted = scene.with_trees(features[trees]) if trees.any() else scene
     sidestep = _to_pavement(tile, extract, obstacles.walls, headings)
     standpoints = scene.outdoors(tile.xy + np.column_stack([sidestep.real, sidestep.imag]))
-    soundscape = build_soundscape(tile, extract) if len(barriers) else None
-    found = np.column_stack([np.zeros((len(sidestep), 2)), np.abs(sidestep)])
-    for start in range(0, len(standpoints), BATCH):
-        xy, batch = standpoints[start : start + BATCH], found[start : start + BATCH]
-        today, proposed = cast_rays(scene, xy), cast_rays(planted, xy, obstacles)
-        batch[:, 0] = view_shares(proposed, leafiness)["greenery"] - view_shares(today, leafiness)["greenery"]
-        if soundscape is not None:
+    today, kept_off = _greenery(scene, standpoints) if sidestep.any() else today, np.zeros(len(today))
+    if len(obstacles.walls.start):
+        soundscape = build_soundscape(tile, extract)
+        for start in range(0, len(standpoints), BATCH):
+            rays = cast_rays(scene, xy := standpoints[start : start + BATCH])
             before, after = (
-                np.sum([*soundscape.energies(xy, today.wall_m, today.wall_top_m, screens).values()], axis=0)
+                np.sum([*soundscape.energies(xy, rays.wall_m, rays.wall_top_m, screens).values()], axis=0)
                 for screens in (None, obstacles.walls)
             )
-            batch[:, 1] = (before - after) / np.maximum(before - to_energy(BACKGROUND_DB), 1e-9)
-    return found
+            kept_off[start : start + BATCH] = (before - after) / np.maximum(
+                before - to_energy(BACKGROUND_DB), 1e-9
+            )
+    return np.column_stack([_greenery(planted, standpoints, obstacles) - today, kept_off, np.abs(sidestep)])
+
+
+def _greenery(scene: Scene, xy: Floats, obstacles: Obstacles | None = None) -> Floats:
+    batches, leafiness = np.split(xy, range(BATCH, len(xy), BATCH)), Leafiness.shipped()
+    return np.concatenate(
+        [view_shares(cast_rays(scene, one, obstacles), leafiness)["greenery"] for one in batches]
+    )
 
 
 def _headings(walk: pd.DataFrame, tile: Tile) -> np.ndarray:
     """The direction of travel at a tile's rows, as complex numbers of length 1."""
+    if "heading" in walk and walk["heading"].dtype == complex:
+        return np.asarray(walk["heading"].to_numpy()[tile.rows])
     lat, lon = positions(walk)
     along, placed = metres(walk), np.isfinite(lat)
     track = tile.plane.to_metres(lat[placed], lon[placed]) @ [1, 1j]

@@ -3,7 +3,6 @@
 A part of the walk is a `range` of its rows. A position is a complex number: metres east and north.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,14 +14,12 @@ from scipy.spatial import KDTree
 
 from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.places.hearing import Hearing, listen
-from streetphys_core.places.proposal import GROWN, SAME_WAY
-from streetphys_core.places.sound import BACKGROUND_DB, sound_types, total_db
+from streetphys_core.places.kerbside import KERB_M, REACH_M
+from streetphys_core.places.proposal import SAME_WAY
 from streetphys_core.places.surroundings import LANE_M, bounds_around, in_metres, positions
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import metres
 
-REACH_M = 50.0
-"""A road further off than this does not run beside the walk."""
 CAR_PARK_REACH_M = 25.0
 _ONE_STREET_M = 20.0
 """Roads up to this far beyond the nearest are the same street, whatever their names."""
@@ -30,8 +27,6 @@ _FORK_DEGREES = 15.0
 """A street that lies this much more aslant than the others forks off, and is not one of them."""
 _HEADING_OVER_M = 10.0
 _GPS_SLACK_M = 6.0
-_KERB_M = 2.0
-"""From a walker on the pavement to the kerb, where trees and beds begin."""
 _BED_HEIGHT_M = 0.5
 
 
@@ -55,33 +50,6 @@ class Roadside:
         if rows not in self._beside:
             self._beside[rows] = self._find_beside(rows)
         return self._beside[rows]
-
-    def sound_changes(self, pieces: pd.DataFrame) -> dict[str, Floats]:
-        """What is added to the level and to each sound type, with these pieces of road for today's.
-
-        Today's level may be measured. It is not taken below the city's background by the modelled change.
-        """
-        today, proposed = self.hearing.today, self.hearing.energies(pieces)
-        spl, greenery = (self.walk[name].to_numpy(float) for name in ("spl", "greenery"))
-        new_spl = np.maximum(spl + total_db(proposed) - total_db(today), np.minimum(spl, BACKGROUND_DB))
-        before = sound_types(today, spl, greenery) | {"spl": spl}
-        after = sound_types(proposed, new_spl, greenery) | {"spl": new_spl}
-        return {name: np.nan_to_num(after[name] - before[name]) for name in before}
-
-    def street_trees(self, parts: Sequence[range], spacing_m: float) -> gpd.GeoDataFrame:
-        """Grown trees at the walker's kerb, in one row however the parts overlap."""
-        along = metres(self.walk)
-        spots: dict[int, complex] = {}
-        for rows in parts:
-            placed = self._placed(rows)
-            if not len(placed):
-                continue
-            steps = np.arange(np.ceil(along[placed[0]] / spacing_m), along[placed[-1]] // spacing_m + 1)
-            at = placed[np.searchsorted(along[placed], steps * spacing_m).clip(max=len(placed) - 1)]
-            side, _ = self._kerb(rows, at)
-            spots |= dict(zip(at, self._track[at] + side * _KERB_M, strict=True))
-        points = [shapely.Point(spot.real, spot.imag) for spot in spots.values()]
-        return self._features(points, "trees", *GROWN)
 
     def lane(self, rows: range) -> shapely.Geometry:
         """The ground of the nearest lane, in the metres of `plane`; empty where no road runs beside."""
@@ -108,7 +76,8 @@ class Roadside:
     def beds(self, ground: shapely.Geometry) -> gpd.GeoDataFrame:
         """Ground in the metres of `plane` as the features of a design."""
         parts = shapely.get_parts(ground)
-        return self._features(list(parts[shapely.area(parts) > 0]), "planting", _BED_HEIGHT_M, np.nan)
+        found = gpd.GeoDataFrame(geometry=parts[shapely.area(parts) > 0], crs=self.plane.crs).to_crs(WGS84)
+        return found.assign(kind="planting", height_m=_BED_HEIGHT_M, crown_m=np.nan)
 
     @cached_property
     def plane(self) -> LocalPlane:
@@ -193,10 +162,4 @@ class Roadside:
         kerb_m = np.abs(offset.imag) - road["lanes"].to_numpy() * LANE_M / 2
         abreast = np.abs(offset.real) <= road["length_m"].to_numpy()
         on_right = abreast & (offset.imag < 0) & (kerb_m > 0)
-        return np.where(on_right, -left, left), np.where(abreast, np.maximum(kerb_m, _KERB_M), np.nan)
-
-    def _features(
-        self, shapes: list[shapely.Geometry], kind: str, height_m: float, crown_m: float
-    ) -> gpd.GeoDataFrame:
-        found = gpd.GeoDataFrame(geometry=shapes, crs=self.plane.crs).to_crs(WGS84)
-        return found.assign(kind=kind, height_m=height_m, crown_m=crown_m)
+        return np.where(on_right, -left, left), np.where(abreast, np.maximum(kerb_m, KERB_M), np.nan)

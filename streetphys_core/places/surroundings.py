@@ -132,6 +132,11 @@ class Tile:
         return point, line, foot - self.xy[point] @ [1, 1j], ahead - behind
 
 
+def as_xy(at: np.ndarray) -> Floats:
+    """From complex positions to a last axis of east and north."""
+    return np.stack([at.real, at.imag], axis=-1)
+
+
 def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
     """The shapes of a WGS 84 layer on a plane."""
     shapes = layer.geometry.to_numpy()

@@ -19,8 +19,8 @@ from streetphys_core.places.shade import midsummer_afternoon, shade
 from streetphys_core.places.surroundings import positions
 from streetphys_core.quantities import to_decibels, to_energy
 from streetphys_core.scenarios.interventions import Intervention, Scenario, apply_scenario, with_added
-from streetphys_core.scenarios.measures import TREE_SPACING_M
 from streetphys_core.scenarios.roadworks import Roadworks
+from streetphys_core.scenarios.siting import Siting
 from streetphys_core.street import Street, has_map, walk_of
 from streetphys_core.walk import Source, Stretch, has_values, metres, source_of
 
@@ -53,10 +53,22 @@ def changed_walk(
     The roads change first, so that a measure or a barrier acts on the noise that they leave.
     """
     walk, scenario = walk_of(street, card), on_street(street, scenario)
-    if scenario.map_levers:
+    measures = [measure for one in scenario.interventions for measure in one.measures]
+    if scenario.map_levers or (has_map(street) and any(measure.lever for measure in measures)):
         today, walk = walk, with_added(walk, _roadworks(street, scenario).changes(scenario))
         scenario = scenario.each(lambda one: _screening_less(one, today, walk))
+    if measures and has_values(walk, "lat") and has_values(walk, "distance"):
+        siting = Siting.of(street)
+        if has_map(street) and (changes := siting.changes(scenario)) is not None:
+            walk = with_laid(walk, changes)
+        scenario = siting.typed(scenario)
     return apply_scenario(walk, scenario)
+
+
+def with_laid(points: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
+    """With the `exposure_changes` of planting and barriers, which act on the noise that is there now."""
+    quieter = to_decibels(1 - changes["kept_off"].to_numpy() * above_background(points))
+    return with_added(points, {"greenery": changes["greenery"].to_numpy(), "spl": quieter})
 
 
 def on_street(street: Street | pd.DataFrame, scenario: Scenario) -> Scenario:
@@ -72,24 +84,24 @@ def on_street(street: Street | pd.DataFrame, scenario: Scenario) -> Scenario:
 
 
 def shade_along(street: Street | pd.DataFrame, scenario: Scenario, at: datetime | None) -> Floats:
-    """The shade at each row with the scenario's designs and trees in place; NaN where there is no map.
+    """The shade at each row with the scenario's designs and measures in place; NaN where there is no map.
 
-    A measure's trees stand in a row at the walker's kerb. With no time, it is a midsummer afternoon.
+    With no time, it is a midsummer afternoon.
     """
     if not isinstance(street, Street) or street.extract is None:
         return np.full(len(walk_of(street)), np.nan)
-    works, ones = Roadworks.of(street), scenario.interventions
+    siting, ones = Siting.of(street), scenario.interventions
     drawn = tuple((one.drawing.features, one.place) for one in ones if one.drawing and one.drawing.features)
-    rows = tuple(works.rows(one) for one in ones if any(m.drawn_as == "trees" for m in one.measures))
+    rows = siting.planted(scenario, for_shade=True)
     known, key = (
         _SHADES.setdefault(street, {}),
         (drawn, rows, scenario.years if scenario.has_trees else None, at),
     )
     if key not in known:
         layers = [_parsed(*one) for one in drawn]
-        layers += [works.roadside.street_trees(rows, TREE_SPACING_M)] if rows else []
+        layers += siting.features(rows) if rows else []
         features = at_age(pd.concat(layers, ignore_index=True), scenario.years) if layers else None
-        when = at or midsummer_afternoon(works.roadside.plane.lat, works.roadside.plane.lon)
+        when = at or midsummer_afternoon(siting.plane.lat, siting.plane.lon)
         known[key] = shade(street.walk, street.extract, when, features=features).to_numpy()
     return known[key]
 
@@ -111,8 +123,13 @@ def street_remarks(street: Street, scenario: Scenario) -> list[str]:
             remarks.append("Without its map, the design keeps its saved effect, so its trees do not grow.")
     if street.extract is None:
         remarks += [f"{one.label} is off. {one.why_off((), mapped=False)}" for one in scenario.map_levers]
-    elif scenario.map_levers:
-        remarks += Roadworks.of(street).remarks(scenario.each(lambda one: _named(street, one)))
+        return list(dict.fromkeys(remarks))
+    named = scenario.each(lambda one: _named(street, one))
+    if scenario.map_levers:
+        remarks += Roadworks.of(street).remarks(named)
+    for one in named.interventions:
+        for measure, why in Siting.of(street).misfits(one):
+            remarks.append(f"{measure.name} may not suit {one.place or 'its stretch'}: {why}.")
     return list(dict.fromkeys(remarks))
 
 

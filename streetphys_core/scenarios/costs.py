@@ -16,6 +16,7 @@ from streetphys_core.atomic import saving
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Floats
 from streetphys_core.names import free_name
+from streetphys_core.places.kerbside import BED_WIDTH_M, TREE_SPACING_M
 from streetphys_core.quantities import quantity
 from streetphys_core.readers import files
 from streetphys_core.readers.cells import EITHER_WAY, Column, listing, to_numbers, unit_of
@@ -25,19 +26,19 @@ from streetphys_core.scenarios.interventions import Intervention, Item, Scenario
 from streetphys_core.scenarios.measures import (
     DEFAULT_CATALOGUE,
     DRAWN_AS,
-    TREE_SPACING_M,
+    UNSTATED,
     Catalogue,
     Measure,
     reworded_note,
     stacked,
     with_effect,
 )
+from streetphys_core.scenarios.siting import Siting, in_metres
 from streetphys_core.street import Street, walk_of
-from streetphys_core.walk import Stretch, has_values, metres
+from streetphys_core.walk import Mask, Stretch, has_values, metres, runs
 from streetphys_core.writers import GIS_SUFFIXES, write_table
 
-_BED_WIDTH_M = 2.0
-_METRES_PER_UNIT = {"m": 1.0, "each": TREE_SPACING_M, "m²": 1 / _BED_WIDTH_M}
+_METRES_PER_UNIT = {"m": 1.0, "each": TREE_SPACING_M, "m²": 1 / BED_WIDTH_M}
 
 CATALOGUE, PLACEHOLDER, SLIDERS, UNPRICED = "your price", "placeholder", "guessed from sliders", "no price"
 GONE = "old price"
@@ -54,6 +55,10 @@ _CATALOGUE = (
     Column("drawn_as", kind="text"),
     Column("note", ("notes", "source"), "text"),
     Column("measure_id", kind="text"),
+    Column("action", ("acts as",), "text"),
+    Column("fit", ("fits",), "text"),
+    Column("room_m", ("room",), "number", not_in=("ft", "cm", "mm")),
+    Column("upkeep_per_m", ("upkeep per metre", "upkeep per meter", "upkeep", "maintenance"), "number"),
 )
 _NOT_METRES = ("s", "ms", "min", "km", "ft", "mi")
 _PLAN = (
@@ -66,6 +71,8 @@ _PLAN = (
 )
 _MAX_PLAN_ROWS = 1000
 _PLACEHOLDERS = {(measure.id, measure.cost_per_m) for measure in DEFAULT_CATALOGUE.measures}
+_PLACEHOLDER_UPKEEP = {(measure.id, measure.upkeep_per_m) for measure in DEFAULT_CATALOGUE.measures}
+_COSTS = ("stretch", "place", "from_m", "to_m", "measure", "amount", "unit", "unit_cost", "cost", "currency")
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,8 @@ class _Line:
     unit: str
     unit_cost: float
     basis: str
+    unit_upkeep: float = np.nan
+    upkeep_basis: str = UNPRICED
 
 
 class _ScenarioFile(BaseModel):
@@ -87,38 +96,46 @@ class _ScenarioFile(BaseModel):
 def cost_table(walk: Street | pd.DataFrame, scenario: Scenario, catalogue: Catalogue) -> pd.DataFrame:
     """One row for each thing to build, with its `cost` at the catalogue's prices and that price's `basis`.
 
-    A slider's change names no measure, so it is priced by the cheapest measures that add up to it.
-    What the catalogue cannot price has a cost of NaN, and so has all work on the road itself.
+    `upkeep` is for a year. Ground that is passed twice is paid for once, and so is a road. A road lever takes
+    the price of the measure that sets it so, and a slider's change that of the cheapest measures that add up
+    to it. What the catalogue cannot price has a cost of NaN.
     """
-    scenario = on_street(walk, scenario)
+    scenario, siting = on_street(walk, scenario), Siting.of(walk)
     beds_m2, walk = planted_m2(walk, scenario), walk_of(walk)
     rows, today = [], street_values(walk)
-    covered: dict[str, list[Stretch]] = {}
+    unpaid: dict[str, Mask] = {}
+    for measure in {m for one in scenario.interventions for m in _works(one, catalogue)[0]}:
+        on = [one.stretch for one in scenario.interventions if measure in _works(one, catalogue)[0]]
+        unpaid[measure.name] = siting.taken(siting.mask(*on), road=bool(measure.lever))
     for number, one in enumerate(scenario.interventions, 1):
         stretch = in_metres(walk, one.stretch)
         if stretch is None:
             continue
-        lines = [_drawn(item, catalogue) for item in (one.drawing.items if one.drawing else ())]
-        for measure in map(catalogue.current, one.measures):
-            earlier = covered.setdefault(measure.name, [])
-            fresh = _length([*earlier, stretch]) - _length(earlier)
-            lines.append(_priced(measure, fresh, "m", catalogue))
-            earlier.append(stretch)
+        own, (measures, unpriced) = siting.mask(stretch), _works(one, catalogue)
+        lines = [(stretch, _drawn(item, catalogue)) for item in (one.drawing.items if one.drawing else ())]
+        for measure in measures:
+            for start, end in runs(own & unpaid[measure.name]):
+                # A length that reaches an end of its stretch keeps that end's fraction of a metre.
+                part = Stretch(
+                    start if own[:start].any() else stretch.start, end if own[end:].any() else stretch.end
+                )
+                lines.append((part, _priced(measure, part.end - part.start, "m", catalogue)))
+            unpaid[measure.name] &= ~own
+        whole = [_Line(name, stretch.end - stretch.start, "m", np.nan, UNPRICED) for name in unpriced]
         if bed_m2 := beds_m2[number - 1]:
-            lines.append(_drawn(Item("planting", bed_m2, "m²"), catalogue))
-        works = (lever.works for lever in one.moved if lever.needs_map)
-        lines += [_Line(name, stretch.end - stretch.start, "m", np.nan, UNPRICED) for name in works]
+            whole.insert(0, _drawn(Item("planting", bed_m2, "m²"), catalogue))
         street = {name: values[one.stretch.rows(walk)] for name, values in today.items()}
-        lines += _for_sliders(one, street, stretch.end - stretch.start, catalogue)
-        where = {"stretch": number, "place": one.place, "from_m": stretch.start, "to_m": stretch.end}
-        rows += [where | asdict(line) for line in lines]
-    table = pd.DataFrame(
-        rows,
-        columns=["stretch", "place", "from_m", "to_m", "measure", "amount", "unit", "unit_cost", "basis"],
-    )
-    table.insert(8, "cost", (table["amount"] * table["unit_cost"]).astype(float))
-    table.insert(9, "currency", catalogue.currency)
-    return table
+        whole += _for_sliders(one, street, stretch.end - stretch.start, catalogue)
+        for part, line in [*lines, *((stretch, line) for line in whole)]:
+            where = {"stretch": number, "place": one.place, "from_m": part.start, "to_m": part.end}
+            rows.append(where | _totalled(line, catalogue))
+    table = pd.DataFrame(rows, columns=[*_COSTS, "basis", "upkeep", "upkeep_basis"])
+    return table.astype(dict.fromkeys(("from_m", "to_m", "amount", "cost", "upkeep"), float))
+
+
+def priced(measure: Measure, length_m: float, catalogue: Catalogue) -> dict[str, Any]:
+    """The columns of a `cost_table`, but for its place, for this length of a measure."""
+    return _totalled(_priced(measure, length_m, "m", catalogue), catalogue)
 
 
 def total_cost(costs: pd.DataFrame) -> float:
@@ -131,22 +148,6 @@ def cost_basis(costs: pd.DataFrame) -> str:
     return next(
         (basis for basis in (UNPRICED, GONE, SLIDERS, PLACEHOLDER) if basis in set(costs["basis"])), CATALOGUE
     )
-
-
-def in_metres(walk: pd.DataFrame, stretch: Stretch) -> Stretch | None:
-    """The part of a stretch that lies on the walk; None if there is none."""
-    along = metres(walk)
-    ends = np.array([stretch.start, stretch.end])
-    whole = Stretch.of_rows(walk, 0, len(walk))
-    start, end = ends.clip(0, whole.end) if stretch.unit == "m" else np.interp(ends, walk["t"], along)
-    return Stretch(float(start), float(end)) if start < end else None
-
-
-def on_route(walk: pd.DataFrame, stretch: Stretch) -> Stretch:
-    """`in_metres`, for a stretch that the user has typed."""
-    if (placed := in_metres(walk, stretch)) is None:
-        raise InputError(f"{stretch} is not on this route of {metres(walk)[-1]:,.0f} m. Correct its ends.")
-    return placed
 
 
 def typed_number(owner: str, typed: str | None) -> float:
@@ -181,6 +182,8 @@ def catalogue_from(table: pd.DataFrame) -> Catalogue:
 
     A default measure stays a placeholder until its price is changed. A new or copied row gets its own id.
     """
+    if "action" in table:
+        table = table.assign(action=table["action"].astype("str").fillna(""))
     cells = ({name: cell for name, cell in row.items() if pd.notna(cell)} for row in table.to_dict("records"))
     rows = [row for row in cells if row.get("measure") or "cost_per_m" in row]
     ids = [row.get("measure_id", "") for row in rows]
@@ -223,7 +226,7 @@ def write_scenario(path: Path, scenario: Scenario, costs: pd.DataFrame, walk: pd
         with saving(path) as scratch:
             scratch.write_bytes(scenario_json(scenario))
     else:
-        write_table(_with_lines(costs, walk) if path.suffix.lower() in GIS_SUFFIXES else costs, path)
+        write_table(with_lines(costs, walk) if path.suffix.lower() in GIS_SUFFIXES else costs, path)
 
 
 def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
@@ -253,7 +256,7 @@ def read_scenario(path: Path, catalogue: Catalogue, **reading: Any) -> Scenario:
     )
 
 
-def _with_lines(costs: pd.DataFrame, walk: pd.DataFrame) -> gpd.GeoDataFrame:
+def with_lines(costs: pd.DataFrame, walk: pd.DataFrame) -> gpd.GeoDataFrame:
     """A `cost_table` as a GIS layer, with each row's length of the route as a line."""
     if not has_values(walk, "lat"):
         raise InputError("This walk has no positions, so its plan cannot be a GIS layer. Save it as CSV.")
@@ -267,13 +270,17 @@ def _with_lines(costs: pd.DataFrame, walk: pd.DataFrame) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(costs, geometry=lines, crs=WGS84)
 
 
-def _length(stretches: list[Stretch]) -> float:
-    """The metres that any of them covers."""
-    total = reached = 0.0
-    for stretch in sorted(stretches, key=lambda one: one.start):
-        total += max(stretch.end - max(stretch.start, reached), 0)
-        reached = max(reached, stretch.end)
-    return total
+def _works(one: Intervention, catalogue: Catalogue) -> tuple[list[Measure], list[str]]:
+    """Its measures, with those that set its road levers; and the other work that its levers take."""
+    setting = {measure.lever: measure for measure in reversed(catalogue.measures)}
+    moved = [(lever, value) for lever, value in one.moved.items() if lever.needs_map]
+    measures = [*map(catalogue.current, one.measures), *(setting[each] for each in moved if each in setting)]
+    return measures, [each[0].works for each in moved if each not in setting]
+
+
+def _totalled(line: _Line, catalogue: Catalogue) -> dict[str, Any]:
+    row = asdict(line) | {"cost": line.amount * line.unit_cost, "currency": catalogue.currency}
+    return row | {"upkeep": line.amount * line.unit_upkeep}
 
 
 def _priced(measure: Measure, amount: float, unit: str, catalogue: Catalogue) -> _Line:
@@ -282,7 +289,11 @@ def _priced(measure: Measure, amount: float, unit: str, catalogue: Catalogue) ->
     basis = PLACEHOLDER if measure.placeholder else CATALOGUE
     if catalogue.entry(measure) is None:
         basis = GONE
-    return _Line(measure.name, amount, unit, measure.cost_per_m * _METRES_PER_UNIT[unit], basis)
+    line = _Line(measure.name, amount, unit, measure.cost_per_m * _METRES_PER_UNIT[unit], basis)
+    if measure.upkeep_per_m is None:
+        return line
+    upkeep_basis = PLACEHOLDER if (measure.id, measure.upkeep_per_m) in _PLACEHOLDER_UPKEEP else CATALOGUE
+    return replace(line, unit_upkeep=measure.upkeep_per_m * _METRES_PER_UNIT[unit], upkeep_basis=upkeep_basis)
 
 
 def _drawn(item: Item, catalogue: Catalogue) -> _Line:
@@ -312,7 +323,7 @@ def _for_sliders(
         left, gains = abs(wanted - levels[0]).mean(), abs(np.diff(levels.mean(axis=1)))
         for measure, gain in zip(offers, gains.tolist(), strict=True):
             if left > 1e-9 and gain > 0:
-                yield _Line(measure.name, min(left / gain, 1) * length_m, "m", measure.cost_per_m, SLIDERS)
+                yield replace(_priced(measure, min(left / gain, 1) * length_m, "m", catalogue), basis=SLIDERS)
                 left -= gain
         if left > 1e-9:
             yield _Line(f"{quantity(column).label} beyond the catalogue", length_m, "m", np.nan, UNPRICED)
@@ -335,6 +346,10 @@ def _measure(row: Mapping[str, Any], id: str) -> Measure:
         (id, row["cost_per_m"]) in _PLACEHOLDERS,
         reworded_note(row.get("note", "")),
         id,
+        row.get("action", UNSTATED),
+        row.get("fit", ""),
+        float(row.get("room_m", 0)),
+        float(row["upkeep_per_m"]) if "upkeep_per_m" in row else None,
     )
 
 

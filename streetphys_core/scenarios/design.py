@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from streetphys_core.errors import InputError, OptionNeeded
 from streetphys_core.geo import WGS84, Datum, Floats, LocalPlane
 from streetphys_core.places.corrections import stated_sizes
+from streetphys_core.places.kerbside import TREE_SPACING_M
 from streetphys_core.places.proposal import GROWN
 from streetphys_core.places.scene import SIGHT_M
 from streetphys_core.places.surroundings import bounds_around, in_metres, positions
@@ -25,16 +26,10 @@ from streetphys_core.readers.design import NEAR_M, Placement, placements, read_d
 from streetphys_core.readers.osm import Extract, sized_trees
 from streetphys_core.scenarios.changed import NOTICED, on_street, street_remarks
 from streetphys_core.scenarios.interventions import Drawing, Intervention, Item, Outline, Scenario
-from streetphys_core.scenarios.measures import DRAWN_AS, TREE_SPACING_M, USUAL_YEARS, DrawnAs
+from streetphys_core.scenarios.measures import DRAWN_AS, USUAL_HEIGHT_M, USUAL_YEARS, DrawnAs
 from streetphys_core.street import Street
 from streetphys_core.walk import Stretch
 
-USUAL_HEIGHT_M: dict[DrawnAs, float] = {
-    "trees": round(GROWN.height_m),
-    "hedge": 1.5,
-    "planting": 0.5,
-    "barrier": 3.0,
-}
 HEIGHTS_M: dict[DrawnAs, tuple[float, float]] = {
     "trees": (1, 60),
     "hedge": (0.2, 15),

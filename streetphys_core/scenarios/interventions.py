@@ -7,19 +7,25 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import INPUTS, SHARES, quantity
 from streetphys_core.scenarios.levers import LEVERS, Changes, Lever
-from streetphys_core.scenarios.measures import USUAL_YEARS, Catalogue, DrawnAs, Measure, stacked, with_effect
+from streetphys_core.scenarios.measures import (
+    USUAL_YEARS,
+    Catalogue,
+    DrawnAs,
+    Measure,
+    check_years,
+    stacked,
+    with_effect,
+)
 from streetphys_core.scenarios.planning.brief import Brief
-from streetphys_core.walk import Stretch, metres, runs, with_share
+from streetphys_core.walk import Mask, Stretch, metres, runs, with_share
 
 Unit = Literal["each", "m", "m²"]
 OUTDATED = "load again to update"
 AGES = (0, USUAL_YEARS, 30)
 """The years after planting at which a scenario with trees is shown."""
-_MAX_YEARS = 100
 
 
 @dataclass(frozen=True)
@@ -129,14 +135,14 @@ class Intervention(_Levers):  # type: ignore[misc]
     def columns(self) -> set[str]:
         """The walk columns that it changes in any way."""
         by_levers = (column for lever in self.moved for column in lever.inputs)
-        built = (column for measure in self.measures for column in measure.effects)
+        built = (column for measure in self.measures for column in measure.columns)
         return {*by_levers, *built, *(self.drawing.changes if self.drawing else ())}
 
     @property
     def has_trees(self) -> bool:
         """Whether it plants trees that grow. A design of format 1 has only its stored effect."""
         drawn = self.drawing.items if self.drawing and self.drawing.features else ()
-        return "trees" in (*(item.kind for item in drawn), *(one.drawn_as for one in self.measures))
+        return any(item.kind == "trees" for item in drawn) or any(one.grows for one in self.measures)
 
     @property
     def description(self) -> str:
@@ -159,10 +165,7 @@ class Scenario:
     """How long ago its trees were planted."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.years <= _MAX_YEARS:
-            raise InputError(
-                f"The years since planting must lie between 0 and {_MAX_YEARS}, not {self.years:g}."
-            )
+        check_years(self.years)
 
     @property
     def has_trees(self) -> bool:
@@ -264,12 +267,17 @@ def apply_scenario(walk: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
             totals[column] = totals.get(column, 0.0) + np.where(rows, step, 0.0)
         for measure in (typed.aged(scenario.years) for typed in one.measures):
             built[measure] = np.maximum(built.get(measure, 0.0), rows)
-    if built:
-        effects = stacked(list(built), np.column_stack(list(built.values())))
-        walk = _with_columns(
-            walk, {name: with_effect(name, effects[name], today) for name in effects if name in today}
-        )
-    return with_added(walk, totals)
+    return with_added(with_typed(walk, built), totals)
+
+
+def with_typed(walk: pd.DataFrame, built: Mapping[Measure, Floats | Mask]) -> pd.DataFrame:
+    """The walk with each measure's typed effects on the rows where it stands."""
+    if not built:
+        return walk
+    today, effects = street_values(walk), stacked(list(built), np.column_stack(list(built.values())))
+    return _with_columns(
+        walk, {name: with_effect(name, effects[name], today) for name in effects if name in today}
+    )
 
 
 def with_added(walk: pd.DataFrame, steps: Mapping[str, Floats]) -> pd.DataFrame:

@@ -109,7 +109,7 @@ class Lever:
     plants: Literal["lane", "car park"] | None = None
     """What it turns into planting."""
     works: str = ""
-    """What it takes on the road, which a table of costs lists with no price."""
+    """What it takes on the road, which has a price only if a measure of the catalogue sets it so."""
     help: str = ""
 
     @property

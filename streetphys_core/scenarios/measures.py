@@ -1,24 +1,39 @@
-"""Real measures with their effects and prices, and what several of them do on one stretch."""
+"""Real measures with their prices, fit and action, and what their typed effects do on one stretch."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.places.cnossos import road_power
+from streetphys_core.places.proposal import GROWN
 from streetphys_core.places.sound import BACKGROUND_DB
 from streetphys_core.places.trees import AGE_AT_PLANTING, tree_size
 from streetphys_core.quantities import to_decibels, to_energy
+from streetphys_core.scenarios.fit import ruled_out, tidy_fit
+from streetphys_core.scenarios.levers import LEVERS, Lever, Switch
 
 DrawnAs = Literal["trees", "hedge", "planting", "barrier"]
 DRAWN_AS: tuple[DrawnAs, ...] = get_args(DrawnAs)
+USUAL_HEIGHT_M: dict[DrawnAs, float] = {
+    "trees": round(GROWN.height_m),
+    "hedge": 1.5,
+    "planting": 0.5,
+    "barrier": 3.0,
+}
+ROAD_ACTIONS = {lever.option[2:].replace("-", " "): lever for lever in LEVERS.values() if lever.on_road}
+UNSTATED = "unstated"
+"""The action of a measure from a catalogue that has no such column."""
 
 USUAL_YEARS = 10
 """Trees are judged this long after planting, and a catalogue gives their effects at that age."""
-TREE_SPACING_M = 10.0
+_MAX_YEARS = 100
 MAX_MEASURES = 30
 MAX_REDUCTION_DB = 20.0
 """Sound bends over any barrier, so measures together take no more than this off a road."""
@@ -27,7 +42,11 @@ _TRAFFIC_DOMINATES = 0.5
 
 @dataclass(frozen=True)
 class Measure:
-    """Something to build along a street. Its effects are those on a bare street that is loud with traffic."""
+    """Something to build along a street. Its typed effects are those on a bare street, loud with traffic.
+
+    On a map its `action` takes their place. With none stated, a default's name and effects bring that
+    default's action, fit, room and upkeep.
+    """
 
     name: str
     cost_per_m: float
@@ -41,21 +60,48 @@ class Measure:
     note: str = ""
     id: str = ""
     """By which saved scenarios find it after a rename. By default, its first name."""
+    action: str = UNSTATED
+    """A kind of feature to lay at the kerb, a road lever such as "speed limit 30", or empty."""
+    fit: str = ""
+    """What a place must and must not have, such as "road, no bridge"."""
+    room_m: float = 0.0
+    """The least width from the kerb to the buildings."""
+    upkeep_per_m: float | None = None
+    """For a year; None if it is not known."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", self.id or self.name)
         if not self.name.strip() or not self.currency.strip():
             raise InputError("Every measure needs a name and a currency. Fill them in, or remove the row.")
+        if self.action == UNSTATED:
+            for name, value in self._as_its_default().items():
+                object.__setattr__(self, name, value)
+        object.__setattr__(self, "action", _tidy_action(self.action, self.name))
+        object.__setattr__(self, "fit", tidy_fit(self.fit, self.name))
         for what, value, low, high in (
             ("cost per metre", self.cost_per_m, 0.01, 1e12),
             ("greenery in percentage points", self.greenery_points, 0, 100),
             ("change of sound in dB (negative is quieter)", self.spl_db, -MAX_REDUCTION_DB, 0),
             ("birdsong as a share of the time", self.birdsong_share, 0, 1),
+            ("room in metres", self.room_m, 0, 15),
+            ("yearly upkeep per metre", self.upkeep_per_m or 0, 0, 1e12),
         ):
             if not low <= value <= high:
                 raise InputError(
                     f"{self.name}: the {what} must lie between {low:g} and {high:,.0f}, but is {value:g}."
                 )
+
+    def _as_its_default(self) -> dict[str, Any]:
+        for default in DEFAULT_CATALOGUE.measures:
+            if (default.name.casefold(), default.effects) == (self.name.casefold(), self.effects):
+                usual = self.upkeep_per_m is None and self.currency == default.currency
+                return {
+                    "action": default.action,
+                    "fit": self.fit or default.fit,
+                    "room_m": self.room_m or default.room_m,
+                    "upkeep_per_m": default.upkeep_per_m if usual else self.upkeep_per_m,
+                }
+        return {"action": ""}
 
     @property
     def effects(self) -> dict[str, float]:
@@ -63,12 +109,54 @@ class Measure:
         steps = {"greenery": self.greenery_points / 100, "spl": self.spl_db, "birdsong": self.birdsong_share}
         return {column: step for column, step in steps.items() if step}
 
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        """The columns that the street model works out for it on a map."""
+        if self.action == "barrier":
+            return "greenery", "spl"
+        return ("greenery",) if self.action in DRAWN_AS else ("spl",) if self.action else ()
+
+    @property
+    def columns(self) -> set[str]:
+        """The columns that it may improve."""
+        return {*self.effects, *self.modelled[-1:]}
+
+    @property
+    def grows(self) -> bool:
+        return "trees" in (self.drawn_as, self.action)
+
+    @property
+    def lever(self) -> tuple[Lever, Any] | None:
+        """The lever that it sets on the road, and the value."""
+        return _road_setting(self.action)
+
+    def beyond_the_map(self) -> Self:
+        """With only those typed effects that the street model does not replace."""
+        return replace(
+            self,
+            greenery_points=0 if "greenery" in self.modelled else self.greenery_points,
+            spl_db=0 if "spl" in self.modelled else self.spl_db,
+        )
+
+    def ruled_out(self, places: pd.DataFrame) -> np.ndarray:
+        """For each of `fit.summed_up`'s places, why it does not fit there; empty where it does."""
+        return ruled_out(f"{self.fit}, road" if self.lever else self.fit, self.room_m, places)
+
+    def on_road(self, pieces: pd.DataFrame) -> dict[str, Any]:
+        """As `Lever.on_road`, but it makes no piece louder: calming to 30 km/h leaves a limit of 20."""
+        assert self.lever is not None
+        lever, value = self.lever
+        assert lever.on_road is not None
+        changed = pieces.assign(**(columns := lever.on_road(value, pieces)))
+        quieter = road_power(changed) < road_power(pieces)
+        return {name: changed[name].where(quieter, pieces[name]) for name in columns}
+
     def aged(self, years: float) -> Self:
         """With the effects that it has this long after planting. Those of trees go with the crown's width.
 
         Leaves hide other leaves, so a share of the view or of the time nears the whole and never passes it.
         """
-        if self.drawn_as != "trees" or years == USUAL_YEARS:
+        if not self.grows or years == USUAL_YEARS:
             return self
         now, usual = (tree_size(AGE_AT_PLANTING + age).crown_m for age in (years, USUAL_YEARS))
         return replace(
@@ -78,10 +166,35 @@ class Measure:
             birdsong_share=1 - (1 - self.birdsong_share) ** (now / usual),
         )
 
-    def halved(self) -> Self:
-        """With half of each effect, at the same price."""
-        greenery, spl, birdsong = self.greenery_points / 2, self.spl_db / 2, self.birdsong_share / 2
-        return replace(self, greenery_points=greenery, spl_db=spl, birdsong_share=birdsong)
+
+def _road_setting(action: str) -> tuple[Lever, Any] | None:
+    for words, lever in ROAD_ACTIONS.items():
+        if action.startswith(words):
+            value = action.removeprefix(words).strip()
+            if isinstance(lever.setting, Switch):
+                return None if value else (lever, True)
+            return lever, float(value) if re.fullmatch(r"[-+]?\d+(\.\d+)?", value) else value
+    return None
+
+
+def _tidy_action(typed: str, owner: str) -> str:
+    """From an action as it may be typed, such as "Speed-limit 30 km/h"."""
+    spaced = re.sub(r"(?<=[a-z])-(?=[a-z])|[_=:]|km/h|%", " ", typed.lower().replace("−", "-"))
+    action = " ".join(spaced.split())
+    if not action or action in DRAWN_AS:
+        return action
+    try:
+        if setting := _road_setting(action):
+            setting[0].setting.check(setting[1], setting[0].label)
+            return action
+    except InputError as error:
+        raise InputError(f"{owner}: {error}") from error
+    except TypeError:  # A word, or nothing, where the lever needs a number.
+        pass
+    raise InputError(
+        f"{owner} has the action '{typed}'. Leave it empty to use the typed effects, or write one such as "
+        f"{', '.join(DRAWN_AS)}, speed limit 30, surface quiet, traffic change -20 or close to cars."
+    )
 
 
 @dataclass(frozen=True)
@@ -134,6 +247,11 @@ class Catalogue:
         return type(self)(tuple(replace(one, id=ids.get(one.id, one.id)) for one in self.measures))
 
 
+def check_years(years: float) -> None:
+    if not 0 <= years <= _MAX_YEARS:
+        raise InputError(f"The years since planting must lie between 0 and {_MAX_YEARS}, not {years:g}.")
+
+
 def reworded_note(note: str) -> str:
     """A default's note as format 1 had it, without what is untrue of the user's own price."""
     for old in ("Price and effect are guesses.", "All guessed."):
@@ -142,30 +260,87 @@ def reworded_note(note: str) -> str:
     return note.replace(" The price is a guess.", "")
 
 
-def _placeholder(
-    name: str, cost: float, note: str, drawn_as: DrawnAs | None = None, **effects: float
-) -> Measure:
-    return Measure(name, cost, "USD", **effects, id=name, drawn_as=drawn_as, placeholder=True, note=note)
+def _placeholder(name: str, cost: float, upkeep: float, note: str, action: str, **rest: Any) -> Measure:
+    drawn_as = next((kind for kind in DRAWN_AS if kind == action), None)
+    return Measure(
+        name, cost, drawn_as=drawn_as, placeholder=True, note=note, action=action, upkeep_per_m=upkeep, **rest
+    )
 
 
+_BARE_GROUND = "no bridge, no wood, no park, no green view"
 DEFAULT_CATALOGUE = Catalogue(
     (
         _placeholder(
             "Street trees",
             150,
+            4,
             "One tree every 10 m, after 10 years. Published prices run from US$270 to 3,300 a tree.",
             "trees",
             greenery_points=15,
+            fit=f"no trees, {_BARE_GROUND}",
+            room_m=3.5,
         ),
-        _placeholder("Hedge", 80, "1.5 m high. The effect is assumed.", "hedge", greenery_points=5),
-        _placeholder("Planting bed", 120, "2 m wide. The effect is assumed.", "planting", greenery_points=4),
-        _placeholder("Green wall", 1500, "3 m high. The effect is assumed.", greenery_points=10),
-        _placeholder("Quiet paving", 250, "Published: 3 to 7 dB.", spl_db=-4),
         _placeholder(
-            "Noise barrier", 800, "Published: US$600 to 1,000 a metre for 3 to 20 dB.", "barrier", spl_db=-8
+            "Hedge",
+            80,
+            6,
+            "1.5 m high. The effect is assumed.",
+            "hedge",
+            greenery_points=5,
+            fit=f"busy road, no shops, no hedge, {_BARE_GROUND}",
+            room_m=4,
         ),
-        _placeholder("Traffic calming", 120, "Published: about 3 dB.", spl_db=-3),
-        _placeholder("Bird habitat", 30, "Nest boxes and shrubs. The effect is assumed.", birdsong_share=0.4),
+        _placeholder(
+            "Planting bed",
+            120,
+            12,
+            "2 m wide. The effect is assumed.",
+            "planting",
+            greenery_points=4,
+            fit=f"no shops, no hedge, {_BARE_GROUND}",
+            room_m=5,
+        ),
+        _placeholder(
+            "Green wall",
+            1500,
+            120,
+            "3 m high. The effect is assumed.",
+            "",
+            greenery_points=10,
+            fit=f"building, no shops, {_BARE_GROUND}",
+        ),
+        _placeholder(
+            "Quiet paving", 250, 10, "Published: 3 to 7 dB.", "surface quiet", spl_db=-4, fit="busy road"
+        ),
+        _placeholder(
+            "Noise barrier",
+            800,
+            8,
+            "Published: US$600 to 1,000 a metre for 3 to 20 dB.",
+            "barrier",
+            spl_db=-8,
+            fit="fast road, no building, no shops, no bridge",
+            room_m=3,
+        ),
+        _placeholder(
+            "Traffic calming",
+            120,
+            2,
+            "Published: about 3 dB.",
+            "speed limit 30",
+            spl_db=-3,
+            fit="road, no fast road",
+        ),
+        _placeholder(
+            "Bird habitat",
+            30,
+            2,
+            "Nest boxes and shrubs. The effect is assumed.",
+            "",
+            birdsong_share=0.4,
+            fit="no busy road, no shops, no bridge",
+            room_m=4.5,
+        ),
     )
 )
 

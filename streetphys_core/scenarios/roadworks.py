@@ -9,11 +9,14 @@ import numpy as np
 import shapely
 
 from streetphys_core.geo import Floats
+from streetphys_core.places.hearing import sound_changes
+from streetphys_core.places.kerbside import REACH_M
 from streetphys_core.places.proposal import exposure_changes
-from streetphys_core.places.roadside import CAR_PARK_REACH_M, REACH_M, Roadside
+from streetphys_core.places.roadside import CAR_PARK_REACH_M, Roadside
 from streetphys_core.places.surroundings import LANE_M
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.levers import Lever
+from streetphys_core.scenarios.measures import Measure
 from streetphys_core.street import Street
 
 _HEARD_DB = 0.1
@@ -22,8 +25,8 @@ _KEPT = 16
 
 _Beds = tuple[tuple[str, range], ...]
 """What is planted, and along which rows of the outbound walk."""
-_Settings = tuple[tuple[Lever, Any, range], ...]
-"""Each lever that acts on a road, with its value and its rows."""
+_Settings = tuple[tuple[Lever | Measure, Any, range], ...]
+"""Each measure or lever that acts on a road, with the lever's value and the rows."""
 
 
 class Roadworks:
@@ -97,23 +100,22 @@ class Roadworks:
         yield "Diverted traffic is not modelled: every other street keeps today's traffic."
 
     def _settings(self, interventions: tuple[Intervention, ...]) -> _Settings:
-        return tuple(
-            (lever, value, self.rows(one))
-            for one in interventions
-            for lever, value in one.moved.items()
-            if lever.on_road
-        )
+        """Measures come first, so that a lever on the same stretch has the last word."""
+        built = [(m, None, self.rows(one)) for one in interventions for m in one.measures if m.lever]
+        moved = [(*setting, self.rows(one)) for one in interventions for setting in one.moved.items()]
+        return (*built, *(setting for setting in moved if setting[0].on_road))
 
     def _sound_of(self, settings: _Settings) -> dict[str, Floats]:
         if not settings:
             return {}
-        pieces = self.roadside.hearing.pieces.copy()
-        for lever, value, rows in settings:
-            beside = self.roadside.beside(rows).index
-            if lever.on_road and len(beside):
-                for column, values in lever.on_road(value, pieces.loc[beside]).items():
-                    pieces.loc[beside, column] = values
-        return self.roadside.sound_changes(pieces)
+        hearing = self.roadside.hearing
+        pieces = hearing.pieces.copy()
+        for work, value, rows in settings:
+            if work.on_road and len(beside := pieces.loc[self.roadside.beside(rows).index]):
+                new = work.on_road(beside) if isinstance(work, Measure) else work.on_road(value, beside)
+                for column, values in new.items():
+                    pieces.loc[beside.index, column] = values
+        return sound_changes(hearing.today, hearing.energies(pieces), self.roadside.walk)
 
     def _beds(self, interventions: tuple[Intervention, ...]) -> _Beds:
         return tuple(

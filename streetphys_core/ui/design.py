@@ -12,8 +12,8 @@ from streetphys_core.readers.design import MAX_DESIGN_MB
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.sample.design import EXAMPLE_NAME, example_dxf, is_example_route
 from streetphys_core.scenarios.costs import cost_table
-from streetphys_core.scenarios.design import HEIGHTS_M, USUAL_HEIGHT_M, Assessed, Design, assess
-from streetphys_core.scenarios.measures import DRAWN_AS, DrawnAs
+from streetphys_core.scenarios.design import HEIGHTS_M, Assessed, Design, assess
+from streetphys_core.scenarios.measures import DRAWN_AS, USUAL_HEIGHT_M, DrawnAs
 from streetphys_core.ui.components import offer_file
 from streetphys_core.ui.maps import base_layers, show_deck
 from streetphys_core.ui.page import explained, heading, plain, quiet

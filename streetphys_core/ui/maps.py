@@ -12,7 +12,6 @@ from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import CREDIT, Bounds
 from streetphys_core.ui.choices import remembered
 from streetphys_core.ui.components import adjust_deck, served
-from streetphys_core.ui.page import plain
 from streetphys_core.ui.street import Backdrop, Outlook
 from streetphys_core.views.deck import context_layers, fit_view, make_deck, route_layers
 from streetphys_core.views.route_map import RouteMap
@@ -33,20 +32,6 @@ def base_layers(files: Mapping[str, bytes], *, key: str, three_d: bool = False) 
         name: served(content, "application/json", slot=f"{key}-{name}") for name, content in files.items()
     }
     return context_layers(urls, three_d=three_d, online=st.session_state["online"])
-
-
-def ask_target(outlook: Outlook, label: str, *, key: str) -> str:
-    targets = outlook.model.targets
-    target: str = remembered(
-        st.segmented_control,
-        label,
-        targets,
-        format_func=lambda name: plain(quantity(name).label),
-        required=True,
-        key=key,
-        label_visibility="collapsed",
-    )
-    return target
 
 
 def ask_outcome(outlook: Outlook, label: str, *, key: str, more: Mapping[str, str] | None = None) -> str:

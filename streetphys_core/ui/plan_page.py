@@ -15,40 +15,38 @@ from streetphys_core.scenarios.costs import (
     catalogue_from,
     catalogue_table,
     cost_table,
-    on_route,
     read_catalogue,
-    typed_budget,
     typed_number,
 )
+from streetphys_core.scenarios.fit import FEATURES
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, DRAWN_AS, MAX_REDUCTION_DB, Catalogue
 from streetphys_core.scenarios.options import judge, options_table
+from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.planning.brief import Brief, Goal
-from streetphys_core.scenarios.planning.plan import Plan, plan_budget, usual_budget
+from streetphys_core.scenarios.planning.plan import plan_budget, usual_budget
+from streetphys_core.scenarios.planning.result import Plan
+from streetphys_core.scenarios.siting import on_route
+from streetphys_core.ui.bill import ask_budget, show_bill
 from streetphys_core.ui.choices import keep, recall, remembered
 from streetphys_core.ui.components import confirmed, show_chart, show_table
 from streetphys_core.ui.draft import open_saved
-from streetphys_core.ui.maps import ask_target, model_notes, show_route_map
+from streetphys_core.ui.maps import ask_outcome, model_notes, show_route_map
 from streetphys_core.ui.page import PAGES, by_id, explained, heading, plain, quiet, stopping
 from streetphys_core.ui.report import offer_report
 from streetphys_core.ui.street import Outlook
 from streetphys_core.ui.uploads import read_upload
-from streetphys_core.views.palette import title
+from streetphys_core.views import budget
 from streetphys_core.views.headline import age_words
+from streetphys_core.views.palette import title
 from streetphys_core.views.plans import (
-    budget_figure,
     cost_words,
     format_money,
-    layout_figure,
-    left_out_words,
     options_figure,
-    plan_tiles,
     scenario_note,
-    sturdiness_words,
     tidy_costs,
     tidy_options,
-    unknown_ground_words,
 )
-from streetphys_core.views.route_map import scenario_map
+from streetphys_core.views.route_map import CHANGED, RISK_ZONE, scenario_map
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.kinds import SavedCatalogue, SavedScenario, Settings
 from streetphys_core.workspace.scenarios import save_as_new
@@ -57,17 +55,30 @@ from streetphys_core.writers import table_bytes
 
 # Streamlit's number cells drop an entry with a decimal comma without a word, so these are text.
 _NUMBERS = {
-    "cost_per_m": ("Cost a metre", None),
+    "cost_per_m": ("Cost a metre", "To build"),
+    "upkeep_per_m": ("Upkeep", "For a metre, each year"),
+    "room_m": ("Room, m", "The least width from the kerb to the buildings"),
     "greenery_points": ("Greenery", "Points of the view that it adds on a bare street"),
     "spl_db": ("dB", "The change in traffic noise; negative is quieter"),
     "birdsong_share": ("Birdsong", "The share of the time, 0 to 1"),
 }
+_ORDER = ("measure", "cost_per_m", "upkeep_per_m", "action", "fit")
 _COLUMNS = {
-    "measure": st.column_config.TextColumn("Measure"),
+    "measure": st.column_config.TextColumn("Measure", pinned=True),
     **{
         name: st.column_config.TextColumn(label, help=meaning, alignment="right")
         for name, (label, meaning) in _NUMBERS.items()
     },
+    "action": st.column_config.TextColumn(
+        "Action",
+        help=f"What it does on a map: {', '.join(DRAWN_AS)}, or a change to the road such as speed limit 30, "
+        "surface quiet, traffic change -20 or close to cars. Empty: its typed effects",
+    ),
+    "fit": st.column_config.TextColumn(
+        "Fits where there is",
+        help=f"Any of {', '.join(FEATURES)}. Put 'no' before those that rule a place out",
+        width="medium",
+    ),
     "drawn_as": st.column_config.SelectboxColumn(
         "Drawn as", options=DRAWN_AS, help="The features of a loaded design that it prices"
     ),
@@ -92,7 +103,10 @@ class _Sheet:
     @classmethod
     def of(cls, catalogue: Catalogue) -> Self:
         table = catalogue_table(catalogue).drop(columns="currency")
-        return cls(_rows(table.assign(**{n: table[n].map(_typed) for n in _NUMBERS})), catalogue.currency)
+        return cls(
+            _rows(table.assign(**{n: table[n].map(_typed, na_action="ignore") for n in _NUMBERS})),
+            catalogue.currency,
+        )
 
     @property
     def cells(self) -> pd.DataFrame:
@@ -140,7 +154,7 @@ def edit_catalogue(workspace: Workspace) -> None:
 
     cells = st.data_editor(
         begun.cells,
-        column_order=list(_COLUMNS),
+        column_order=list(dict.fromkeys([*_ORDER, *_COLUMNS])),
         column_config=_COLUMNS,
         num_rows="dynamic",
         hide_index=True,
@@ -149,9 +163,9 @@ def edit_catalogue(workspace: Workspace) -> None:
     )
     quiet(
         "Double-click a cell to change it; the empty row adds a measure. All routes and saved scenarios use "
-        "these figures. Effects are for a bare street that is loud with traffic. Together, measures green "
-        f"only what is not green yet, take at most {MAX_REDUCTION_DB:g} dB off traffic, and leave the "
-        "city's background noise."
+        "these figures. On a map, a measure with an action is worked out by the street model, and nothing "
+        "goes on steps or in a tunnel. The typed effects serve where it has none, or there is no map. They "
+        f"are for a bare, loud street, and take at most {MAX_REDUCTION_DB:g} dB off together."
     )
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         currency = st.text_input(
@@ -178,12 +192,12 @@ def edit_catalogue(workspace: Workspace) -> None:
 
 def pick_target(outlook: Outlook) -> str:
     heading("Goal")
-    return ask_target(outlook, "Target", key="plan-target")
+    return ask_outcome(outlook, "Target", key="plan-target")
 
 
 def ask_brief(workspace: Workspace, outlook: Outlook, catalogue: Catalogue, target: str) -> Brief:
-    usual, of = max(usual_budget(outlook.walk, catalogue), 1), outlook.route.id
-    brief = Brief(usual, target, rule=workspace.load(Settings).risk)
+    of = outlook.route.id
+    brief = Brief(1, target, rule=workspace.load(Settings).risk)
     if quantity(target).better:
         goal = remembered(
             st.radio, "Improve", list(_GOALS), format_func=_GOALS.get, key="goal", of=of, horizontal=True
@@ -195,9 +209,7 @@ def ask_brief(workspace: Workspace, outlook: Outlook, catalogue: Catalogue, targ
         )
         brief = replace(brief, better=better)
     heading("Limits")
-    # Text, since a number box reads 50.000 as 50.
-    label = f"Budget in {plain(catalogue.currency)}"
-    budget = remembered(st.text_input, label, key="budget", of=of, default=f"{usual:,.0f}")
+    amount = ask_budget(usual_budget(outlook.walk, catalogue), catalogue.currency, of=of)
     kept = _ask_keep(outlook)
     both_ways = remembered(st.toggle, "For both walking directions", key="both-ways", of=of, default=False)
     assumed = ", ".join(quantity(name).label.lower() for name in outlook.model.card.assumed)
@@ -209,10 +221,7 @@ def ask_brief(workspace: Workspace, outlook: Outlook, catalogue: Catalogue, targ
         default=False,
         help="The model only assumes this effect, so a plan leaves it out unless you ask.",
     )
-    with stopping():
-        return replace(
-            brief, budget=typed_budget(budget), keep=kept, both_ways=both_ways, with_assumed=with_assumed
-        )
+    return replace(brief, budget=amount, keep=kept, both_ways=both_ways, with_assumed=with_assumed)
 
 
 def make_plan(outlook: Outlook, brief: Brief, catalogue: Catalogue) -> Plan:
@@ -222,26 +231,25 @@ def make_plan(outlook: Outlook, brief: Brief, catalogue: Catalogue) -> Plan:
 
 
 def show_plan(workspace: Workspace, outlook: Outlook, plan: Plan, catalogue: Catalogue) -> None:
-    target, costs = plan.brief.target, cost_table(outlook.street, plan.scenario, catalogue)
+    target, shape = plan.brief.target, outlook.shape
     comparison = judge(outlook.street, plan.scenario, outlook.model, catalogue, today=outlook.prediction)
-    if costs.empty:
-        st.info(plain(f"{sturdiness_words(plan)} Try another goal or budget. {left_out_words(plan)}"))
+    if plan.works.empty:
+        st.info(plain(f"{budget.nothing_words(plan)} Try another goal or budget."))
     else:
-        st.html(plan_tiles(plan, costs))
+        st.html(budget.plan_tiles(plan))
     with st.container(key="map-frame"):
-        route_map = scenario_map(outlook.shape, comparison, target, "After", workspace.load(Settings).risk)
-        unnumbered = replace(route_map, badges=[])
-        show_route_map(outlook.backdrop, unnumbered, height_px=_MAP_PX, notes=model_notes(outlook, [target]))
-    if costs.empty:
-        return
-    where, worth = st.columns(2)
-    with where:
-        whole = Stretch(0, outlook.shape.length_m + 1)
-        show_chart(layout_figure(plan.scenario, whole, plan.brief.keep), "What is built where", key="layout")
-    with worth:
-        show_chart(budget_figure(plan), "Benefit against budget", key="budget")
-    quiet(f"{sturdiness_words(plan)} {left_out_words(plan)}")
-    show_table(costs.assign(model_label=plan.model_label), key="plan", shown=tidy_costs(costs))
+        after = scenario_map(shape, comparison, target, "After", workspace.load(Settings).risk)
+        marks = {key: paths for key, paths in after.marks.items() if key not in (CHANGED, RISK_ZONE)}
+        route_map = replace(after, marks=marks | budget.work_marks(plan, shape.pixel_m), badges=[])
+        show_route_map(outlook.backdrop, route_map, height_px=_MAP_PX, notes=model_notes(outlook, [target]))
+    if not plan.works.empty:
+        where, worth = st.columns(2)
+        with where:
+            whole = Stretch(0, shape.length_m + 1)
+            show_chart(budget.layout_figure(plan, whole), "What is built where", key="layout")
+        with worth:
+            show_chart(budget.budget_figure(plan), "Benefit against budget", key="budget")
+    show_bill(plan)
 
 
 def offer_plan(workspace: Workspace, outlook: Outlook, plan: Plan) -> None:
@@ -250,7 +258,7 @@ def offer_plan(workspace: Workspace, outlook: Outlook, plan: Plan) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         opening = st.button("Open as a scenario", type="primary", disabled=not plan.scenario.interventions)
         offer_report(workspace, outlook, plan=(name, plan.scenario))
-    if guessed := unknown_ground_words(plan, outlook.walk, outlook.model.card):
+    if guessed := budget.unknown_ground_words(plan, outlook.walk, outlook.model.card):
         st.info(f"{guessed} Add a map or measurements under **Today's street**.")
     if opening:
         with explained():
@@ -266,22 +274,23 @@ def show_side_by_side(workspace: Workspace, outlook: Outlook, catalogue: Catalog
         st.info("This route has no saved scenario yet. Open a plan as a scenario, or save one of your own.")
         st.page_link(PAGES["Scenarios"], label="Go to Scenarios", icon=":material/tune:")
         return
-    scenarios = {one.name: outlook.street.turned(one.scenario) for one in saved}
+    scenarios = {each.name: outlook.street.turned(each.scenario) for each in saved}
     if (years := recall("years", float, None, of=outlook.route.id)) is not None:
-        scenarios = {name: replace(one, years=years) for name, one in scenarios.items()}
+        scenarios = {name: replace(each, years=years) for name, each in scenarios.items()}
     with stopping():
         rule = workspace.load(Settings).risk
         options = options_table(
             outlook.street, scenarios, outlook.model, catalogue, target, rule=rule, today=outlook.prediction
         ).sort_values("benefit_per_100k", ascending=False)
-    show_chart(options_figure(options), "Benefit, cost and benefit per cost", key="options")
+    one = outcome(target, outlook.model.card)
+    show_chart(options_figure(options, one), "Benefit, cost and benefit per cost", key="options")
     notes = [
         f"Benefit is the predicted gain in {title(target)} over the whole route",
         "" if years is None else f"Age of any trees, as on Scenarios: {age_words(years).lower()}",
         *model_notes(outlook, [target]),
     ]
     quiet(" · ".join(filter(None, notes)))
-    show_table(options, key="scenarios", shown=tidy_options(options))
+    show_table(options, key="scenarios", shown=tidy_options(options, one))
     if options["cost"].isna().any():
         quiet("A scenario has no price if a part of it has none. Add that part under Measures and costs.")
     for number, name in enumerate(options["scenario"]):

@@ -30,7 +30,7 @@ def test_plan_writes_costed_interventions_as_a_table_and_as_lines(tmp_path):
     for name in ("plan.csv", "plan.gpkg"):
         words = ["plan", tmp_path / "walk.csv", "--budget", 30_000, "--keep", "0-100", "-o", tmp_path / name]
         result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-        assert "halving" in result.output
+        assert "draws from the evidence" in result.output
         assert "placeholder" in result.output
     table, layer = pd.read_csv(tmp_path / "plan.csv"), gpd.read_file(tmp_path / "plan.gpkg")
     assert 25_000 < table["cost"].sum() <= 30_000

@@ -26,10 +26,11 @@ from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.scenarios.looks import looks_change
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue
 from streetphys_core.scenarios.options import options_table
+from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.planning.plan import plan_budget
 from streetphys_core.street import Street
-from streetphys_core.views import plans
+from streetphys_core.views import budget, plans
 from streetphys_core.views.words import doubt_words
 from streetphys_core.walk import Stretch
 from streetphys_core.workspace.migrations import migrated
@@ -111,7 +112,7 @@ def test_a_design_of_the_first_format_keeps_its_effect_and_says_so(mapped, model
     options = options_table(mapped, {"Old": old}, model, DEFAULT_CATALOGUE, "rmssd")
     for shown in (
         doubt_words(old, model.card)[0],
-        plans.tidy_options(options).to_string(),
+        plans.tidy_options(options, outcome("rmssd", model.card)).to_string(),
         summary_table(compare(mapped, old, model)).to_csv(),
     ):
         assert "load again to update" in shown
@@ -168,10 +169,10 @@ def test_a_cost_row_names_all_its_streets_unless_the_user_named_it(mapped):
 
 def test_with_no_map_nothing_is_said_to_be_known(bare, paper):
     plan = plan_budget(bare, paper, Brief(50_000, step_m=100))
-    assert plans.unknown_ground_words(plan, bare.walk, paper.card).startswith("All of this plan")
-    assert "In risk zones: not known" in plans.plan_tiles(plan, cost_table(bare, TREES, DEFAULT_CATALOGUE))
+    assert budget.unknown_ground_words(plan, bare.walk, paper.card).startswith("All of this plan")
+    assert "In risk zones: not known" in budget.plan_tiles(plan)
     options = options_table(bare, {"Trees": TREES}, paper, DEFAULT_CATALOGUE, "rmssd")
-    assert plans.tidy_options(options)["Time in risk zones"].tolist() == ["not known"]
+    assert plans.tidy_options(options, plan.outcome)["Time in risk zones"].tolist() == ["not known"]
     assert set(looks_change(compare(bare, TREES, paper))["label"]) == {"Rough estimate from assumed views"}
 
 

@@ -40,10 +40,10 @@ def test_only_metres_on_the_route_are_paid_for_and_only_once():
     assert total_cost(cost_table(WALK, scenario.flipped(599), OURS)) == 35_000
 
 
-def test_a_saved_scenario_follows_the_catalogue(model):
+def test_a_saved_scenario_follows_the_catalogue(paper):
     dearer = Catalogue((replace(TREES, cost_per_m=200, greenery_points=20),))
     old, new = (
-        options_table(WALK, {"A": building(TREES, (100, 300))}, model, one, "rmssd").iloc[0]
+        options_table(WALK, {"A": building(TREES, (100, 300))}, paper, one, "rmssd").iloc[0]
         for one in (OURS, dearer)
     )
     assert (old["cost"], new["cost"]) == (20_000, 40_000)
@@ -80,6 +80,46 @@ def test_a_catalogue_survives_a_round_trip_and_a_new_price_is_no_placeholder(tmp
     first, *others = read_catalogue(path).measures
     assert (first.name, first.cost_per_m, first.placeholder) == ("=Trees", 99, False)
     assert tuple(others) == DEFAULT_CATALOGUE.measures[1:]
+
+
+def test_an_earlier_catalogue_gets_the_action_and_fit_of_the_defaults_that_it_left_alone(tmp_path):
+    rows = "street trees,99,USD,15,\nHedge,80,USD,6,\nAvenue,150,USD,15,\nTraffic calming,120,USD,,-3\n"
+    (path := tmp_path / "old.csv").write_text(f"measure,cost_per_m,currency,greenery_points,spl_db\n{rows}")
+    trees, *own, calming = read_catalogue(path).measures
+    assert (trees.action, trees.fit, trees.room_m) == ("trees", DEFAULT_CATALOGUE.measures[0].fit, 3.5)
+    assert [(one.action, one.fit, one.upkeep_per_m) for one in own] == [("", "", None)] * 2
+    assert calming.action == "speed limit 30"
+
+
+def test_an_action_and_a_fit_are_read_as_typed_and_an_emptied_action_stays_empty(tmp_path):
+    rows = "Zone;9;EUR;;Speed-limit 20 km/h;Road, no Bridges;2,5;0,5\nStreet trees;9;EUR;15;;;;\n"
+    (path := tmp_path / "own.csv").write_text(
+        f"measure;cost;currency;greenery;Action;Fit;Room;Upkeep\n{rows}"
+    )
+    zone, trees = read_catalogue(path).measures
+    assert (zone.action, zone.fit, zone.room_m, zone.upkeep_per_m) == (
+        "speed limit 20",
+        "road, no bridge",
+        2.5,
+        0.5,
+    )
+    assert trees.action == ""
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "cause"),
+    [
+        ("action", "speed limit", "has the action"),
+        ("action", "speed limit 500", "between 5 and 130"),
+        ("action", "surface gold", "Choose from quiet"),
+        ("action", "fountain", "has the action"),
+        ("fit", "sunny", "does not say where it fits"),
+        ("upkeep_per_m", -1, "yearly upkeep"),
+    ],
+)
+def test_an_unknown_action_or_fit_is_refused(column, cell, cause):
+    with pytest.raises(InputError, match=f"Zone.*{cause}"):
+        Measure("Zone", 1, **{column: cell})
 
 
 def test_a_catalogue_as_a_european_spreadsheet_saves_it(tmp_path):

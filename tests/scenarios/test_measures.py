@@ -40,9 +40,9 @@ def test_noise_measures_stop_at_20_db_at_the_background_and_without_traffic(stre
     np.testing.assert_allclose(walk["spl"], level, atol=0.05)
 
 
-def test_a_measure_at_the_start_does_not_reach_back_before_it(model):
+def test_a_measure_at_the_start_does_not_reach_back_before_it(paper):
     scenario = Scenario((Intervention(Stretch(0, 100), measures=(Measure("A", 1, greenery_points=20),)),))
-    result = compare(straight_street(), scenario, model)
+    result = compare(straight_street(), scenario, paper)
     assert result.after["rmssd"][0] == pytest.approx(result.before["rmssd"][0], rel=1e-3)
     assert result.after["rmssd"][99] > 1.1 * result.before["rmssd"][99]
 

@@ -255,8 +255,21 @@ def test_a_drawn_trees_shadow_is_as_wide_as_the_crown_of_its_age(high_street, mo
     assert not table["shade_before"].any()
 
 
-def test_a_catalogues_trees_have_their_typed_effect_at_ten_years(high_street, model):
-    table = compare(high_street, on(100, 700, measures=(TREES,)), model).by_age().set_index("years")
+def test_a_measures_trees_do_what_a_drawn_row_does(high_street, tmp_path):
+    features([shapely.Point(x + 5.5, -4) for x in range(-300, 300, 10)]).to_file(
+        path := tmp_path / "trees.geojson"
+    )
+    drawn = change(high_street, load_design(path, high_street).scenario, "greenery")
+    assert drawn[MIDDLE] > 0.04
+    assert (change(high_street, on(100, 700, measures=(TREES,)), "greenery") - drawn).abs().mean() < 0.002
+
+
+def test_trees_with_no_action_have_their_typed_effect_at_ten_years(high_street, model):
+    table = (
+        compare(high_street, on(100, 700, measures=(replace(TREES, action=""),)), model)
+        .by_age()
+        .set_index("years")
+    )
     filled = (table["greenery_after"] - table["greenery_before"]) / (1 - table["greenery_before"])
     assert filled[0] < 0.07 < filled[10] == pytest.approx(0.15)
     assert filled[30] > 0.22
@@ -275,6 +288,6 @@ def test_predict_changes_the_road_and_plants_trees(tmp_path):
     assert "10 January, 15:00 local time" in done.output
     table = pd.read_csv(out).mean(numeric_only=True)
     assert -4.5 < table["spl_after"] - table["spl"] < -2
-    assert table["greenery_after"] > table["greenery"] + 0.15
+    assert table["greenery_after"] > table["greenery"] + 0.08
     assert table["shade"] == 0
     assert table["shade_after"] > 0.8

@@ -90,8 +90,8 @@ def test_a_quieter_street_helps_on_any_outcome_and_the_eeg_stays_unclear(model, 
 
 def test_costs_are_metres_times_prices_and_each_says_its_basis(full):
     costs = words(full, "costs")
-    assert "Limes 200 m 200 40,000 your price" in costs
-    assert "Wall 200 m 2,000 400,000 placeholder" in costs
+    assert "Limes 200 m 200 40,000 – your price" in costs
+    assert "Wall 200 m 2,000 400,000 – placeholder" in costs
     assert (
         full.xpath("//h2[.='Avenue']/following-sibling::p")[0].text_content().endswith("It survives halving.")
     )

@@ -7,7 +7,7 @@ from typing import Literal
 from streetphys_core.cards import ModelCard
 from streetphys_core.errors import InputError, OptionNeeded
 from streetphys_core.quantities import SHARES
-from streetphys_core.scenarios.measures import Catalogue, Measure
+from streetphys_core.scenarios.measures import USUAL_YEARS, Catalogue, Measure, check_years
 from streetphys_core.scenarios.outcomes import outcome
 from streetphys_core.scenarios.risk_rule import USUAL_RULE, RiskRule
 from streetphys_core.walk import Stretch
@@ -31,13 +31,16 @@ class Brief:
     """For a target of the user's own, which way is good."""
     rule: RiskRule = USUAL_RULE
     step_m: float | None = None
-    """The shortest length to build. By default it grows with the route."""
+    """The shortest length to build along a route. By default it grows with the route."""
+    years: float = USUAL_YEARS
+    """The age of new trees for which the plan is made."""
 
     def __post_init__(self) -> None:
         if not 0 < self.budget < math.inf:
             raise InputError(f"The budget is {self.budget:g}. Give an amount above 0.")
         if self.step_m is not None and not self.step_m >= 1:
             raise InputError(f"The step is {self.step_m:g} m. Give 1 m or more.")
+        check_years(self.years)
 
     def sign(self, card: ModelCard) -> int:
         """+1 if the target should rise and -1 if it should fall."""
@@ -63,11 +66,11 @@ class Brief:
         """The measures that cannot help, each with the reason."""
         one, counted, reasons = outcome(self.target, card), self.columns_counted(card), {}
         for measure in catalogue.measures:
-            if measure.effects.keys() & counted or ("shade" in counted and measure.drawn_as == "trees"):
+            if measure.columns.intersection(counted) or ("shade" in counted and measure.grows):
                 continue
             if not one.is_target:
                 reasons[measure] = "it does not change this outcome"
-            elif measure.effects.keys() & one.inputs:
+            elif measure.columns.intersection(one.inputs):
                 reasons[measure] = "the model only assumes its effect"
             else:
                 reasons[measure] = "the model finds no effect of it"

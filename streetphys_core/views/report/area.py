@@ -11,9 +11,21 @@ from streetphys_core.area.screen import WORST_PART_M, Area
 from streetphys_core.area.survey import CHILDREN_M
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import Extract
-from streetphys_core.views.area_map import PRIORITY, Colouring, about, network_strokes, rank_labels
+from streetphys_core.scenarios.planning.result import Plan
+from streetphys_core.views import budget
+from streetphys_core.views.area_map import (
+    PRIORITY,
+    WALKABLE,
+    Colouring,
+    about,
+    network_strokes,
+    paths_in,
+    rank_labels,
+)
+from streetphys_core.views.plans import format_money
 from streetphys_core.views.printed import Atlas, Frame
 from streetphys_core.views.report.document import rendered
+from streetphys_core.views.route_map import Stroke
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.svg import Picture
 
@@ -29,12 +41,15 @@ class AreaReport:
     name: str
     origins: tuple[tuple[str, str], ...] = ()
     """What each of the user's files is, with its name."""
+    plan: Plan | None = None
 
     def html(self) -> bytes:
         return rendered(
             "area.html",
             report=self,
             area=self.area,
+            plan=self.plan,
+            budget=budget,
             name=self.name,
             card=self.area.model.card,
             WORST_PART_M=WORST_PART_M,
@@ -62,6 +77,23 @@ class AreaReport:
             keys=colouring.keys,
             labels=rank_labels(self.area, _NUMBERED) if name == PRIORITY else (),
         )
+
+    def plan_map(self, plan: Plan) -> Picture:
+        segments, marks = self.area.segments, budget.work_marks(plan)
+        roads = Stroke(paths_in(segments.geometry[segments["role"] == "road"]), WALKABLE.colour, 0.8)
+        works = [one._replace(width_px=0.7 * one.width_px) for one in budget.work_strokes(marks)]
+        return self.atlas.lines_map(
+            "The works", [roads, *works], self.atlas.large, [plan.model_label], keys=list(marks)
+        )
+
+    def budget_table(self, plan: Plan) -> pd.DataFrame:
+        """Benefit against budget, across the page."""
+        curve = plan.curve.iloc[1:]
+        gains = {
+            format_money(amount, "").strip(): [budget.benefit_text(plan, benefit)]
+            for amount, benefit in zip(curve["budget"], curve["benefit"], strict=True)
+        }
+        return pd.DataFrame({f"Budget, {plan.currency}": ["The best plan found"]} | gains)
 
     @property
     def network_km(self) -> float:

@@ -151,9 +151,12 @@ def priced_measures(dossier: Dossier) -> list[Measure]:
 
 
 def effect_words(measure: Measure) -> str:
-    """A measure's effects, in the words of a slider's."""
+    """A measure's typed effects, in the words of a slider's, and where it fits."""
     sliders = Intervention(Stretch(), measure.greenery_points, measure.spl_db, measure.birdsong_share)
-    return sliders.description if measure.effects else "none"
+    typed = sliders.description if measure.effects else "none"
+    acts = f"On a map: {measure.action}. With none: {typed}." if measure.action else f"{typed}."
+    needs = ", ".join(filter(None, [measure.fit, f"{measure.room_m:g} m of room" if measure.room_m else ""]))
+    return f"{acts} Needs {needs}." if needs else acts
 
 
 def rate_words(option: Option) -> str:

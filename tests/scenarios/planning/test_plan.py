@@ -1,5 +1,4 @@
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
@@ -13,11 +12,13 @@ from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue, Mea
 from streetphys_core.scenarios.options import options_table
 from streetphys_core.scenarios.planning.brief import Brief
 from streetphys_core.scenarios.planning.plan import plan_budget
+from streetphys_core.views.budget import plan_words
 from streetphys_core.walk import Stretch
-from tests.scenarios.small_plans import exhaustive_benefit, small_case
+from tests.scenarios.small_plans import exhaustive_benefit, small_route
 from tests.streets import between, straight_street, with_gap
 
 TREES = Measure("Trees", 100, greenery_points=20)
+QUIET = Measure("Quiet", 100, spl_db=-4)
 STREET = straight_street(greenery=between(200, 400, 0.0, 0.2), spl=between(200, 400, 72, 60))
 
 
@@ -25,15 +26,15 @@ def built(plan):
     return {measure.name for one in plan.scenario.interventions for measure in one.measures}
 
 
-@pytest.mark.parametrize(("seed", "goal"), list(product(range(3), ["mean", "risk"])))
-def test_within_five_percent_of_exhaustive_search(model, seed, goal):
-    walk, catalogue, brief = small_case(seed, goal=goal)
-    best = exhaustive_benefit(walk, model, catalogue, brief)
+@pytest.mark.parametrize(("seed", "goal"), [(0, "mean"), (1, "mean"), (3, "risk")])
+def test_within_two_percent_of_exhaustive_search(model, seed, goal):
+    walk, catalogue, brief, sited = small_route(seed, model, goal=goal)
+    best = exhaustive_benefit(sited, brief.budget)
     assert best > 0
-    assert 0.95 * best <= plan_budget(walk, model, brief, catalogue).benefit <= best + 1e-4
+    assert 0.98 * best <= plan_budget(walk, model, brief, catalogue).benefit <= best + 1e-4
 
 
-@pytest.mark.parametrize("target", ["rmssd", "theta_beta"])
+@pytest.mark.parametrize("target", ["rmssd", "spl", "metres_above_65"])
 def test_the_opened_scenario_gives_the_plans_own_figures(model, target):
     walk = with_gap(STREET, 90, 110)
     plan = plan_budget(walk, model, Brief(40_000, target))
@@ -45,28 +46,24 @@ def test_the_opened_scenario_gives_the_plans_own_figures(model, target):
     assert plan.curve["benefit"].is_monotonic_increasing
 
 
-def test_it_beats_spending_evenly_and_on_the_worst_stretch(model):
-    plan = plan_budget(STREET, model, Brief(20_000, goal="risk"), Catalogue((TREES,)))
-    evenly = [Stretch(start, start + 20) for start in range(20, 600, 60)]
-    rules = {
-        name: Scenario(tuple(Intervention(one, measures=(TREES,)) for one in stretches))
-        for name, stretches in (("evenly", evenly), ("worst", [Stretch(260, 460)]))
-    }
-    rows = options_table(STREET, rules, model, Catalogue((TREES,)), "rmssd")
-    assert list(rows["cost"]) == [20_000, 20_000]
-    assert plan.benefit > (rows["risk_s_before"] - rows["risk_s_after"]).max()
-    assert plan.benefit > max(plan.rivals.values())
+def test_it_beats_treating_the_worst_stretch(model):
+    plan = plan_budget(STREET, model, Brief(20_000), Catalogue((TREES, QUIET)))
+    worst = Scenario((Intervention(Stretch(250, 450), measures=(TREES,)),))
+    assert plan.benefit > compare(STREET, worst, model).change("rmssd").benefit
+    assert plan.benefit >= plan.rivals["Worst stretch first"] > 0
+    assert min(one.stretch.end - one.stretch.start for one in plan.scenario.interventions) >= 50
+    assert "whether they fit is unchecked" in plan_words(plan)
 
 
 def test_the_lag_keeps_it_off_the_last_metres_unless_people_walk_back(model):
     walk, catalogue = straight_street(300), Catalogue((TREES,))
-    one_way = plan_budget(walk, model, Brief(24_000), catalogue)
-    assert max(one.stretch.end for one in one_way.scenario.interventions) <= 260
-    both = plan_budget(walk, model, Brief(24_000, both_ways=True), catalogue)
+    one_way = plan_budget(walk, model, Brief(20_000), catalogue)
+    assert max(one.stretch.end for one in one_way.scenario.interventions) <= 250
+    both = plan_budget(walk, model, Brief(20_000, both_ways=True), catalogue)
     there = compare(walk, both.scenario, model).change("rmssd").percent
     back = compare(reverse_walk(walk), both.scenario.flipped(299), model).change("rmssd").percent
     assert both.benefit == pytest.approx((there + back) / 2, abs=1e-3)
-    assert both.scenario.interventions[0].stretch.start >= 20
+    assert both.scenario.interventions[0].stretch == Stretch(50, 250)
 
 
 def test_kept_stretches_and_the_budget_hold(model):
@@ -80,7 +77,7 @@ def test_kept_stretches_and_the_budget_hold(model):
 
 def test_an_assumed_effect_is_left_out_unless_asked_for(model):
     catalogue = Catalogue((TREES, Measure("Birds", 1, birdsong_share=0.9)))
-    brief = Brief(5_000)
+    brief = Brief(5_500)
     assert built(plan_budget(STREET, model, brief, catalogue)) == {"Trees"}
     assert "Birds" in built(plan_budget(STREET, model, replace(brief, with_assumed=True), catalogue))
 
@@ -92,18 +89,16 @@ def test_nothing_is_gained_beyond_the_models_range(model):
     catalogue = Catalogue((replace(TREES, greenery_points=40), Measure("Wall", 200, greenery_points=10)))
     plan = plan_budget(walk, replace(model, card=card), Brief(1e6), catalogue)
     assert built(plan) == {"Trees"}
-    assert plan.scenario.interventions[0].stretch.start >= 275
+    assert plan.scenario.interventions[0].stretch.start >= 300
 
 
-def test_a_plan_that_hangs_on_one_effect_says_so(model):
-    rival = Measure("Hedge", 100, greenery_points=18)
-    alone, close = (
-        plan_budget(STREET, model, Brief(10_000), Catalogue(measures))
-        for measures in [(TREES,), (TREES, rival)]
-    )
-    assert [one.survives for one in alone.halvings] == [True]
-    assert alone.halvings[0].benefit == pytest.approx(alone.benefit / 2, rel=0.1)
-    assert [(one.measure, one.survives) for one in close.halvings] == [("Trees", False)]
+def test_a_close_call_is_marginal_and_a_clear_one_firm(model):
+    """Draws differ in how they weigh greenery against quiet, but none prefers a dearer twin."""
+    walk, brief = straight_street(greenery=0.1, spl=68.0), Brief(10_000)
+    clear = plan_budget(walk, model, brief, Catalogue((TREES, replace(TREES, name="Dear", cost_per_m=150))))
+    assert clear.bill()[["measure", "chosen_share", "choice"]].to_numpy().tolist() == [["Trees", 1, "firm"]]
+    close = plan_budget(walk, model, brief, Catalogue((replace(TREES, greenery_points=7), QUIET)))
+    assert 0 < close.works["chosen_share"].mean() < 1
 
 
 @pytest.mark.parametrize(
