@@ -94,7 +94,8 @@ class TrainingOptions(BaseModel):
         if self.mode == "response":
             return "response mode, sized by its inputs"
         cells = f"{self.hidden} cells" if self.layers == 1 else f"{self.layers} layers of {self.hidden} cells"
-        return f"forecast mode, {self.window_s} s window, {cells}, up to {self.epochs} epochs"
+        epochs = "1 epoch" if self.epochs == 1 else f"up to {self.epochs} epochs"
+        return f"forecast mode, {self.window_s} s window, {cells}, {epochs}"
 
     def takes(self, name: str) -> bool:
         """Whether this mode uses the option."""
