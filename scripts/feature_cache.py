@@ -9,6 +9,7 @@ from PIL import Image
 from streetphys_core.atomic import replacing
 from streetphys_core.vision.backbone import Features, load_backbone
 from streetphys_core.vision.images import fitted
+from streetphys_core.vision.siglip import Embeddings, load_image_encoder
 
 
 def cached_features(data_folder: Path, image_paths: Iterable[Path], cache: Path | None) -> Iterator[Features]:
@@ -29,3 +30,20 @@ def cached_features(data_folder: Path, image_paths: Iterable[Path], cache: Path 
                 with replacing(kept) as scratch:
                     np.savez(scratch, patches=arrays["patches"], summary=arrays["summary"])
         yield Features(arrays["patches"].astype(np.float32), arrays["summary"].astype(np.float32))
+
+
+def cached_embeddings(
+    data_folder: Path, image_paths: Iterable[Path], cache: Path | None
+) -> Iterator[Embeddings]:
+    """SigLIP's embedding of each image, in order, kept as cache/a/b.npy."""
+    for path in image_paths:
+        kept = cache / path.relative_to(data_folder).with_suffix(".npy") if cache else None
+        if kept and kept.exists():
+            yield np.load(kept)
+            continue
+        with Image.open(path) as image:
+            fresh = load_image_encoder()([fitted(image)])[0]
+        if kept:
+            with replacing(kept) as scratch, scratch.open("wb") as file:
+                np.save(file, fresh)
+        yield fresh

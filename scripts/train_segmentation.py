@@ -17,7 +17,7 @@ from torch import Tensor
 from scripts.feature_cache import cached_features
 from scripts.pixel_labels import ALLOWED, CLASSES, MEANT, SETS, Photo, label_cover, list_photos
 from streetphys_core.quantities import share_members
-from streetphys_core.vision.backbone import DEFAULT_BACKBONE
+from streetphys_core.vision.hub import DEFAULT_BACKBONE
 from streetphys_core.vision.shares import (
     CELLS,
     SHIPPED_HEAD,
@@ -166,7 +166,7 @@ def make_head(training: Sequence[Example], held_out: Sequence[Example]) -> Share
     predictions = [predict(network, example) for example in held_out]
     sides = {"training": training, "held_out": held_out}
     card = ShareCard(
-        label=f"Shares come from a model trained on {len(training):,} labelled outdoor photos.",
+        label="The columns greenery, sky, road, building and element_* come from a model for research only.",
         terms="The share model's training photos include sets for research use only; for paid work, name "
         "a segmentation model whose licence allows it or import your own table of shares.",
         backbone=DEFAULT_BACKBONE,

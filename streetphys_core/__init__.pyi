@@ -13,7 +13,9 @@ from streetphys_core.city.build import analyse_city as analyse_city
 from streetphys_core.city.build import read_city as read_city
 from streetphys_core.errors import StreetPhysError as StreetPhysError
 from streetphys_core.perception.batch import score_table
+from streetphys_core.perception.scorer import save_scorer as save_scorer
 from streetphys_core.perception.votes import score_votes as score_votes
+from streetphys_core.perception.words import rate_words as rate_words
 from streetphys_core.places.pleasantness import rate_sound as rate_sound
 from streetphys_core.readers.votes import read_votes as read_votes
 from streetphys_core.recordings.build import exposure_at_points as exposure_at_points

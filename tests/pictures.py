@@ -70,3 +70,25 @@ class ColourMeter:
 
     def to(self, device):
         return self
+
+
+def tiny_siglip(folder):
+    """Save a random SigLIP of one layer as `folder/siglip`, so that `folder` serves as a backbone's."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import SiglipConfig, SiglipModel
+
+    tokens = ["</s>", "<unk>", *map(chr, range(33, 127))]
+    tokenizer = Tokenizer(models.BPE({token: n for n, token in enumerate(tokens)}, [], unk_token="<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 0)])
+    small = {"num_hidden_layers": 1, "intermediate_size": 32}
+    text = small | {"vocab_size": len(tokens), "bos_token_id": None, "eos_token_id": 0}
+    torch.manual_seed(0)
+    network = SiglipModel(SiglipConfig(text_config=text, vision_config=small | {"image_size": 32})).eval()
+    for name, weights in network.named_parameters():
+        if name.endswith("bias"):
+            weights.data += 0.1 * torch.randn_like(weights)
+    network.save_pretrained(folder / "siglip")
+    tokenizer.save(str(folder / "siglip" / "tokenizer.json"))
+    return network

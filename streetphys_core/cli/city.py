@@ -25,6 +25,7 @@ HeadName = Literal[
 ]
 
 Streets = Annotated[Path, typer.Option(help="A layer of lines, or an .osm.pbf or .osm map.")]
+Opposites = Annotated[list[str] | None, typer.Option(help="The opposite of each --criterion, in words.")]
 
 
 def score(
@@ -42,6 +43,14 @@ def score(
         bool | None, typer.Option(help="Whether 2:1 images are panoramas [default: judged for each].")
     ] = None,
     scorer: Annotated[Path | None, typer.Option(help="A scorer's folder [default: the shipped one].")] = None,
+    criterion: Annotated[
+        list[str] | None,
+        typer.Option(help="One more criterion, in words such as walkable; repeat for several."),
+    ] = None,
+    opposite: Opposites = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep OUT.progress, so that other words take only seconds.")
+    ] = False,
     segmenter: Annotated[
         str | None, typer.Option(help="A Hugging Face segmentation model, by name or folder.")
     ] = None,
@@ -52,6 +61,7 @@ def score(
 ) -> None:
     """Shares of the view and six perception scores for each photo, or each second of a video."""
     keep_inputs(output, source, positions, track)
+    words = _with_opposites(criterion, opposite)
     from streetphys_core.perception.batch import score_source
 
     with showing_progress() as progress:
@@ -64,6 +74,8 @@ def score(
             datum=datum,
             panoramas=panoramas,
             scorer=scorer,
+            words=words,
+            keep=keep,
             segmenter=segmenter,
             backbone=backbone,
             scheduler=scheduler,
@@ -77,6 +89,14 @@ def score(
     if summary.unreadable:
         note(f"Could not be read: {summary.unreadable:,}. See {summary.unreadable_path}.")
     note(f"{summary.label}.")
+
+
+def _with_opposites(criteria: list[str] | None, opposites: list[str] | None) -> dict[str, str]:
+    if len(criteria or ()) != len(opposites or ()):
+        raise InputError(
+            "Each --criterion needs one --opposite, as in --criterion walkable --opposite unwalkable."
+        )
+    return dict(zip(criteria or (), opposites or (), strict=True))
 
 
 @contextmanager
@@ -132,23 +152,31 @@ def rate(
     criterion: Annotated[
         list[str] | None, typer.Option(help="A criterion to learn; repeat it for several.")
     ] = None,
+    opposite: Opposites = None,
     head: Annotated[HeadName, typer.Option(help="The number is the count of levels.")] = "ridge",
     backbone: Annotated[
-        str | None, typer.Option(help="inception, or the name or folder of a DINOv2 model.")
+        str | None, typer.Option(help="siglip, inception, or the name or folder of a DINOv2 model.")
     ] = None,
     tables: Annotated[
         bool, typer.Option("--tables", help="Also compare every head, in five tables.")
     ] = False,
     column: options.Columns = None,
 ) -> None:
-    """Train a scorer of your own from rated photos."""
+    """Train a scorer of your own from rated photos; with --opposite, from words and any votes."""
+    if opposite:
+        if scores or tables or head != "ridge":
+            raise InputError(
+                "A criterion in words learns from --votes. Leave out --scores, --head and --tables."
+            )
+        _rate_words(photos, output, _with_opposites(criterion, opposite), votes, backbone, column)
+        return
     if (scores is None) == (votes is None):
         raise InputError("Training needs one table of ratings. Give either --scores or --votes.")
 
     from streetphys_core.perception.scorer import check_destination, save_scorer
     from streetphys_core.perception.training import rated_set, scores_from_votes, train_scorer
     from streetphys_core.readers.votes import read_scores, read_votes
-    from streetphys_core.vision.backbone import DEFAULT_BACKBONE
+    from streetphys_core.vision.hub import DEFAULT_BACKBONE
     from streetphys_core.writers import write_table
 
     check_destination(output)
@@ -173,6 +201,36 @@ def rate(
     note(f"{card.label}. Spearman with {card.held_out}:")
     for name, value in card.spearman.items():
         note(f"  {name}: {'the ratings do not vary' if value is None else f'{value:.2f}'}")
+
+
+def _rate_words(
+    photos: Path,
+    output: Path,
+    words: dict[str, str],
+    votes: Path | None,
+    backbone: str | None,
+    column: list[str] | None,
+) -> None:
+    from streetphys_core.perception.scorer import check_destination, save_scorer
+    from streetphys_core.perception.words import rate_words
+    from streetphys_core.readers.votes import read_votes
+    from streetphys_core.writers import write_table
+
+    check_destination(output)
+    keep_inputs(offered := output / "next_pairs.csv", votes)
+    cast = read_votes(votes, columns=pairs(column, "--column")) if votes else None
+    rated = rate_words(photos, words, cast, backbone=backbone, progress=_progress)
+    with together():
+        save_scorer(rated.scorer, output)
+        write_table(rated.next_pairs, offered)
+    if rated.left_out:
+        note(
+            f"Left out the votes on {len(rated.left_out):,} of the images, which are missing or "
+            f"cannot be read, such as {rated.left_out[0]}."
+        )
+    for name, agreement in rated.scorer.card.agreement.items():
+        note(f"On {name}, the words alone agree with {agreement}.")
+    note(f"{rated.scorer.card.label}. The pairs to vote on next are in {offered}.")
 
 
 def city(

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from streetphys_core.errors import InputError, StreetPhysError
+from streetphys_core.perception.journal import Rows
 from streetphys_core.perception.pipeline import Analyser, View
 from streetphys_core.perception.workers import Workers
 from streetphys_core.vision.backbone import best_device
@@ -33,7 +34,7 @@ class _Models(distributed.WorkerPlugin):
         self.analyser = self.analyser.to(best_device())
 
 
-def _values_on_worker(plugin: str, views: Sequence[View]) -> list[dict[str, float]]:
+def _values_on_worker(plugin: str, views: Sequence[View]) -> Rows:
     models: _Models = _dask.get_worker().plugins[plugin]
     return models.analyser.values_of(views)
 
@@ -49,7 +50,7 @@ def cluster_workers(analyser: Analyser, scheduler: str) -> Iterator[Workers]:
             f"No Dask scheduler answers at {scheduler}. Give the address that `dask scheduler` printed."
         ) from error
 
-    def values_of(views: Sequence[View]) -> list[dict[str, float]]:
+    def values_of(views: Sequence[View]) -> Rows:
         with _explained(scheduler):
             return list(client.submit(_values_on_worker, plugin, views, pure=False).result())
 

@@ -1,5 +1,6 @@
 """A scoring job's results, kept in SQLite as they arrive so that it can resume, and their table."""
 
+import base64
 import codecs
 import hashlib
 import json
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 
 from streetphys_core.atomic import replacing
 from streetphys_core.errors import WorkspaceError
+from streetphys_core.perception.scorer import PLACE_COLUMNS
 from streetphys_core.perception.sources import Source
 from streetphys_core.writers import table_bytes, write_table
 
@@ -36,7 +38,6 @@ _TABLES = f"""
 """
 _ROUNDING = 1e-4
 
-PLACE_COLUMNS = ("t", "time", "lat", "lon", "heading", "view")
 PART_IMAGES = 5_000
 
 
@@ -72,7 +73,7 @@ def open_journal(path: Path | None, label: str, probe: Mapping[str, float]) -> I
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise WorkspaceError(f"{path} was saved by a newer StreetPhys. Update, or delete that file.")
             database.executescript(_TABLES)
-            known = database.execute("SELECT id, probe FROM models WHERE label = ?", (label,)).fetchall()
+            known = database.execute("SELECT id, probe FROM models").fetchall()
             same = [model for model, values in known if _alike(json.loads(values), probe)]
             insert = "INSERT INTO models (label, probe) VALUES (?, ?)"
             model = same[0] if same else database.execute(insert, (label, json.dumps(probe))).lastrowid
@@ -99,10 +100,14 @@ def key_of(identity: str) -> int:
     return int.from_bytes(hashlib.blake2b(identity.encode(), digest_size=8).digest(), signed=True)
 
 
+def packed(embedding: NDArray[np.float32]) -> str:
+    return base64.b64encode(embedding.astype("<f2").tobytes()).decode()
+
+
 def result_parts(
     source: Source, keys: NDArray[np.int64], journal: Journal, *, values: Sequence[str], label: str
-) -> Iterator[pd.DataFrame]:
-    """The rows of every image that has been scored, in input order."""
+) -> Iterator[tuple[pd.DataFrame, NDArray[np.float16]]]:
+    """The rows of every image that has been scored, in input order, with their embeddings if any."""
     for start in range(0, len(source), PART_IMAGES):
         numbers = range(start, min(start + PART_IMAGES, len(source)))
         rows = [row | {"number": number} for number in numbers for row in journal.get(int(keys[number]))]
@@ -116,7 +121,10 @@ def result_parts(
         part["time"] = pd.to_datetime((part["time"] * 1000).round(), unit="ms", utc=True).dt.as_unit("us")
         part.insert(0, "file", [printable(source.name(number)) for number in numbered])
         scores = pd.DataFrame(np.array([row["values"] for row in rows], float), columns=values)
-        yield pd.concat([part, scores, pd.Series(label, part.index, name="model_label")], axis=1)
+        embeddings = np.array(
+            [np.frombuffer(base64.b64decode(str(row.get("embedding", ""))), "<f2") for row in rows]
+        )
+        yield pd.concat([part, scores, pd.Series(label, part.index, name="model_label")], axis=1), embeddings
 
 
 def printable(text: str) -> str:

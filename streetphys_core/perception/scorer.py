@@ -4,12 +4,14 @@ Fitted heads are plain arrays, so that a forest or an SVM is stored and loaded w
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import Field, ValidationError
@@ -19,7 +21,9 @@ from streetphys_core.atomic import replacing, together
 from streetphys_core.cards import Record
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.quantities import ELEMENT_PREFIX, SHARES
 from streetphys_core.resources import ASSETS
+from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, SIGLIP
 
 if TYPE_CHECKING:
     from streetphys_core.vision.backbone import Features
@@ -32,8 +36,13 @@ TOP_SCORE = 10.0
 FOREST_DEPTH = 6
 
 SHIPPED_SCORER = ASSETS / "perception"
-SCORER_FORMAT = 1
+SCORER_FORMAT = 2
 _CARD, _WEIGHTS = "card.json", "weights.safetensors"
+
+PLACE_COLUMNS = ("t", "time", "lat", "lon", "heading", "view")
+ERROR_SUFFIX = "_error"
+UNCHECKED = "model-labelled, unchecked"
+UNPROVEN = "not shown to beat chance"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +107,24 @@ class Head:
         return np.asarray(self._floats("value")[nodes].mean(1))
 
 
+class Agreement(Record):
+    """How often a scorer prefers the photo that won, among votes that were not ties."""
+
+    share: float
+    low: float
+    high: float
+    """A 95% interval, which allows for votes that share a photo."""
+    votes: int
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.low > 0.5
+
+    def __str__(self) -> str:
+        votes = f"{self.votes:,} vote{'' if self.votes == 1 else 's'}"
+        return f"{self.share:.0%} of {votes} (95% interval {100 * self.low:.0f} to {self.high:.0%})"
+
+
 class _Versioned(Record):
     format: int = SCORER_FORMAT
 
@@ -108,6 +135,8 @@ class ScorerCard(_Versioned):
     data: str
     terms: str
     backbone: str
+    embedding: bool = False
+    """Whether it reads SigLIP's embedding. If that is all that it reads, its backbone is SigLIP."""
     head: str
     criteria: dict[str, Kind] = Field(min_length=1)
     shares: tuple[str, ...] = ()
@@ -115,7 +144,24 @@ class ScorerCard(_Versioned):
     held_out: str
     """How the photos behind `spearman` were kept out of training."""
     spearman: dict[str, float | None]
+    error: dict[str, float] = Field(default_factory=dict)
+    """The root mean square error of one held-out photo's score, in points. It includes the ratings' noise."""
+    words: dict[str, str] = Field(default_factory=dict)
+    """The opposite of each criterion that was made from words."""
+    agreement: dict[str, Agreement] = Field(default_factory=dict)
+    """Of the words alone with people's votes."""
+    refined: dict[str, Agreement] = Field(default_factory=dict)
+    """Of the refined scores with the same votes, each predicted without any vote on its two photos."""
     weights_sha256: str = ""
+
+    def caveat(self, criterion: str) -> str:
+        """UNCHECKED, UNPROVEN or nothing."""
+        if criterion in self.refined:
+            return "" if self.refined[criterion].beats_chance else UNPROVEN
+        if criterion in self.words:
+            return UNCHECKED
+        listed = re.search(f"{UNPROVEN} on (.*)", self.label)
+        return UNPROVEN if listed and f", {criterion}, " in f", {listed[1]}, " else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,15 +177,21 @@ class Scorer:
     @property
     def has_usual_backbone(self) -> bool:
         """Any other would be fetched or read from wherever the card says."""
-        if self.backbone == load_scorer().backbone:
-            return True
-        from streetphys_core.vision.backbone import INCEPTION
+        return self.backbone in (DEFAULT_BACKBONE, INCEPTION, SIGLIP)
 
-        return self.backbone == INCEPTION
+    @property
+    def errors(self) -> dict[str, float]:
+        """The card's errors, under the names of their columns in a table of scores."""
+        return {criterion + ERROR_SUFFIX: error for criterion, error in self.card.error.items()}
 
-    def __call__(self, features: "Features", shares: Mapping[str, float]) -> dict[str, float]:
+    def __call__(
+        self, features: "Features", shares: Mapping[str, float], embedding: NDArray[np.float32] | None = None
+    ) -> dict[str, float]:
         """Each criterion from 0 to 10. A share that is not given counts as typical of the training photos."""
-        inputs = np.concatenate([describe(features), share_inputs(shares, self.card.shares)])
+        parts = [] if self.backbone == SIGLIP else [describe(features)]
+        if self.card.embedding and embedding is not None:
+            parts.append(embedding)
+        inputs = np.concatenate([*parts, share_inputs(shares, self.card.shares)])
         if inputs.shape != self.projection.mean.shape:
             raise InputError(
                 f"This scorer was trained on the features of {self.backbone}, and was given another "
@@ -149,9 +201,50 @@ class Scorer:
         return {criterion: float(head(x)[0]) for criterion, head in self.heads.items()}
 
 
-def load_scorer(folder: Path | None = None) -> Scorer:
+def linear_head(weights: Floats, bias: float) -> Head:
+    return Head("linear", {"weights": weights, "bias": np.array([bias])})
+
+
+def linear_scorer(card: ScorerCard, mean: Floats, weights: Floats, levels: Iterable[float]) -> Scorer:
+    """Each criterion is its level at `mean`, plus its column of `weights` times the departure from `mean`."""
+    rows = zip(card.criteria, np.eye(len(card.criteria)), levels, strict=True)
+    heads = {criterion: linear_head(row, level) for criterion, row, level in rows}
+    return Scorer(card, Projection(mean.astype(np.float32), weights.astype(np.float32)), heads)
+
+
+def criteria_in(columns: Iterable[str]) -> list[str]:
+    """The columns of a table of scored photos that hold scores."""
+    others = ("file", *PLACE_COLUMNS, *SHARES, "model_label")
+    return [
+        name
+        for name in columns
+        if name not in others and not name.startswith(ELEMENT_PREFIX) and not name.endswith(ERROR_SUFFIX)
+    ]
+
+
+def score_embeddings(scorer: Scorer, embeddings: NDArray[np.floating]) -> pd.DataFrame:
+    """A column for each criterion of a scorer that was made from words, and a row for each embedding."""
+    if scorer.backbone != SIGLIP:
+        raise InputError("This scorer needs the photos themselves. Use one that was made from words.")
+    x = scorer.projection(embeddings)
+    return pd.DataFrame({criterion: head(x) for criterion, head in scorer.heads.items()})
+
+
+def add_scores(table: pd.DataFrame, scorer: Scorer, embeddings: NDArray[np.floating]) -> pd.DataFrame:
+    """A table of scored photos with the criteria of a scorer from words too. Each row has an embedding."""
+    if taken := [criterion for criterion in scorer.heads if criterion in table]:
+        raise InputError(
+            f"These photos already have scores for “{taken[0]}”. Use other words, such as “very {taken[0]}”."
+        )
+    scores = score_embeddings(scorer, embeddings).assign(**scorer.errors).set_axis(table.index)
+    after = max(map(table.columns.get_loc, criteria_in(table.columns) or table.columns[:-1])) + 1
+    joined = pd.concat([table.iloc[:, :after], scores, table.iloc[:, after:]], axis=1)
+    return joined.assign(model_label=table["model_label"] + f". {scorer.card.label}")
+
+
+def load_scorer(folder: str | Path | None = None) -> Scorer:
     """The scorer in `folder`, or the shipped one."""
-    folder = folder or SHIPPED_SCORER
+    folder = Path(folder or SHIPPED_SCORER)
     try:
         card = _parse_card((folder / _CARD).read_bytes(), folder)
         weights = (folder / _WEIGHTS).read_bytes()
@@ -177,8 +270,8 @@ def load_scorer(folder: Path | None = None) -> Scorer:
     return Scorer(card, projection, heads)
 
 
-def save_scorer(scorer: Scorer, folder: Path) -> None:
-    check_destination(folder)
+def save_scorer(scorer: Scorer, folder: str | Path) -> None:
+    check_destination(folder := Path(folder))
     arrays = {
         f"{number}.{name}": array
         for number, criterion in enumerate(scorer.card.criteria)

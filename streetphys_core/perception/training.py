@@ -3,20 +3,14 @@
 The heads are paper B's (section 4.2), its two baselines and ridge, on the features of a frozen backbone.
 """
 
-import functools
-import hashlib
-import io
-import threading
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
-import platformdirs
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
@@ -25,25 +19,21 @@ from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from streetphys_core.atomic import write_bytes
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.perception.descriptors import Progress, describe_images, matched_photos
 from streetphys_core.perception.scorer import (
     FOREST_DEPTH,
-    SCORER_FORMAT,
     TOP_SCORE,
+    UNPROVEN,
     Head,
     Projection,
     Scorer,
     ScorerCard,
-    describe,
+    linear_head,
 )
 from streetphys_core.perception.votes import score_votes
-from streetphys_core.perception.workers import one_core_each
-from streetphys_core.readers.cells import listing
-from streetphys_core.readers.photos import Photo, find_photos
-from streetphys_core.vision.backbone import DEFAULT_BACKBONE, INCEPTION, load_named_backbone
-from streetphys_core.vision.images import fitted
+from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, SIGLIP
 
 _COMPONENTS = 256
 _TREES = 156
@@ -52,12 +42,10 @@ _NEVER = -1e4
 _LIGHT_PENALTY = 0.1
 """Stands in for the paper's stop after 3,000 steps. Projected features have a total variance of 1 at most."""
 
-Progress = Callable[[str, int, int], None]
-"""Told the stage, how many of its steps are done, and how many it has."""
-
 MIN_PHOTOS = 20
 _MIN_TRAINING = 10
 _FOLDS = 10
+_SHORT_NAMES = {"inception": INCEPTION, "siglip": SIGLIP}
 
 
 @dataclass(frozen=True)
@@ -77,6 +65,8 @@ class RatedSet:
     """Cities or the like, at least two, which are held out whole."""
     left_out: tuple[str, ...] = ()
     """Why each rated image that is not here was left out."""
+    skipped: tuple[str, ...] = ()
+    """The criteria that are not here, since too few photos were rated on them."""
 
     @property
     def held_out(self) -> str:
@@ -100,29 +90,25 @@ def rated_set(
     progress: Progress | None = None,
 ) -> RatedSet:
     """The features of the rated photos in a folder or zip. `scores` is as `read_scores` gives it."""
-    if backbone.lower() == "inception":
-        backbone = INCEPTION
+    if backbone.lower() in _SHORT_NAMES:
+        backbone = _SHORT_NAMES[backbone.lower()]
     elif Path(backbone).is_dir():
         backbone = str(Path(backbone).resolve())
     criteria = [name for name in scores if name != "group"]
     scores = scores.dropna(how="all", subset=criteria)
-    found = _matched(photos, list(scores.index))
+    found = matched_photos(photos, list(scores.index))
     left_out = [f"{name} is not among the photos." for name in scores.index if name not in found]
-    _check_enough(photos, scores.loc[list(found), criteria], left_out)
-    descriptor, descriptors = _cached_descriptor(backbone), {}
-    with one_core_each() as pool:
-        described = pool.map(descriptor, found.values())
-        for number, (name, values) in enumerate(zip(found, described, strict=True)):
-            if values is None:
-                left_out.append(f"{name} cannot be read.")
-            else:
-                descriptors[name] = values
-            if progress:
-                progress("Reading photos", number + 1, len(found))
+    scores = scores.loc[list(found)]
+    scores = scores.dropna(how="all", subset=_learnable(photos, scores[criteria], left_out))
+    images = {name: found[name].open for name in scores.index}
+    descriptors = describe_images(images, backbone, embedding=backbone == SIGLIP, progress=progress)
+    left_out += [f"{name} cannot be read." for name in images if name not in descriptors]
     scores = scores.loc[list(descriptors)]
-    _check_enough(photos, scores[criteria], left_out)
+    learnt = _learnable(photos, scores[criteria], left_out)
     groups = scores["group"].fillna("") if "group" in scores and scores["group"].nunique() > 1 else None
-    return RatedSet(np.stack(list(descriptors.values())), scores[criteria], backbone, groups, tuple(left_out))
+    skipped = tuple(name for name in criteria if name not in learnt)
+    stacked = np.stack(list(descriptors.values()))
+    return RatedSet(stacked, scores[learnt], backbone, groups, tuple(left_out), skipped)
 
 
 def train_scorer(
@@ -140,18 +126,23 @@ def train_scorer(
     }
     agreement = spearman(predictions).loc[head]
     unproven = [name for name in heads if not agreement[name] > _luck(rated.scores[name].count())]
-    caveat = f", and not shown to beat chance on {', '.join(unproven)}" if unproven else ""
+    caveat = f", and {UNPROVEN} on {', '.join(unproven)}" if unproven else ""
+    skipped = f" (too few to learn {', '.join(rated.skipped)})" if rated.skipped else ""
+    own = predictions[predictions["head"] == head]
+    squared = ((own["predicted"] - own["truth"]) ** 2).groupby(own["criterion"]).mean()
     card = ScorerCard(
-        label=f"Trained on {len(x):,} rated photos of your own{caveat}",
+        label=f"Trained on {len(x):,} rated photos of your own{skipped}{caveat}",
         data=", ".join(f"{count:,} photos rated on {name}" for name, count in rated.scores.count().items()),
         terms=f"Those of your photos and ratings, and of the backbone {rated.backbone}.",
         backbone=rated.backbone,
+        embedding=rated.backbone == SIGLIP,
         head=METHODS[head].title,
         criteria={criterion: fitted_head.kind for criterion, fitted_head in heads.items()},
         held_out=rated.held_out,
         spearman={
             criterion: None if np.isnan(value) else round(value, 3) for criterion, value in agreement.items()
         },
+        error={criterion: round(squared[criterion] ** 0.5, 2) for criterion in heads},
     )
     return Training(Scorer(card, projection, heads), paper_tables(rated, predictions))
 
@@ -162,10 +153,6 @@ def fit_projection(descriptors: NDArray[np.float32]) -> Projection:
     scale = scaler.scale_ * np.sqrt(descriptors.shape[1])
     pca = PCA(min(_COMPONENTS, *descriptors.shape), random_state=0).fit((descriptors - scaler.mean_) / scale)
     return Projection(scaler.mean_.astype(np.float32), (pca.components_ / scale).T.astype(np.float32))
-
-
-def linear_head(weights: Floats, bias: float) -> Head:
-    return Head("linear", {"weights": weights, "bias": np.array([bias])})
 
 
 def held_out_predictions(
@@ -253,75 +240,15 @@ def scores_from_votes(votes: pd.DataFrame) -> pd.DataFrame:
     return score_votes(votes).set_index("image").filter(list(votes["criterion"].unique()))
 
 
-def _matched(source: Path, names: Sequence[str]) -> dict[str, Photo]:
-    """The photo that each name means. A name may lack the photo's folders, its suffix or its letter case."""
-
-    def spellings(name: str) -> list[str]:
-        path = PurePosixPath(name.replace("\\", "/").casefold())
-        return [name, *("/".join(path.parts[start:]) for start in range(len(path.parts)))]
-
-    known: dict[str, dict[str, Photo]] = defaultdict(dict)
-    bare: dict[str, dict[str, Photo]] = defaultdict(dict)
-    for photo in find_photos(source):
-        for spelling in spellings(photo.name):
-            known[spelling][photo.name] = photo
-            bare[spelling.rpartition(".")[0]][photo.name] = photo
-    found: dict[str, Photo] = {}
-    meant_by: dict[str, str] = {}
-    for name in names:
-        fits = next((fits for key in spellings(name) if (fits := known.get(key) or bare.get(key))), {})
-        if len(fits) > 1 and name not in fits:
-            raise InputError(
-                f"'{name}' could be any of {listing(fits)} in {source.name}. "
-                "Write it with its folder and suffix in the ratings."
-            )
-        if fits:
-            found[name] = fits.get(name) or next(iter(fits.values()))
-            if (other := meant_by.setdefault(found[name].name, name)) != name:
-                raise InputError(
-                    f"'{other}' and '{name}' both mean {found[name].name} in {source.name}. "
-                    "Write each photo's name one way in the ratings."
-                )
-    return found
-
-
-def _check_enough(photos: Path, scores: pd.DataFrame, left_out: Sequence[str]) -> None:
+def _learnable(photos: Path, scores: pd.DataFrame, left_out: Sequence[str]) -> list[str]:
+    """The criteria that have enough rated photos. There must be one."""
     counts = scores.count()
-    if counts.min() < MIN_PHOTOS:
+    if counts.max() < MIN_PHOTOS:
         raise InputError(
-            f"{photos.name} has {counts.min()} photos rated on {counts.idxmin()}, and training needs "
+            f"{photos.name} has {counts.max()} photos rated on {counts.idxmax()}, and training needs "
             f"{MIN_PHOTOS}. " + (f"Check the names: {left_out[0]}" if left_out else "Rate more photos.")
         )
-
-
-def _cached_descriptor(backbone: str) -> Callable[[Photo], NDArray[np.float32] | None]:
-    """Keyed by the pixels, so a renamed photo is found again and an edited one is not. None if unreadable."""
-    edited = sorted(file.stat().st_mtime_ns for file in Path(backbone).glob("*"))
-    folder = platformdirs.user_cache_path("streetphys", appauthor=False) / "features"
-    load_once, loading = functools.cache(lambda: load_named_backbone(backbone)), threading.Lock()
-
-    def descriptor(photo: Photo) -> NDArray[np.float32] | None:
-        try:
-            with photo.open() as image:
-                pixels = fitted(image)
-        except (InputError, OSError):
-            return None
-        key = hashlib.sha256(
-            repr((SCORER_FORMAT, backbone, edited, pixels.shape)).encode() + pixels.tobytes()
-        )
-        kept = folder / f"{key.hexdigest()}.npy"
-        try:
-            return np.asarray(np.load(kept, allow_pickle=False))
-        except (OSError, ValueError, EOFError):
-            with loading:
-                network = load_once()
-        fresh = describe(network([pixels])[0])
-        content = io.BytesIO()
-        np.save(content, fresh)
-        write_bytes(kept, content.getvalue())
-        return fresh
-
-    return descriptor
+    return list(counts.index[counts >= MIN_PHOTOS])
 
 
 def _svm(x: Floats, scores: Floats) -> Head:

@@ -25,7 +25,7 @@ class Workers:
     threads: int
     batch: int
     analyser: Analyser
-    values_of: Callable[[Sequence[View]], list[dict[str, float]]]
+    values_of: Callable[[Sequence[View]], Rows]
 
     def outcomes(self, readers: Iterable[tuple[int, Reader]]) -> Iterator[Outcome]:
         """Each image's number with its rows or its error, as they finish. Only a few are held at a time."""
@@ -54,6 +54,8 @@ class Workers:
             rows += own
             views += [self.analyser.view_of(image) for _, image in shots]
         for row, values in zip(rows, self.values_of(views) if views else [], strict=True):
+            if "embedding" in values:
+                row["embedding"] = values.pop("embedding")
             row["values"] = list(values.values())
         return outcomes
 

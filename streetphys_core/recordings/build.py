@@ -79,9 +79,9 @@ def layer_in(path: Path, kind: LayerKind) -> Layer:
 def _views_in(photos: Path) -> pd.DataFrame:
     """The shares of photos, or of a table that some segmenter has already made of them."""
     if photos.suffix.lower() not in TABLE_SUFFIXES:
-        from streetphys_core.perception.batch import score_table  # Loads torch.
+        from streetphys_core.perception.batch import find_shares  # Loads torch.
 
-        return score_table(photos)
+        return find_shares(photos)
     return with_positions(photos, typed_table(photos, read_shares(photos), wanted=PLACE), "wgs84")
 
 

@@ -174,12 +174,12 @@ def read_stream(path: str | Path, kind: Kind, settings: Settings | None = None, 
     path = Path(path)
     settings = settings or Settings()
     if kind == "video":
-        from streetphys_core.perception.batch import score_table  # Loads torch.
+        from streetphys_core.perception.batch import find_shares  # Loads torch.
         from streetphys_core.readers.media import VIDEO_SUFFIXES
 
         if path.suffix.lower() not in VIDEO_SUFFIXES:
             raise InputError(f"{path.name} is not a video. Use {', '.join(VIDEO_SUFFIXES)}.")
-        return ViewStream.of(path.name, score_table(path))
+        return ViewStream.of(path.name, find_shares(path))
     if settings.channels:
         reading["columns"] = {**(reading.get("columns") or {}), kind: ",".join(settings.channels)}
     device = read_device(path, expect="events" if kind == "sound_types" else kind, **reading)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import segno
 
+from streetphys_core.perception.scorer import criteria_in
 from streetphys_core.places.accuracy import error_of
-from streetphys_core.quantities import ELEMENT_PREFIX, SHARES, quantity
+from streetphys_core.quantities import ELEMENT_PREFIX, quantity
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.looks import looks_change
@@ -125,8 +126,7 @@ def scores_html(row: pd.Series) -> str:
     tiles = "".join(
         f'<div class="tile"><b>{format(row[name], ".1f").replace("nan", "–")}</b>'
         f'<div class="quiet">{escape(quantity(name).label)}</div></div>'
-        for name in row.index
-        if name not in (*_PLACING, *SHARES) and not name.startswith(ELEMENT_PREFIX)
+        for name in criteria_in(row.index)
     )
     return f'<div class="tiles">{tiles}</div>'
 

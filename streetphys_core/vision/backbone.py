@@ -7,7 +7,6 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,17 +18,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from streetphys_core.errors import DownloadError, InputError, true_cause
+from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, model_file
 from streetphys_core.vision.images import PATCH_PX, Pixels
 
-DEFAULT_BACKBONE = "facebook/dinov2-small"
 LAYERS = (6, 9, 12)
 
-_DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-"""The shipped heads were trained on exactly these weights."""
 _FILES = ("config.json", "model.safetensors")
 _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-INCEPTION = "timm/inception_v3.tv_in1k"
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +122,8 @@ def best_device() -> str:
 
 def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:
     """From a folder, or from the model hub on first use. It runs on a GPU when there is one."""
-    folder = Path(source).expanduser()
-    config, weights = (folder / name if folder.is_dir() else _hub_file(source, name) for name in _FILES)
+    remedy = f"copy its {' and '.join(_FILES)} to a folder and give that folder as the backbone"
+    config, weights = (model_file(source, name, remedy=remedy) for name in _FILES)
     try:
         settings = json.loads(config.read_bytes())
         if (settings["model_type"], settings["patch_size"]) != ("dinov2", PATCH_PX):
@@ -138,7 +133,7 @@ def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:
         ).to(best_device())
         backbone([np.zeros((PATCH_PX, PATCH_PX, 3), np.uint8)])
     except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        if not isinstance(error, FileNotFoundError) and (cause := true_cause(error, folder)):
+        if not isinstance(error, FileNotFoundError) and (cause := true_cause(error, config.parent)):
             raise cause from error
         raise InputError(
             f"{config.parent} holds no complete DINOv2 backbone. "
@@ -167,22 +162,3 @@ def load_inception() -> Inception:
 def load_named_backbone(name: str) -> Callable[[Sequence[Pixels]], list[Features]]:
     """The backbone that a scorer's card names."""
     return load_inception() if name == INCEPTION else load_backbone(name)
-
-
-def _hub_file(model: str, name: str) -> Path:
-    """One file of a model on the Hugging Face hub. Once it is in the cache, no request is made."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError
-
-    revision = _DEFAULT_REVISION if model == DEFAULT_BACKBONE else None
-    try:
-        cached = try_to_load_from_cache(model, name, revision=revision)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=revision))
-    except HFValidationError as error:
-        raise InputError(f"{model} is neither a folder nor a model's name. Check the path.") from error
-    except Exception as error:  # The hub's client passes on its HTTP library's errors beside its own.
-        check = "the internet connection" if model == DEFAULT_BACKBONE else "the name and the connection"
-        raise true_cause(error) or DownloadError(
-            f"{model} could not be downloaded from the Hugging Face hub. Check {check}, "
-            f"or copy its {' and '.join(_FILES)} to a folder and give that folder as the backbone."
-        ) from error

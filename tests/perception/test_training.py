@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from streetphys_core.cli import app
 from streetphys_core.cli.city import HeadName
 from streetphys_core.errors import InputError
-from streetphys_core.perception import training
+from streetphys_core.perception import descriptors
 from streetphys_core.perception.scorer import load_scorer, save_scorer
 from streetphys_core.perception.training import (
     METHODS,
@@ -107,7 +107,7 @@ def seen(monkeypatch, tmp_path):
         images.extend(batch)
         return [colour_features(pixels.mean((0, 1))) for pixels in batch]
 
-    monkeypatch.setattr(training, "load_named_backbone", lambda name: backbone)
+    monkeypatch.setattr(descriptors, "load_named_backbone", lambda name: backbone)
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_, **__: tmp_path / "cache")
     return images
 
@@ -142,8 +142,16 @@ def test_rate_learns_from_votes_that_name_photos_without_suffixes(photos, tmp_pa
 
 def test_a_scorer_from_random_ratings_says_that_it_may_be_chance(photos, scores):
     both = scores.assign(lively=np.random.default_rng(0).uniform(0, 10, 24))
-    label = train_scorer(rated_set(photos, both)).scorer.card.label
-    assert label.endswith("not shown to beat chance on lively")
+    card = train_scorer(rated_set(photos, both)).scorer.card
+    assert card.label.endswith("not shown to beat chance on lively")
+    assert [card.caveat(name) for name in both] == ["", "not shown to beat chance"]
+    assert card.error["safe"] < 0.5 < 2 < card.error["lively"]
+
+
+def test_a_question_with_three_ratings_does_not_block_another(photos, scores):
+    card = train_scorer(rated_set(photos, scores.assign(calm=scores["safe"][:3]))).scorer.card
+    assert list(card.criteria) == ["safe"]
+    assert "too few to learn calm" in card.label
 
 
 def test_only_a_changed_photo_passes_the_backbone_again(photos, scores, seen):

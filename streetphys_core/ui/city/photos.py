@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.names import file_stem
 from streetphys_core.perception.pipeline import Analyser, load_analyser
+from streetphys_core.perception.scorer import load_scorer
 from streetphys_core.perception.training import METHODS, Training, rated_set, scores_from_votes, train_scorer
 from streetphys_core.perception.votes import score_votes
 from streetphys_core.readers.table import TABLE_SUFFIXES
@@ -32,7 +33,7 @@ from streetphys_core.ui.page import (
 from streetphys_core.ui.things import offer_changes
 from streetphys_core.ui.uploads import ask_datum, offer_packed, on_disk, read_upload
 from streetphys_core.views.panels import classes_html, scores_html, tidy_photo_scores
-from streetphys_core.vision.backbone import DEFAULT_BACKBONE, INCEPTION
+from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION
 from streetphys_core.vision.overlay import overlay
 from streetphys_core.workspace.albums import (
     add_scorer,
@@ -266,16 +267,17 @@ def _show_image(workspace: Workspace, album: Album, row: pd.Series, panel: Delta
     photo, painted = st.columns(2)
     photo.image(image, width="stretch", alt="The photo")
     with painted:
-        analyser = _analyser(workspace, album.scorer, album.segmenter)
+        analyser = _analyser(album.segmenter)
         with st.spinner("Finding what is in view…"):
             segmentation = analyser.analyse(image).segmentation
         st.image(overlay(image, segmentation), width="stretch", alt="The photo, coloured by what is in view")
     st.html(classes_html(segmentation.shares()) + scores_html(row))
     with panel:
         quiet(f"{row['file']}. {row['model_label']}.")
-        quiet(" ".join(dict.fromkeys([analyser.share_head.card.terms, analyser.scorer.card.terms])))
+        scorer = load_scorer(scorer_folder(workspace, album.scorer) if album.scorer else None)
+        quiet(f"{analyser.share_head.card.terms} {scorer.card.terms}")
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the image models…")
-def _analyser(workspace: Workspace, scorer: str | None, segmenter: str | None) -> Analyser:
-    return load_analyser(scorer=scorer_folder(workspace, scorer) if scorer else None, segmenter=segmenter)
+def _analyser(segmenter: str | None) -> Analyser:
+    return load_analyser(segmenter=segmenter, scores=False)
