@@ -175,8 +175,8 @@ def _spots(network: Network, places: dict[str, Place], allowed: Mask) -> list[_S
         if not len(found):
             raise InputError(
                 f"The {which} ({lat:.5f}, {lon:.5f}) is off the map, or more than {MAX_SNAP_M} m from any "
-                f"{'walkable' if allowed.all() else 'step-free'} street on it. Give its latitude first, and "
-                "move it onto a street or use a map that covers it."
+                f"{'walkable' if allowed.all() else 'step-free'} street on it. Move it onto one, or "
+                "use a map that covers it. If you typed it, its latitude comes first."
             )
         away_m = pd.Series(shapely.distance(network.lines[found], point), found).sort_values(kind="stable")
         near.append((point, away_m.index[away_m <= away_m.iloc[0] + _PAST_SCRAP_M].to_numpy()))

@@ -32,6 +32,7 @@ from streetphys_core.readers.osm import Bounds, Extract, read_extract, widened
 from streetphys_core.recordings.build import Note, layer_in
 
 DESCRIBED = (*INPUTS, "shade")
+MOST_WHOLE_MB = 50
 CHILDREN_M = 100
 """A segment this near to a school or a playground is by it."""
 
@@ -116,6 +117,10 @@ def read_area_map(
     note: Note | None = None,
 ) -> tuple[Extract, tuple[Layer, ...]]:
     """The map in and around some bounds, with any traffic counts on its roads, and the user's layers."""
+    if bounds is None and osm.suffix == ".pbf" and osm.is_file() and osm.stat().st_size > MOST_WHOLE_MB * 1e6:
+        raise InputError(
+            f"{osm.name} is over {MOST_WHOLE_MB} MB, too large to screen whole. Give a boundary within it."
+        )
     try:
         extract = read_extract(osm, bounds=bounds and widened(bounds, REACH_M))
     except OffTheMap as error:

@@ -131,3 +131,10 @@ def test_the_command_writes_the_segments_within_a_boundary(town_map, tmp_path):
     )
     with pytest.raises(InputError, match="boundary lies off the map"):
         run(9000, 9000, 9500, 9500)
+
+
+def test_a_countrys_map_is_refused_unread(tmp_path, model):
+    with (tmp_path / "country.osm.pbf").open("wb") as file:
+        file.truncate(60_000_000)
+    with pytest.raises(InputError, match="too large to screen whole"):
+        screen_area(tmp_path / "country.osm.pbf", model=model)
