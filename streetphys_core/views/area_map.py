@@ -105,9 +105,13 @@ def about(walkers: float) -> str:
     return f"{float(f'{walkers:.2g}'):,.0f}"
 
 
-def ground_files(extract: Extract, boundary: shapely.Geometry) -> dict[str, bytes]:
-    """The map in and around a boundary, for `context_layers`. Single trees would bury the network."""
-    bare = replace(extract, trees=extract.trees.iloc[:0])
+def ground_files(extract: Extract, boundary: shapely.Geometry, *, under_network: bool) -> dict[str, bytes]:
+    """The map in and around a boundary, for `context_layers`. It leaves out what a network would cover."""
+    streets = extract.streets
+    if under_network:
+        covered = streets["walkable"] & shapely.covers(boundary, streets.geometry.to_numpy())
+        streets = streets[~covered].assign(name=None)
+    bare = replace(extract, streets=streets, trees=extract.trees.iloc[:0])
     bounds = widened(boundary.bounds, _AROUND_M)
     return context_files(bare, boundary.envelope.exterior, bounds, most=_MOST_BUILDINGS)
 
@@ -117,7 +121,7 @@ def network_file(survey: Survey) -> bytes:
     network, segments = survey.network, survey.segments
     wide_m = _widths_m(segments) * max(_size_m(survey) / _TRUE_WIDTHS_UP_TO_M, 1)
     bands = shapely.buffer(
-        shapely.simplify(network.lines, 0.7, preserve_topology=False),
+        shapely.simplify(network.lines, 1.0, preserve_topology=False),
         wide_m / 2,
         cap_style="square",
         join_style="mitre",

@@ -72,7 +72,7 @@ class Screening:
             survey = survey_area(extract, boundary, layers=self.layers, progress=show)
             bar.progress(0.88, "Drawing the map…")
             survey.save(content := BytesIO())
-            drawn = ground_files(extract, survey.boundary) | {"network": network_file(survey)}
+            drawn = ground_files(extract, survey.boundary, under_network=True) | {"network": network_file(survey)}
         finally:
             bar.empty()
         return drawn | {"survey": content.getvalue()}
@@ -156,14 +156,13 @@ def show_area_map(
 ) -> None:
     """The network on its ground, between `under` and `over`, in a container keyed `map-frame`."""
     files, survey = opened.screening.files, opened.area.survey
-    ground = base_layers({name: files[name] for name in ("ground", "buildings", "names")}, key="area")
-    names = [] if colouring else ground[-1:]  # Over colours they could not be read.
+    ground = base_layers({name: files[name] for name in ("ground", "buildings", "names")}, key="area")[:-1]
     network = network_layer(served(files["network"], "application/json", slot="area-network"), colouring)
     outline = line_layer("boundary", [boundary_stroke(survey.boundary)] if opened.saved.boundary else [])
     west, south, east, north = focus or survey.boundary.bounds
     bounds = west, south, east, north + 0.08 * (north - south)  # The controls lie along the top.
     show_deck(
-        [*ground[:-1], *under, network, *names, outline, *over],
+        [*ground, *under, network, outline, *over],
         fit_view(bounds, width_px=900, height_px=height_px - 20),
         key=f"map-{opened.screening.key}",
         height_px=height_px,

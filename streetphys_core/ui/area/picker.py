@@ -130,7 +130,7 @@ def _draw_boundary(workspace: Workspace, saved_map: SavedMap) -> shapely.Geometr
 
 @st.cache_resource(max_entries=2, show_spinner="Drawing the map…")
 def _ground(path: Path, bounds: Bounds) -> dict[str, bytes]:
-    return ground_files(open_extract(path, bounds), shapely.box(*bounds))
+    return ground_files(open_extract(path, bounds), shapely.box(*bounds), under_network=False)
 
 
 def _edit_tables(workspace: Workspace, saved: SavedArea) -> SavedArea | None:
