@@ -82,6 +82,11 @@ def recordings(page):
     shoot(page, "recordings")
 
 
+def area(page):
+    page.wait_for_selector(".legend")
+    shoot(page, "area")
+
+
 def city(page):
     page.wait_for_selector(".legend")
     shoot(page, "city")
@@ -122,6 +127,7 @@ VISITS = {
     "workshop": ("Workshop", workshop),
     "recordings": ("Recordings", recordings),
     "study": ("Recordings?part=Whole+study", study),
+    "area": ("Area", area),
     "city": ("City", city),
     "research": ("Research", research),
     "training": ("Research?part=Training", training),
