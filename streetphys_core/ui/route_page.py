@@ -41,12 +41,12 @@ _JOBS = {
         ("Route", "route", "See a route", "Where a walk is calm or tense"),
         ("Scenarios", "tune", "Try a change", "Three sliders, before and after"),
         ("Plan", "payments", "Spend a budget", "What to build where, and a report"),
-        ("Area", "map", "Screen an area", "Streets to fix first; the calmest way"),
         ("Workshop", "groups", "Ask the room", "A projector, phones and votes"),
     ),
     "Study streets": (
         ("Recordings", "ecg", "Check a field day", "From device files to one walk"),
         ("Research", "science", "Study many walks", "Lags and a model of your own"),
+        ("Area", "map", "Screen an area", "Streets to fix first; the calmest way"),
         ("City", "location_city", "See how streets look", "Safe, lively or beautiful"),
     ),
 }

@@ -72,7 +72,9 @@ class Screening:
             survey = survey_area(extract, boundary, layers=self.layers, progress=show)
             bar.progress(0.88, "Drawing the map…")
             survey.save(content := BytesIO())
-            drawn = ground_files(extract, survey.boundary, under_network=True) | {"network": network_file(survey)}
+            drawn = ground_files(extract, survey.boundary, under_network=True) | {
+                "network": network_file(survey)
+            }
         finally:
             bar.empty()
         return drawn | {"survey": content.getvalue()}
@@ -156,6 +158,7 @@ def show_area_map(
 ) -> None:
     """The network on its ground, between `under` and `over`, in a container keyed `map-frame`."""
     files, survey = opened.screening.files, opened.area.survey
+    # The last is the names, which could not be read over a network.
     ground = base_layers({name: files[name] for name in ("ground", "buildings", "names")}, key="area")[:-1]
     network = network_layer(served(files["network"], "application/json", slot="area-network"), colouring)
     outline = line_layer("boundary", [boundary_stroke(survey.boundary)] if opened.saved.boundary else [])
