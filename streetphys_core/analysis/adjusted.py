@@ -18,7 +18,15 @@ from scipy.stats import false_discovery_control
 from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
 from streetphys_core.analysis.blocks import Estimate, count, with_source
 from streetphys_core.analysis.effects import AdditiveFit
-from streetphys_core.analysis.mixed import MEMORY_STEPS, STEP_S, Design, Solution, fit_mixed, without_levels
+from streetphys_core.analysis.mixed import (
+    Design,
+    Solution,
+    fit_mixed,
+    memory_steps,
+    rough_noise,
+    rough_sizes,
+    without_levels,
+)
 from streetphys_core.analysis.routes import places
 from streetphys_core.analysis.timeline import LEAD_S, Timeline, additive
 from streetphys_core.errors import InputError
@@ -28,6 +36,7 @@ from streetphys_core.walk import Mask
 
 LEVEL = 0.05
 TANGLED_VIF = 5.0
+STEPS_S = (10, 20, 30)
 SETTLING_S = 90
 EFFORT_LAGS_S = (0, 15, 60)
 TIME = "time"
@@ -41,6 +50,10 @@ REFERENCES = (
 
 _BRIDGED_S = 15
 _KNOWN_SHARE = 0.7
+_FULL_SHARE = 0.7
+# The correlation of the noise from one step to the next.
+_SMOOTHEST = 0.75
+_TOO_FEW = "Too few seconds have a varying target and all the factors."
 _LEAST_FREE_STEPS = 12
 _ALIASED = 1e-6
 _FIGURES = ("estimate", "low", "high", "p")
@@ -48,7 +61,7 @@ _CRUDE = ("crude", "crude_low", "crude_high", "crude_p")
 _WORDS = ("unit", "per", "lag", "tangled_with", "adjusted_for", "reason")
 _COLUMNS = (
     *("factor", "target", *_FIGURES, "q", "role", "unit", "per", *_CRUDE, "freedom", "lag_s", "lag", "vif"),
-    *("tangled_with", "adjusted_for", "walkers", "walks", "seconds", "reason"),
+    *("tangled_with", "adjusted_for", "walkers", "walks", "seconds", "step_s", "reason"),
 )
 
 Row = dict[str, float | str]
@@ -75,9 +88,9 @@ def adjusted_effects(
     for target in targets:
         fit = fits[target] if fits else Fitting.of(study.doses, target).result()
         found[target] = _rows(study, Model.of(study, fit, target), crude=crude)
-    rows = [{"factor": f, "target": target} | found[target][f] for f in factors for target in targets]
-    table = pd.DataFrame(rows, columns=_COLUMNS).fillna(dict.fromkeys(_WORDS, ""))
-    return with_source(with_primary(table, primary), walks)
+    blank: Row = dict.fromkeys(_WORDS, "")
+    rows = [blank | {"factor": f, "target": target} | found[target][f] for f in factors for target in targets]
+    return with_source(with_primary(pd.DataFrame(rows, columns=_COLUMNS), primary), walks)
 
 
 def check_primary(primary: tuple[str, str] | None, factors: Sequence[str], targets: Sequence[str]) -> None:
@@ -165,78 +178,100 @@ class Model:
     seconds: int
 
     @classmethod
-    def of(cls, study: Study, fit: AdditiveFit, target: str) -> Self:
-        doses, line, blocks = study.doses, study.line, study.line.blocks
+    def of(cls, study: Study, fit: AdditiveFit, target: str, steps_s: Sequence[int] = STEPS_S) -> Self:
+        """In the shortest steps at which the noise is not too smooth.
+
+        Filtering a smooth noise leaves the quickest changes to decide, and those tell least about the settled
+        effect, since a small error in a lag's shape is a large one there.
+        """
+        line = study.line
         values = additive(line.column(target), fit.change_kind)
-        usable = (np.isfinite(values) & line.varies(values))[line.rows]
-        too_few = "Too few seconds have a varying target and all the factors."
-        flat = "The factor does not vary within the walks that have this target."
-        left_out = dict.fromkeys(doses.factors, flat if usable.any() else too_few)
-        known = {
-            name: usable & (fit.lagged(name, 1.0 * study.recorded(name))[line.rows] > _KNOWN_SHARE)
-            for name, series in doses.values.items()
-            if name != target and (line.varies(series)[line.rows] & usable).any()
+        usable, left_out = _usable(study, fit, target, (np.isfinite(values) & line.varies(values))[line.rows])
+        factors = [name for name in study.doses.factors if name not in left_out]
+        if not factors or usable.sum() < _LEAST_FREE_STEPS * steps_s[0]:
+            return cls(fit, target, values, None, [], left_out | dict.fromkeys(factors, _TOO_FEW), 0)
+        seconds = line.blocks.second
+        lagged = {
+            name: fit.lagged(name, study.doses.values[name])[line.rows] / study.steps[name][0]
+            for name in factors
         }
-        most = max((seconds.sum() for seconds in known.values()), default=0)
-        factors = [name for name, seconds in known.items() if seconds.sum() >= most / 2]
-        left_out |= dict.fromkeys(known, "Recorded for under half as long as the others. Choose it alone.")
-        usable = np.logical_and.reduce([usable, *(known[name] for name in factors)])
-        rows = np.flatnonzero(usable)
-        first = np.flatnonzero(np.diff([blocks.walk[rows], blocks.second[rows] // STEP_S], prepend=-1).any(0))
-        if len(first) < _LEAST_FREE_STEPS or not factors:
-            return cls(fit, target, values, None, [], left_out | dict.fromkeys(factors, too_few), 0)
-
-        def in_steps(series: Sequence[Floats]) -> Floats:
-            sums = np.add.reduceat(np.reshape(series, (len(series), len(usable)))[:, rows], first, axis=1)
-            return np.asarray(sums / np.diff(first, append=len(rows))).T
-
-        columns = [
-            (name, fit.lagged(name, series)[line.rows] / study.steps[name][0])
-            for name, series in doses.values.items()
-            if name in factors
-        ]
-        columns += [(TIME, blocks.second / 600), (TIME, np.exp(-blocks.second / SETTLING_S))]
+        columns = [*lagged.items(), (TIME, seconds / 600), (TIME, np.exp(-seconds / SETTLING_S))]
         effort = [name for name in study.effort if name not in (*factors, target)]
         columns += [(name, series) for name in effort for series in study.effort[name]]
-        at = rows[first]
+        for step_s in steps_s:
+            steps = _Steps(study, usable, step_s)
+            design = steps.design([series for _, series in columns], len(factors) + 1)
+            means = steps.means([values[line.rows]])[:, 0]
+            if rough_noise(design, means).reflections[0] <= _SMOOTHEST:
+                break
+        sizes = dict(zip(factors, rough_sizes(design, means), strict=False))
+        design = replace(design, loose=steps.means(_departures(study, fit, lagged, sizes, usable)))
+        return cls(fit, target, means, design, [name for name, _ in columns], left_out, int(usable.sum()))
+
+
+def _usable(study: Study, fit: AdditiveFit, target: str, seen: Mask) -> tuple[Mask, dict[str, str]]:
+    """The seconds that have the target and the factors, and why any factor is left out."""
+    line = study.line
+    known = {
+        name: seen & (fit.lagged(name, 1.0 * study.recorded(name))[line.rows] > _KNOWN_SHARE)
+        for name, series in study.doses.values.items()
+        if name != target and (line.varies(series)[line.rows] & seen).any()
+    }
+    flat = "The factor does not vary within the walks that have this target." if seen.any() else _TOO_FEW
+    left_out = {name: flat for name in study.doses.factors if name not in known}
+    most = max((seconds.sum() for seconds in known.values()), default=0)
+    rare = [name for name, seconds in known.items() if seconds.sum() < most / 2]
+    left_out |= dict.fromkeys(rare, "Recorded for under half as long as the others. Choose it alone.")
+    return np.logical_and.reduce([seen, *(known[name] for name in known if name not in rare)]), left_out
+
+
+class _Steps:
+    """The usable seconds, in steps. One that is half empty is dropped, as it stands for another place."""
+
+    def __init__(self, study: Study, usable: Mask, step_s: int) -> None:
+        self.study, self.step_s, self.rows = study, step_s, np.flatnonzero(usable)
+        blocks = study.line.blocks.only(usable)
+        self.first = np.flatnonzero(np.diff([blocks.walk, blocks.second // step_s], prepend=-1).any(axis=0))
+        self.counts = np.diff(self.first, append=len(self.rows))
+        self.full = self.counts >= _FULL_SHARE * np.median(self.counts)
+
+    def means(self, series: Sequence[Floats]) -> Floats:
+        """(steps, series)."""
+        seconds = np.reshape([each[self.rows] for each in series], (len(series), len(self.rows)))
+        return np.asarray(np.add.reduceat(seconds, self.first, axis=1) / self.counts).T[self.full]
+
+    def design(self, columns: Sequence[Floats], sloped: int) -> Design:
+        blocks, at = self.study.line.blocks, self.rows[self.first[self.full]]
         walk, walker = (np.unique(ids[at], return_inverse=True)[1] for ids in (blocks.walk, blocks.walker))
-        place, route_s = study.route_places
+        place, route_s = self.study.route_places
         shared = np.bincount(blocks.route[at][np.diff(walk, prepend=-1) > 0], minlength=len(route_s)) > 1
-        design = Design(
-            walk,
-            walker,
-            blocks.second[at] // STEP_S,
+        along = (
+            blocks.second[at] // self.step_s,
             blocks.route[at],
-            in_steps([place])[:, 0],
+            self.means([place])[:, 0],
             route_s * shared,
-            in_steps([series for _, series in columns]),
-            len(factors) + 1,
-            in_steps(_departures(study, fit, factors, usable)),
         )
-        left_out = {name: why for name, why in left_out.items() if name not in factors}
-        names = [name for name, _ in columns]
-        return cls(fit, target, in_steps([values[line.rows]])[:, 0], design, names, left_out, len(rows))
+        return Design(self.step_s, walk, walker, *along, self.means(columns), sloped, self.means([]))
 
 
-def _departures(study: Study, fit: AdditiveFit, factors: Sequence[str], usable: Mask) -> list[Floats]:
+def _departures(
+    study: Study, fit: AdditiveFit, lagged: dict[str, Floats], sizes: dict[str, float], usable: Mask
+) -> list[Floats]:
     """How a detected effect may differ from a straight line at its lag: by its curve, and by its timing.
 
     Left out, they would be credited to whatever correlates with the factor.
     """
-    columns, rows = [], study.line.rows
+    columns, rows, inputs = [], study.line.rows, study.doses.values
     for names, effect in fit.effects.items():
-        if not effect.found or not set(names) <= set(factors):
+        if not effect.found or not set(names) <= set(lagged):
             continue
-        ways = np.eye(len(effect.slopes) + len(effect.corrections))[len(effect.slopes) :]
-        fitted, *retimed = (
-            fit.spread * effect.change(study.doses.values, np.vstack([0 * ways[0], ways]))[:, rows]
-        )
-        straight = np.array(
-            [np.ones(len(rows)), *(fit.lagged(name, study.doses.values[name])[rows] for name in names)]
-        )
+        unchanged = np.zeros((1, len(effect.slopes) + len(effect.corrections)))
+        fitted = fit.spread * effect.change(inputs, unchanged)[0, rows]
+        straight = np.array([np.ones(len(rows)), *(lagged[name] for name in names)])
         columns.append(fitted - np.linalg.lstsq(straight.T[usable], fitted[usable])[0] @ straight)
         if len(names) == 1:
-            columns += [each - fitted for each in retimed]
+            dose = inputs[names[0]] * sizes[names[0]] / study.steps[names[0]][0]
+            columns += [study.line.followed(dose - dose.mean(), each)[rows] for each in effect.corrections]
     return columns
 
 
@@ -281,6 +316,7 @@ def _rows(study: Study, model: Model, *, crude: bool) -> dict[str, Row]:
             "walkers": count(design.walker),
             "walks": count(design.walk),
             "seconds": model.seconds,
+            "step_s": design.step_s,
         }
         if column not in kept:
             row["reason"] = "Other columns add up to it exactly, so it has no effect of its own."
@@ -327,9 +363,13 @@ def methods_of(table: pd.DataFrame) -> str:
     effort = [quantity(name).label.lower() for name in EFFORT if name in held - set(table["factor"])]
     in_logs = [quantity(name).label.lower() for name in tested.loc[tested["unit"] == "%", "target"].unique()]
     primary, lags = tested[tested["role"] == "primary"], set(tested["lag"])
-    others = len(tested) - len(primary)
+    others, steps_s = len(tested) - len(primary), sorted({int(each) for each in tested["step_s"]})
+    if tested.empty:
+        return "The walks were too short or too even for a model of adjusted effects."
+    means = " or ".join(f"{step_s} s" for step_s in steps_s)
+    orders = " or ".join(dict.fromkeys(str(memory_steps(step_s)) for step_s in steps_s))
     model = [
-        f"For each target we fitted one linear mixed model to {STEP_S} s means, by restricted maximum likelihood.",
+        f"For each target we fitted one linear mixed model to {means} means, by restricted maximum likelihood.",
         f"We took logarithms of {' and '.join(in_logs)}, and give those effects in percent."
         if in_logs
         else "",
@@ -341,7 +381,7 @@ def methods_of(table: pd.DataFrame) -> str:
         if (tested["walkers"] > 1).any()
         else "",
         "Walks of one route shared a smooth random effect of place.",
-        f"Errors were autoregressive of order {MEMORY_STEPS} (Burg 1975), with a variance for each walk.",
+        f"Errors were autoregressive of order {orders} (Burg 1975), with a variance for each walk.",
     ]
     tests = [
         "A factor that the distributed-lag fit detected took its own lag, with further terms for the curvature "

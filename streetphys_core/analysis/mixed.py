@@ -23,8 +23,6 @@ from streetphys_core.analysis.blocks import Estimate, centred, count
 from streetphys_core.analysis.routes import Ids
 from streetphys_core.geo import Floats
 
-STEP_S = 10
-MEMORY_STEPS = 6
 PLACE_MEMORIES_S = ((10, 0), (20, 20), (60, 60))
 """What all who pass a place share is a sum of processes: noise, smoothed twice over so many seconds' walk."""
 
@@ -43,6 +41,7 @@ _MOST_ROUNDS, _SETTLED = 25, 0.01
 class Design:
     """A row for each step of each walk that has values, in order. Walks, walkers and routes count from 0."""
 
+    step_s: int
     walk: Ids
     walker: Ids
     step: Ids
@@ -72,7 +71,7 @@ class Design:
     @cached_property
     def wave_counts(self) -> Ids:
         """The places of each route are a sum of so many cosines."""
-        spacing_s = max(_WAVE_S, self.route_s.sum() / _MOST_WAVES)
+        spacing_s = max(_WAVE_S, self.step_s, self.route_s.sum() / _MOST_WAVES)
         return np.asarray(np.ceil(self.route_s / spacing_s), dtype=np.int64)
 
     @cached_property
@@ -97,7 +96,7 @@ class Design:
     def delayed(self, seconds: float) -> Self:
         """With each walker where they were so much earlier."""
         clock = self.walk * (self.step.max() + 1) + self.step
-        earlier = np.maximum(clock - seconds / STEP_S, clock[self.starts][self.walk])
+        earlier = np.maximum(clock - seconds / self.step_s, clock[self.starts][self.walk])
         return replace(self, place=np.interp(earlier, clock, self.place))
 
     def places(self, sizes: Floats) -> Floats:
@@ -122,8 +121,8 @@ class Serial:
         walk, residual = design.walk, centred(residual, design.walk)
         spread = np.sqrt(np.bincount(walk, residual**2) / np.bincount(walk)).clip(_LEAST_NOISE)
         ahead = behind = residual / spread[walk]
-        reflections = np.zeros(MEMORY_STEPS)
-        for order in range(MEMORY_STEPS):
+        reflections = np.zeros(memory_steps(design.step_s))
+        for order in range(len(reflections)):
             usable = design.age > order
             ahead, behind = ahead * usable, np.roll(behind, 1) * usable
             reflections[order] = share = 2 * ahead @ behind / (ahead @ ahead + behind @ behind + 1)
@@ -290,9 +289,7 @@ class Solution:
 def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial]:
     """The noise is first judged from least squares, and then from what the mixed model leaves."""
     columns = np.column_stack([design.fixed, design.loose])
-    within = without_levels(design, [design.fixed, target])
-    residual = within[:, -1] - within[:, :-1] @ np.linalg.lstsq(within[:, :-1], within[:, -1])[0]
-    serial = Serial.of(design, residual)
+    serial = rough_noise(design, target)
     # How late a place acts matters only where walkers reach it from both sides.
     designs = [design.delayed(seconds) for seconds in _PLACE_DELAYS_S] if design.both_ways else [design]
     tried = [(Solution.best(Sums.of(each, target, serial)), each) for each in designs]
@@ -301,6 +298,28 @@ def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial]:
     explained = columns @ first.sizes[: columns.shape[1]] + design.places(first.sizes[first.sums.waves])
     serial = Serial.of(design, target - explained - (slopes * columns[:, : slopes.shape[1]]).sum(axis=1))
     return Solution.best(Sums.of(design, target, serial), first.variances), serial
+
+
+def memory_steps(step_s: int) -> int:
+    """The order of the autoregression, which spans the minute of RMSSD's window."""
+    return max(60 // step_s, 3)
+
+
+def rough_noise(design: Design, target: Floats) -> Serial:
+    within = without_levels(design, [design.fixed, target])
+    return Serial.of(design, within[:, -1] - within[:, :-1] @ _least_squares(within))
+
+
+def rough_sizes(design: Design, target: Floats) -> Floats:
+    """The fixed effects, with no random ones."""
+    return _least_squares(
+        rough_noise(design, target).whitener(design) @ without_levels(design, [design.fixed, target])
+    )
+
+
+def _least_squares(columns: Floats) -> Floats:
+    gram = columns.T @ columns
+    return np.asarray(np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-9)[0])
 
 
 def without_levels(design: Design, columns: Sequence[Floats]) -> Floats:

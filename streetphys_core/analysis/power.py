@@ -20,7 +20,7 @@ from streetphys_core.analysis.adjusted import TIME, Model, Study, has_enough, na
 from streetphys_core.analysis.blocks import stacked
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.effort import with_effort
-from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, STEP_S, Design, Serial, Solution, Sums, fit_mixed
+from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, Design, Serial, Solution, Sums, fit_mixed
 from streetphys_core.analysis.timeline import Timeline
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -31,19 +31,19 @@ WANTED = 0.8
 WALKERS = (5, 8, 12, 16, 20, 30, 40, 60, 80, 100)
 MOST_WALKERS, MOST_MINUTES = 500, 120
 ASSUMED_NOISE = {
-    "rmssd": (0.15, 60),
-    "heart_rate": (0.05, 90),
-    "beta_alpha": (0.15, 10),
-    "theta_beta": (0.15, 10),
+    "rmssd": (0.15, 60, 20),
+    "heart_rate": (0.05, 90, 30),
+    "beta_alpha": (0.15, 10, 10),
+    "theta_beta": (0.15, 10, 10),
 }
-"""The standard deviation of a target's logarithm within a walk, in 10 s means, and its memory in seconds."""
+"""The standard deviation of a target's logarithm within a walk, its memory in seconds, and the model's step."""
 PLACE_SHARE = 1 / 3
 """Assumed where no two walks share a route: the standard deviation of places, as a share of the noise's."""
 WALKERS_DIFFER = 0.3
 """Assumed: the standard deviation of the walkers' own effects is at least this share of the effect."""
 
 _SIMULATED_WALKERS = (5, 8, 13, 21, 34)
-_MOST_RUNS, _ROWS_A_DESIGN = 32, 20_000
+_MOST_RUNS, _ROWS_A_DESIGN = 24, 12_000
 # Studies count as similar within about these ratios of walkers and of minutes.
 _SIMILAR = np.log([1.6, 2.5])
 _MOST_TEMPLATES = 24
@@ -142,6 +142,7 @@ def _check(effect: float, walkers: Sequence[int], minutes: Sequence[float]) -> N
 class Noise:
     """All that moves a target besides the effect."""
 
+    step_s: int
     serial: Serial
     """Of one walk."""
     slopes: Floats
@@ -156,14 +157,21 @@ class Noise:
 
     @classmethod
     def assumed(cls, target: str) -> Self:
-        spread, memory_s = ASSUMED_NOISE[target]
-        keep = np.exp(-STEP_S / memory_s)
+        spread, memory_s, step_s = ASSUMED_NOISE[target]
+        # Means over a step are alike to their neighbours, and vary less than the seconds do.
+        fading = np.exp(
+            -abs(np.arange(3)[:, None, None] * step_s + np.subtract.outer(*[np.arange(step_s)] * 2))
+            / memory_s
+        )
+        variance, *later = fading.mean(axis=(1, 2))
+        first, second = np.array(later) / variance
+        reflections = np.array([first, (second - first**2) / (1 - first**2)])
         words = (
             f"assumed: {spread:.0%} within a walk, fading over {memory_s} s, "
             f"and {PLACE_SHARE * spread:.0%} from unmeasured places"
         )
-        serial = Serial(np.array([keep]), np.array([spread * np.sqrt(1 - keep**2)]))
-        return cls(serial, np.zeros(2), _assumed_places(spread), words)
+        serial = Serial(reflections, spread * np.sqrt([variance * np.prod(1 - reflections**2)]))
+        return cls(step_s, serial, np.zeros(2), _assumed_places(spread), words)
 
     @classmethod
     def of_pilot(cls, walks: Sequence[pd.DataFrame], factors: Sequence[str], target: str) -> Self:
@@ -184,7 +192,15 @@ class Noise:
             f"{spread / (level or 1):.1%} within a walk, and {np.sqrt(places.sum()) / (level or 1):.1%} "
             f"{'' if design.route_s.any() else 'assumed '}from unmeasured places"
         )
-        return cls(replace(serial, shocks=np.array([shock])), slopes, places, words, fit.usual_kernel, level)
+        return cls(
+            design.step_s,
+            replace(serial, shocks=np.array([shock])),
+            slopes,
+            places,
+            words,
+            fit.usual_kernel,
+            level,
+        )
 
     def draw(self, design: Design, rng: np.random.Generator) -> Floats:
         shocks = rng.normal(size=(len(design.starts), _BURN_IN_STEPS + design.step.max() + 1))
@@ -238,7 +254,7 @@ class Plan:
         study = Study(Doses.of(Timeline.of(walks * 2 if len(walks) == 1 else walks), factors))
         kernel = study.line.shapes.kernel(USUAL_TIMING) if noise.kernel is None else noise.kernel
         lagged = AdditiveFit(tuple(factors), "difference", 1.0, {}, np.zeros((0, 0)), kernel)
-        design, names = _tested(Model.of(study, lagged, gaps_of), factors[0])
+        design, names = _tested(Model.of(study, lagged, gaps_of, [noise.step_s]), factors[0])
         first = [names.index(factors[0]), names.index(TIME)]
         fixed = design.fixed[:, first + [column for column in range(len(names)) if column not in first]]
         held = [name for name in dict.fromkeys(names) if name != factors[0]]
@@ -251,7 +267,7 @@ class Plan:
         walk = np.repeat(np.arange(walkers), np.bincount(one.walk)[taken])
         shared = np.bincount(one.route[one.starts[taken]], minlength=len(one.route_s)) > 1
         along = one.step[rows], one.route[rows], one.place[rows], one.route_s * shared
-        return separable(Design(walk, walk, *along, one.fixed[rows], 2, one.loose[rows]))[0]
+        return separable(Design(one.step_s, walk, walk, *along, one.fixed[rows], 2, one.loose[rows]))[0]
 
 
 def _powers(

@@ -76,7 +76,7 @@ def test_commands_that_need_no_model_never_import_torch(tmp_path, workspace):
         f"study manifest.csv --timezone {day.timezone} -o study",
         "combine walk.csv --value rmssd -o out.csv",
         "analyse walk.csv --input greenery -o tables",
-        "power --target rmssd --effect 3 --minutes 60 --walkers 5 -o out.csv",
+        "power --target rmssd --effect 3 --minutes 120 --walkers 5 -o out.csv",
         "votes votes.csv -o out.csv",
         "city points.csv --streets streets.geojson --tables city -o out.gpkg",
         "city-points --streets streets.geojson -o out.csv",

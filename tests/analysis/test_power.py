@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.power import TTestPower
+
+from streetphys_core.analysis.power import WALKERS_DIFFER, study_power
+from streetphys_core.errors import InputError
+from tests.null_studies import slow
+
+
+def test_with_hardly_any_noise_power_is_that_of_a_t_test_of_the_walkers_effects(monkeypatch):
+    monkeypatch.setattr("streetphys_core.analysis.power.ASSUMED_NOISE", {"rmssd": (0.002, 60, 20)})
+    table = study_power(target="rmssd", effect=10, factors=["greenery"], walkers=[3], minutes=[30])
+    assert table["power"][0] == pytest.approx(TTestPower().power(1 / WALKERS_DIFFER, 3, 0.05), abs=0.08)
+    assert (table["route"][0], table["noise"][0][:7]) == ("assumed", "assumed")
+
+
+def test_a_pilot_gives_its_noise_and_the_walkers_that_it_needs():
+    rng = np.random.default_rng(0)
+    pilot = [
+        pd.DataFrame({"t": range(900), "route": f"R{number}", "spl": 60 + 5 * slow(rng, 900, 40)}).assign(
+            pulse=70 * np.exp(0.1 * slow(rng, 900, 60))
+        )
+        for number in range(8)
+    ]
+    table = study_power(pilot, target="pulse", effect=-2, minutes=[30])
+    assert float(table["noise"][0].split()[4].rstrip("%")) == pytest.approx(9, abs=1.5)
+    assert table["power"].is_monotonic_increasing
+    assert ((table["power"] >= 0.8) == (table["walkers"] >= table["walkers_needed"])).all()
+    assert 5 < table["walkers_needed"][0] < 100
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"target": "eda"}, "no pilot with eda"),
+        ({"effect": 0}, "other than 0"),
+        ({"effect": np.nan}, "other than 0"),
+        ({"walkers": [1]}, "from 2 to 500"),
+        ({"minutes": [600]}, "2 to 120 minutes"),
+        ({"factors": ["birdsong"]}, "It has: greenery, spl"),
+    ],
+)
+def test_what_cannot_be_planned_is_refused(asked, said):
+    with pytest.raises(InputError, match=said):
+        study_power(**{"target": "rmssd", "effect": 3} | asked)
