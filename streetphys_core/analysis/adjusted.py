@@ -112,7 +112,7 @@ def with_primary(table: pd.DataFrame, primary: tuple[str, str] | None) -> pd.Dat
 
 
 def natural_step(factor: str, values: Floats) -> tuple[float, str]:
-    """The rise that an effect is given for, and its words. A column that we do not know gets a power of ten."""
+    """The rise that an effect is given for, and its words. An unknown column gets a power of ten."""
     meaning = quantity(factor)
     if meaning.is_share:
         return 0.1, "10 points"
@@ -276,7 +276,7 @@ def _departures(
 
 
 def separable(design: Design) -> tuple[Design, list[int]]:
-    """The design without columns that others add up to, and those that stay. Covariates have the first claim."""
+    """The design without columns that others add up to, and those that stay. Covariates stay first."""
     within = without_levels(design, [design.fixed])
     gram, floor = within.T @ within, 1e-12 * (design.fixed**2).sum(axis=0)
     whole, kept = gram.diagonal().copy(), []
@@ -337,7 +337,7 @@ def _in_units(estimate: Estimate, column: int, fit: AdditiveFit) -> list[float]:
 
 
 def _tangles(design: Design, names: Sequence[str]) -> list[Row]:
-    """Each factor's variance inflation within walks and, where that is high, the columns that stand in for it."""
+    """Each factor's variance inflation within walks and, if it is high, the columns that mimic it."""
     within = without_levels(design, [design.fixed])
     within /= np.linalg.norm(within, axis=0).clip(1e-9)
     inverse = np.linalg.inv(within.T @ within + _ALIASED * np.eye(len(names)))
@@ -369,7 +369,8 @@ def methods_of(table: pd.DataFrame) -> str:
     means = " or ".join(f"{step_s} s" for step_s in steps_s)
     orders = " or ".join(dict.fromkeys(str(memory_steps(step_s)) for step_s in steps_s))
     model = [
-        f"For each target we fitted one linear mixed model to {means} means, by restricted maximum likelihood.",
+        f"For each target we fitted one linear mixed model to {means} means,",
+        "by restricted maximum likelihood.",
         f"We took logarithms of {' and '.join(in_logs)}, and give those effects in percent."
         if in_logs
         else "",
@@ -384,15 +385,15 @@ def methods_of(table: pd.DataFrame) -> str:
         f"Errors were autoregressive of order {orders} (Burg 1975), with a variance for each walk.",
     ]
     tests = [
-        "A factor that the distributed-lag fit detected took its own lag, with further terms for the curvature "
-        "of its effect and for error in its timing."
+        "A factor that the distributed-lag fit detected took its own lag, with further terms for the "
+        "curvature of its effect and for error in its timing."
         if "own" in lags
         else "",
         "Other factors took the lag of the clearest effect." if "borrowed" in lags else "",
         f"Where no effect on a target was detected, we assumed a lag of {USUAL_TIMING[1]} s."
         if "assumed" in lags
         else "",
-        "Tests were two-sided, and they and the 95% intervals used Satterthwaite's (1946) degrees of freedom.",
+        "Two-sided tests and 95% intervals used Satterthwaite's (1946) degrees of freedom.",
         "Crude estimates came from the same model with that factor alone and no covariates.",
         *(
             f"The primary test was of {quantity(factor).label.lower()} on {quantity(target).label.lower()}."

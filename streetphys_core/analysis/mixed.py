@@ -209,7 +209,7 @@ class Sums:
 
 
 class Solution:
-    """The model at given variances: of each slope and then of the places, as multiples of the white noise's."""
+    """The model at given variances of the slopes and then the places, as multiples of the white noise's."""
 
     def __init__(self, sums: Sums, variances: Floats) -> None:
         self.sums, self.variances = sums, variances

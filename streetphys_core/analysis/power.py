@@ -36,7 +36,7 @@ ASSUMED_NOISE = {
     "beta_alpha": (0.15, 10, 10),
     "theta_beta": (0.15, 10, 10),
 }
-"""The standard deviation of a target's logarithm within a walk, its memory in seconds, and the model's step."""
+"""The standard deviation of a target's logarithm within a walk, then its memory and step in seconds."""
 PLACE_SHARE = 1 / 3
 """Assumed where no two walks share a route: the standard deviation of places, as a share of the noise's."""
 WALKERS_DIFFER = 0.3
@@ -80,7 +80,8 @@ def study_power(
     factors = list(dict.fromkeys(factors)) or [name for name in usual_factors(routes) if name != target]
     if not factors or target in factors or set(factors) - set(columns_in(routes)):
         raise InputError(
-            f"The route needs factors that vary, other than the target. It has: {', '.join(columns_in(routes))}. "
+            f"The route needs factors that vary, other than the target. "
+            f"It has: {', '.join(columns_in(routes))}. "
             "Name some of these, or estimate the route's surroundings from a map."
         )
     noise = Noise.of_pilot(pilot, factors, target) if pilot else Noise.assumed(target)
@@ -312,7 +313,7 @@ def _walkers_needed(rows: pd.DataFrame) -> float:
 
 
 def _usual_street() -> pd.DataFrame:
-    """Greenery varies by 10 points and sound by 5 dB, over about a minute's walk, and they correlate at -0.5."""
+    """Greenery varies by 10 points and sound by 5 dB, over about a minute. They correlate at -0.5."""
     keep, seconds = np.exp(-1 / 60), 60 * MOST_MINUTES
     shocks = np.random.default_rng(0).normal(0, np.sqrt(1 - keep**2), (2, seconds))
     green, other = lfilter([1], [1, -keep], shocks)

@@ -12,6 +12,7 @@ import typer
 from streetphys_core.atomic import discard, together
 from streetphys_core.cli import options
 from streetphys_core.cli.options import note, pairs
+from streetphys_core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

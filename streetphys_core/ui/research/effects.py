@@ -42,7 +42,7 @@ def show_effects(workspace: Workspace, selection: Selection, panel: DeltaGenerat
             of=selection.study.id,
             default=None,
             placeholder="None: all are exploratory",
-            help="The one test that you planned before you saw the data. The others are corrected as a family.",
+            help="The one test that you planned before you saw the data. The others are corrected.",
         )
     table, simulated = effects_of(selection), lags_of(selection.key, selection)[1]
     rows = table[table["target"] == target]
