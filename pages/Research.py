@@ -3,7 +3,7 @@
 import streamlit as st
 
 from streetphys_core.ui.page import pick_part, start_page, stopping
-from streetphys_core.ui.research import effects, exclusions, statistics, training, transitions
+from streetphys_core.ui.research import effects, exclusions, statistics, training, transitions, write_up
 from streetphys_core.ui.study_picker import pick_columns, pick_study
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "Transitions": transitions.show_transitions,
     "Exposure": statistics.show_exposure,
     "Exclusions": exclusions.show_exclusions,
+    "Write-up": write_up.show_write_up,
     "Power": effects.show_power,
     "Training": training.show_training,
     "Comparison": training.show_gate_comparison,

@@ -58,6 +58,7 @@ from streetphys_core.street import Street as Street
 from streetphys_core.views.report.document import write_report as write_report
 from streetphys_core.views.show import show_curves as show_curves
 from streetphys_core.views.show import show_map as show_map
+from streetphys_core.views.write_up import write_up as write_up
 from streetphys_core.walk import Stretch as Stretch
 from streetphys_core.writers import write_table as write_table
 

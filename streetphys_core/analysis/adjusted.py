@@ -361,6 +361,7 @@ def methods_of(table: pd.DataFrame) -> str:
     tested = table.dropna(subset="p")
     held = {name for names in tested["adjusted_for"] for name in names.split(", ")}
     effort = [quantity(name).label.lower() for name in EFFORT if name in held - set(table["factor"])]
+    lacking = [quantity(name).label.lower() for name in EFFORT if name not in {*held, *table["factor"]}]
     in_logs = [quantity(name).label.lower() for name in tested.loc[tested["unit"] == "%", "target"].unique()]
     primary, lags = tested[tested["role"] == "primary"], set(tested["lag"])
     others, steps_s = len(tested) - len(primary), sorted({int(each) for each in tested["step_s"]})
@@ -376,8 +377,8 @@ def methods_of(table: pd.DataFrame) -> str:
         else "",
         "The model had all factors at their lags, a level for each walk, and the time since the start",
         f"(a trend and a {SETTLING_S} s settling term).",
-        f"It adjusted for {' and '.join(effort)}, each smoothed over 0, 15 and 60 s." if effort else "",
-        "" if held & set(EFFORT) else "Walking speed and slope were not available as covariates.",
+        f"It adjusted for {' and '.join(effort)}, smoothed over 0, 15 and 60 s." if effort else "",
+        f"It could not adjust for {' or '.join(lacking)}, for want of data." if lacking else "",
         "Each walker had a random slope for each factor and for time."
         if (tested["walkers"] > 1).any()
         else "",
@@ -389,7 +390,9 @@ def methods_of(table: pd.DataFrame) -> str:
         "curvature of its effect and for error in its timing."
         if "own" in lags
         else "",
-        "Other factors took the lag of the clearest effect." if "borrowed" in lags else "",
+        "An undetected factor took the lag of the clearest effect, which may be that of speed or slope."
+        if "borrowed" in lags
+        else "",
         f"Where no effect on a target was detected, we assumed a lag of {USUAL_TIMING[1]} s."
         if "assumed" in lags
         else "",

@@ -28,7 +28,8 @@ from streetphys_core.analysis.timeline import (
 )
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.quantities import quantity
+from streetphys_core.quantities import EFFORT, quantity
+from streetphys_core.walk import evidence
 
 FOUND = "lag found"
 NO_LAG = "no detectable lag"
@@ -79,10 +80,18 @@ def find_lags(
     *,
     longest_s: int = LONGEST_LAG_S,
 ) -> Lags:
-    """The lag and the curves of each factor and target, with the target's other causes held fixed."""
+    """The lag and the curves of each factor and target, with the target's other causes held fixed.
+
+    Speed and slope count among those where all the walks have them, since people hurry along loud streets.
+    """
     if not 1 <= longest_s <= LONGEST_ALLOWED_S:
         raise InputError(f"The longest lag is {longest_s} s. Give one from 1 to {LONGEST_ALLOWED_S} s.")
-    doses = Doses.of(Timeline.of(walks, longest_s), factors)
+    effort = [
+        name
+        for name in EFFORT
+        if name not in (*factors, *targets) and all(np.isfinite(evidence(walk, name)).any() for walk in walks)
+    ]
+    doses = Doses.of(Timeline.of(walks, longest_s), [*factors, *effort])
     fits, found = {}, {}
     for target in targets:
         fitting = Fitting.of(doses, target)

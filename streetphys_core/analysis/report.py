@@ -6,6 +6,7 @@ import pandas as pd
 
 from streetphys_core.analysis.adjusted import adjusted_effects, check_primary
 from streetphys_core.analysis.associations import associations, sound_type_groups
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.exclusions import USUAL_EXCLUSIONS, Exclusions, Screened, exclude
 from streetphys_core.analysis.lags import find_lags
 from streetphys_core.analysis.transitions import study_transitions
@@ -28,9 +29,14 @@ _OTHER_PHYSIOLOGY = ("heart_rate", "sdnn", "eda")
 class Analysis(Tables):
     """A study's tables by name, with what they were made from."""
 
+    walks: Sequence[pd.DataFrame]
+    """As they were given."""
     screened: Screened
     factors: Sequence[str]
     targets: Sequence[str]
+    effort: Sequence[str]
+    """What the lag fit had beside the factors."""
+    primary: tuple[str, str] | None
     exclusions: Exclusions
 
 
@@ -55,12 +61,17 @@ def analyse_walks(
     check_primary(primary, factors, targets)
     screened = exclude(walks, targets, exclusions)
     screened.refuse_empty()
-    walks = without_assumed(screened.walks)
+    given, walks = walks, without_assumed(screened.walks)
     lags, scenes = find_lags(walks, factors, targets), study_transitions(walks, factors, targets)
+    effects = unscreened = adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits)
+    if screened.summary():
+        whole = without_assumed(list(map(with_effort, given)))
+        unscreened = adjusted_effects(whole, factors, targets, primary=primary, fits=lags.fits, crude=False)
     tables = {
         "exclusions": screened.flow,
         "exclusions_by_walk": screened.by_walk,
-        "effects": adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits),
+        "effects": effects,
+        "effects_without_exclusions": unscreened.loc[:, ~unscreened.columns.str.startswith("crude")],
         "associations": associations(walks, factors, targets),
         "lags": lags.peaks,
         "lag_curves": lags.curves,
@@ -76,8 +87,9 @@ def analyse_walks(
     simulated = any_simulated(walks, [*factors, *targets])
     data = "simulated" if simulated else "recorded"
     analysis = Analysis({name: table.assign(data=data) for name, table in tables.items()})
-    analysis.screened, analysis.exclusions = screened, exclusions
-    analysis.factors, analysis.targets = factors, targets
+    analysis.walks, analysis.screened, analysis.exclusions = given, screened, exclusions
+    analysis.factors, analysis.targets, analysis.primary = factors, targets, primary
+    analysis.effort = [name for name in lags.fits[targets[0]].factors if name not in factors]
     return analysis
 
 

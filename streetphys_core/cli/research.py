@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from streetphys_core.atomic import discard, together
 from streetphys_core.cli import options
 from streetphys_core.cli.options import note, pairs
 from streetphys_core.errors import InputError
@@ -114,10 +113,11 @@ def analyse(
     excluding: Excluding,
     reading: options.Reading,
 ) -> None:
-    """Adjusted effects, associations, sound-type groups, lags and transitions, as tables."""
+    """Exclusions, adjusted effects, associations, lags and transitions: tables, figures and methods."""
     from streetphys_core.analysis.adjusted import findings
-    from streetphys_core.analysis.report import SOUND_TABLES, analyse_walks
+    from streetphys_core.analysis.report import analyse_walks
     from streetphys_core.recordings.track import column_called
+    from streetphys_core.views.write_up import write_up
 
     tables, targets, factors = _study(walks, target, inputs, effort, reading)
     cause, _, response = (column_called(part.strip()) for part in (primary or "").partition(":"))
@@ -130,10 +130,11 @@ def analyse(
     )
     for line in results.screened.summary():
         note(line)
-    with together():
-        _write_all(results, output)
-        for name in SOUND_TABLES:
-            discard(output / f"{name}.csv")
+    write_up(
+        results,
+        output,
+        reading={name: value for name, value in reading.keywords.items() if value not in (None, {})},
+    )
     found = results["lags"].dropna(subset="lag_s")
     note(
         "\n".join(f"{row.target} follows {row.factor} by {row.lag_s:.0f} s" for row in found.itertuples())
@@ -275,6 +276,7 @@ def compare(
 
     from streetphys_core.response import experiments
     from streetphys_core.views.models import run_words, tidy_scores
+    from streetphys_core.writers import write_tables
 
     with _progress() as progress:
         request: dict[str, Any] = {
@@ -288,7 +290,7 @@ def compare(
             result = experiments.vary(tables, name, values.split(","), **request)
         else:
             result = experiments.compare_gates(tables, **request)
-    _write_all({"scores": result.scores, "held_out_curves": result.curves}, output)
+    write_tables({output / "scores.csv": result.scores, output / "held_out_curves.csv": result.curves})
     note(f"{run_words(result.scores)}\n{tidy_scores(result.scores).to_string(index=False)}")
 
 
@@ -312,12 +314,6 @@ def _study(
     for line in source_notes(walks, [*(inputs or INPUTS), *targets]):
         note(line)
     return walks, targets, inputs
-
-
-def _write_all(tables: dict[str, "pd.DataFrame"], folder: Path) -> None:
-    from streetphys_core.writers import write_tables
-
-    write_tables({folder / f"{name}.csv": table for name, table in tables.items()})
 
 
 @contextmanager

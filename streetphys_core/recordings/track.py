@@ -28,6 +28,8 @@ from streetphys_core.walk import (
     Mask,
     columns_in,
     has_values,
+    label_of,
+    recorded_columns,
     source_column,
     usual_factors,
     value_columns,
@@ -37,6 +39,8 @@ from streetphys_core.walk import (
 
 Note = Callable[[str], None]
 """Is told what was mended in a file, or left out of it."""
+Listed = tuple[str, str, int, float]
+"""A walk's walker, route and seconds, and a check sum that tells two such walks apart."""
 
 PACE_RANGE_M_S = (0.1, 10.0)
 TRACKS_WITH_STREAMS = (".fit", ".zip")
@@ -86,12 +90,14 @@ def read_walks(
     paths: str | Path | Iterable[str | Path],
     *,
     names: Sequence[str] = (),
+    listed: Sequence[Listed] | None = None,
     note: Note | None = None,
     **reading: Any,
 ) -> list[pd.DataFrame]:
     """Every walk in these files and folders, with the options of `read_tracks` and `spelled_alike`.
 
-    A walk with no `walker` keeps the name of its file, as `file_name`.
+    A walk with no `walker` keeps the name of its file, as `file_name`. With `listed`, as a write-up's script
+    has it, only those walks are returned, in that order.
     """
     paths = [paths] if isinstance(paths, str | Path) else paths
     files = [file for path in map(Path, paths) for file in (_tables_in(path) if path.is_dir() else [path])]
@@ -100,7 +106,12 @@ def read_walks(
         for track in read_tracks(file, **reading):
             walk = _walk_of(file, track, DEFAULT_PACE_M_S, note)
             walks.append(walk if walker_name(walk) else walk.assign(**{FILE_NAME: file.name}))
-    return spelled_alike(walks, names)
+    return spelled_alike(walks if listed is None else _in_order(walks, listed), names)
+
+
+def listed_as(walk: pd.DataFrame) -> Listed:
+    check = sum(float(walk[name].mean()) for name in recorded_columns(walk))
+    return walker_name(walk), label_of(walk, "route"), len(walk), float(f"{check:.6g}")
 
 
 def tracks_in(path: Path, **reading: Any) -> list[Track]:
@@ -223,6 +234,20 @@ def _walk_of(path: Path, track: Track, pace_m_s: float, note: Note | None) -> pd
         return walk_from_track(track, pace_m_s=pace_m_s)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
+
+
+def _in_order(walks: Sequence[pd.DataFrame], listed: Sequence[Listed]) -> list[pd.DataFrame]:
+    free, found = dict(enumerate(map(listed_as, walks))), []
+    for number, (walker, route, seconds, check) in enumerate(listed, 1):
+        alike = [at for at, one in free.items() if one[:3] == (walker, route, seconds)]
+        if not alike:
+            raise InputError(
+                f"Walk {number} ({walker or 'unnamed'}, {seconds:,} s) is not among these files. "
+                "Give all the files of the study, under the names that they had."
+            )
+        found.append(min(alike, key=lambda at: abs(free[at][3] - check)))
+        del free[found[-1]]
+    return [walks[at] for at in found]
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -24,7 +24,8 @@ from streetphys_core.ui.street import open_extract
 from streetphys_core.ui.things import offer_changes
 from streetphys_core.ui.uploads import read_upload
 from streetphys_core.views.palette import title
-from streetphys_core.views.statistics import walk_list, walk_names
+from streetphys_core.views.statistics import walk_list
+from streetphys_core.views.study_tables import walk_names
 from streetphys_core.walk import (
     columns_in,
     label_of,

@@ -44,6 +44,7 @@ from streetphys_core.views.palette import (
 )
 from streetphys_core.views.route_map import Badge, RouteMap, column_map
 from streetphys_core.views.shape import RouteShape, paths_of
+from streetphys_core.views.study_tables import walk_names
 from streetphys_core.views.words import p_words
 from streetphys_core.walk import (
     Mask,
@@ -51,9 +52,7 @@ from streetphys_core.walk import (
     Stretch,
     columns_in,
     has_values,
-    label_of,
     source_of,
-    walker_name,
 )
 
 METHOD_NAMES = {"pearson": "Pearson’s r", "kendall": "Kendall’s tau-b", "mi": "Mutual information (nats)"}
@@ -65,14 +64,6 @@ _UNSIGNED = [[0, "#f8f8f5"], [1, "#a47fbd"]]
 _ZERO = {"zeroline": True, "zerolinecolor": "#9aa3a7"}
 _LAG = "#17549b"
 _UNIT_SHADES = (rgba("#6db0d6", 0.13), rgba("#ef9454", 0.13))
-
-
-def walk_names(walks: Sequence[pd.DataFrame]) -> list[str]:
-    """Numbered as in every table and card."""
-    return [
-        " · ".join(filter(None, [f"Walk {number}", walker_name(walk), label_of(walk, "route")]))
-        for number, walk in enumerate(walks, 1)
-    ]
 
 
 def walk_list(walks: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 from benchmarks.curved import curved_study, judge, make_route, slow
 from benchmarks.lags import FACTORS, KINDS, NULLS, planted_study
 from streetphys_core.analysis.additive import fit_additive
+from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.lags import find_lags
 from streetphys_core.errors import InputError
 from streetphys_core.recordings.track import read_walks
@@ -90,9 +91,11 @@ def test_the_sample_gives_the_half_effect_times_of_its_law():
     assert peaks["lag_s"].tolist() == pytest.approx([34, 7, 34, 7], abs=2)
 
 
-def test_in_zurich_only_heart_rate_follows_sound(real_data):
-    peaks = find_lags(read_walks([real_data / "walks-zurich"]), ["spl"], ["heart_rate", "eda"]).peaks
-    assert peaks["verdict"].tolist() == ["lag found", "no detectable lag"]
+def test_in_zurich_heart_rate_follows_the_pace_and_not_the_sound(real_data):
+    walks = list(map(with_effort, read_walks([real_data / "walks-zurich"])))
+    lags = find_lags(walks, ["spl"], ["heart_rate", "eda"])
+    assert lags.peaks["verdict"].tolist() == ["no detectable lag"] * 2
+    assert lags.fits["heart_rate"].found == ["speed"]
 
 
 def above_62_db(spl):

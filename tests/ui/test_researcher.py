@@ -1,5 +1,7 @@
 """A researcher's jobs, in a real browser."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,7 +78,7 @@ def test_a_corrected_walk_replaces_the_first_and_the_next_walker_starts_empty(pa
     assert walk["spl"].median() == pytest.approx(71.5)
 
 
-def test_the_zurich_walks_make_a_mean_map(page, url, real_data):
+def test_the_zurich_walks_go_from_files_to_a_mean_map_and_a_write_up(page, url, real_data, tmp_path):
     open_page(page, f"{url}/Recordings")
     page.get_by_text("Mean map", exact=True).click()
     button(page, "Add walks").click()
@@ -88,6 +90,27 @@ def test_the_zurich_walks_make_a_mean_map(page, url, real_data):
     wait_for_route(page)
     assert np.median(curve(page, "Walks")) >= 29
     assert 55 < np.nanmean(curve(page, "Sound level")) < 75
+    assert len(curve(page, "Walks")) * 25 == pytest.approx(1300, rel=0.06)
+
+    page.goto(f"{url}/Research?part=Exclusions")
+    page.get_by_role("textbox", name="Reason").fill("Ran for the *tram*")
+    page.get_by_role("spinbutton", name="From second").fill("1300")
+    button(page, "Leave it out").click()
+    expect(page.get_by_text("1300 to 1426 s")).to_be_visible()
+    settle(page)
+    page.goto(f"{url}/Research?part=Write-up")
+    expect(page.get_by_text("Walk 1, Heart rate, 126 s: Ran for the *tram*")).to_be_visible()
+    with zipfile.ZipFile(download(page, "Download the write-up", tmp_path)) as archive:
+        archive.extractall(folder := tmp_path / "write-up")
+    methods = (folder / "methods.md").read_text("utf-8")
+    for fact in (
+        "31 walks by 31 walkers on 1 route",
+        "under 0.05 µS | 20 (−11)",
+        "lag was found for none of 2",
+    ):
+        assert fact in methods
+    assert pd.read_csv(folder / "effects.csv")["walkers"].tolist() == [31, 20]
+    assert {"effects-heart_rate.svg", "walks-eda.svg"} < {path.name for path in folder.glob("figures/*")}
 
 
 def test_training_shows_live_losses_and_can_be_cancelled(page, url):

@@ -1,16 +1,20 @@
 """What is left out of a study: the count at each step, the rules, and exclusions by hand."""
 
+import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from streetphys_core.analysis.adjusted import adjusted_effects, with_primary
 from streetphys_core.analysis.exclusions import RULES, ByHand, Exclusions, parse_limit
 from streetphys_core.quantities import quantity
 from streetphys_core.ui.components import show_table
 from streetphys_core.ui.page import explained, heading, plain, quiet
+from streetphys_core.ui.research.effects import effects_of, primary_of
+from streetphys_core.ui.research.statistics import lags_of
 from streetphys_core.ui.study_picker import Selection
 from streetphys_core.views.palette import title
-from streetphys_core.views.statistics import in_words, walk_names
-from streetphys_core.views.study_tables import tidy_flow
+from streetphys_core.views.statistics import in_words
+from streetphys_core.views.study_tables import tidy_flow, walk_names, with_and_without
 from streetphys_core.workspace.store import Workspace
 
 _ALL = "All targets"
@@ -24,11 +28,25 @@ def show_exclusions(workspace: Workspace, selection: Selection, panel: DeltaGene
         show_table(screened.flow, key="exclusions", shown=tidy_flow(screened.flow))
         with st.expander("What each walk lost"):
             show_table(screened.by_walk, key="exclusions_by_walk", shown=in_words(screened.by_walk))
+    result = st.container()
     rules, by_hand = st.columns([3, 2], gap="medium")
     with rules:
         _edit_rules(workspace, selection)
     with by_hand:
         _edit_by_hand(workspace, selection)
+    if screened and screened.summary() and not selection.missing:
+        with result:
+            heading("The adjusted effects, with and without the exclusions")
+            unscreened = with_primary(_unscreened(selection.key, selection), primary_of(selection))
+            st.dataframe(with_and_without(effects_of(selection), unscreened), hide_index=True)
+
+
+@st.cache_resource(max_entries=8, show_spinner="Fitting with nothing excluded…")
+def _unscreened(key: str, _selection: Selection) -> pd.DataFrame:
+    fits = lags_of(key, _selection)[0].fits
+    return adjusted_effects(
+        _selection.all_walks, _selection.factors, _selection.targets, fits=fits, crude=False
+    )
 
 
 def _edit_rules(workspace: Workspace, selection: Selection) -> None:
@@ -68,8 +86,8 @@ def _edit_by_hand(workspace: Workspace, selection: Selection) -> None:
         at = st.selectbox("Walk", range(len(names)), format_func=names.__getitem__)
         with st.container(horizontal=True):
             target = st.selectbox("For", ["", *selection.targets], format_func=_target_words)
-            start = st.number_input("From second", 0, value=None, placeholder="start")
-            end = st.number_input("To second", 0, value=None, placeholder="end")
+            start = st.number_input("From second", 0, value=None, placeholder="start", width=95)
+            end = st.number_input("To second", 0, value=None, placeholder="end", width=95)
         reason = st.text_input("Reason", max_chars=300, placeholder="The chest strap slipped")
         if st.form_submit_button("Leave it out"):
             whole = start is None and end is None

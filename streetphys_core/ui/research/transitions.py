@@ -37,8 +37,8 @@ from streetphys_core.views.statistics import (
     sequence_figure,
     sequence_unit_words,
     transition_map,
-    walk_names,
 )
+from streetphys_core.views.study_tables import walk_names
 from streetphys_core.walk import Stretch, has_values, metres
 from streetphys_core.workspace.kinds import TransitionEdits
 from streetphys_core.workspace.store import MAX_NAME_LENGTH, Workspace
