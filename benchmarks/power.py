@@ -10,22 +10,28 @@ import time
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from streetphys_core.analysis.adjusted import adjusted_effects
+from streetphys_core.analysis.mixed import PLACE_MEMORIES_S
 from streetphys_core.analysis.power import ASSUMED_NOISE, PLACE_SHARE, WALKERS_DIFFER, study_power
 from tests.null_studies import slow
 from tests.planted_studies import followed
 
 # Walkers, minutes, the effect in percent, and whether the noise is learnt from a pilot.
-CASES = {"assumed": (8, 10, 12, False), "pilot": (12, 10, 4, True)}
-PILOT_WALKERS = 40
+CASES = {"assumed": (8, 10, 8, False), "pilot": (12, 10, 2.5, True)}
+# Large, so that the pilot's own luck is not counted as the planner's error.
+PILOT_WALKERS = 300
 
 
 def study(rng, greenery, walkers, percent, *, as_assumed):
     """With the stated default noise, or else with quicker noise and no effect of place."""
     seconds, (spread, memory_s, _) = len(greenery), ASSUMED_NOISE["rmssd"]
     spread, memory_s, places = (spread, memory_s, PLACE_SHARE * spread) if as_assumed else (0.1, 30, 0)
-    shared = places * followed(slow(rng, seconds, 45), 10, 0)
+    smoothed = [slow(rng, seconds + 400, first) for first, _ in PLACE_MEMORIES_S]
+    for values, (first, second) in zip(smoothed, PLACE_MEMORIES_S, strict=True):
+        values[:] = lfilter([np.sqrt(1 + second / first)], [second + 1, -second], values)
+    shared = places * np.sum(smoothed, axis=0)[400:] / np.sqrt(len(smoothed))
     effect = np.log1p(percent / 100) * followed(greenery, 28, 0.3) / 0.1
     logs = (
         rng.normal(3, 0.3)

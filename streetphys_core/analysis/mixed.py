@@ -33,7 +33,9 @@ _USUAL_STEPS = 10
 _QUIETEST = 0.4
 _LEAST_NOISE = 1e-4
 _PLACE_DELAYS_S = (0, 15, 30)
-_LEAST_VARIANCE_SHARE = 0.75
+_LEAST_VARIANCE_SHARE = 0.85
+# On one short route, Satterthwaite's formula can give next to none, and no effect would be large enough.
+_LEAST_FREEDOM = 4
 _MOST_ROUNDS, _SETTLED = 25, 0.01
 
 
@@ -272,18 +274,20 @@ class Solution:
 
     @property
     def estimate(self) -> Estimate:
-        """The fixed effects. Every variance costs degrees of freedom, even one that was estimated as zero.
+        """The fixed effects, with Satterthwaite's degrees of freedom.
 
-        Stopping variances at zero makes errors too large on average, and tests too timid. So the errors take
-        one more scoring step with no such bound, which in a balanced study gives the exact t test.
+        Stopping the slopes' variances at zero makes errors too large on average, and hides how few walkers
+        there are. So those always count, and take one more scoring step with no such bound, which in a
+        balanced study gives the t test of the walkers' slopes.
         """
-        units, information = self._balanced()
-        reach = (self.gradients / self.errors - self.traces[:, None] / self.left) * units[:, None]
-        moved = np.linalg.solve(information, reach)
-        unbounded = (1 + self.score * units @ moved).clip(_LEAST_VARIANCE_SHARE, 1)
+        (units, information), (walkers, sloped, _) = self._balanced(), self.sums.own.shape
+        used = (self.variances > 0) | (np.arange(len(units)) < sloped)
+        reach = ((self.gradients / self.errors - self.traces[:, None] / self.left) * units[:, None])[used]
+        moved = np.linalg.solve(information[np.ix_(used, used)], reach)
+        unbounded = (1 + (self.score * units)[used] @ moved).clip(_LEAST_VARIANCE_SHARE, 1)
         freedom = 2 / (2 / self.left + (reach * moved).sum(axis=0))
-        error = np.sqrt(self.scale * self.errors * unbounded)
-        return Estimate(self.sizes[: self.sums.fixed], error, freedom.clip(1))
+        error, least = np.sqrt(self.scale * self.errors * unbounded), np.clip(walkers - 1, 1, _LEAST_FREEDOM)
+        return Estimate(self.sizes[: self.sums.fixed], error, freedom.clip(least))
 
 
 def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial]:

@@ -43,7 +43,7 @@ WALKERS_DIFFER = 0.3
 """Assumed: the standard deviation of the walkers' own effects is at least this share of the effect."""
 
 _SIMULATED_WALKERS = (5, 8, 13, 21, 34)
-_MOST_RUNS, _ROWS_A_DESIGN = 24, 12_000
+_MOST_RUNS, _ROWS_A_DESIGN = 40, 16_000
 # Studies count as similar within about these ratios of walkers and of minutes.
 _SIMILAR = np.log([1.6, 2.5])
 _MOST_TEMPLATES = 24
