@@ -3,6 +3,7 @@
 The errors were measured on ground that the estimates were not fitted to.
 """
 
+from collections.abc import Collection, Mapping
 from functools import cache
 from statistics import NormalDist
 
@@ -13,15 +14,23 @@ from streetphys_core.geo import Floats
 from streetphys_core.places.sound import ERROR_DB
 from streetphys_core.places.view import greenery_error
 from streetphys_core.quantities import quantity
-from streetphys_core.walk import Mask, Source, error_column, rows_from
+from streetphys_core.walk import Mask, Source, assumed_rows, error_column, rows_from
 
 BAND_HOLDS = 0.9
 BAND_SDS = NormalDist().inv_cdf((1 + BAND_HOLDS) / 2)
 _SD_PER_MEAN_ERROR = np.sqrt(np.pi / 2)
 """Of a normal distribution."""
 
-Shift = tuple[str, Floats]
-"""A column, and what is added to each of its rows."""
+SOURCE_ERROR = 0.16
+"""For the shares of traffic and birdsong, whose estimates are unchecked: how far a surveyed site's rating of
+a source lies from a guess that knows only its level."""
+_DEFAULT_ERRORS = {"spl": 6.4, "greenery": 0.094}
+"""The mean absolute error of the best constant, which is all that a street with no map is given."""
+WORKS_DOUBT = 0.5
+"""Assumed: works may do this much less or more than the street model or the catalogue says."""
+
+Shift = dict[str, Floats]
+"""For some columns, what is added to each row."""
 
 
 @cache
@@ -30,18 +39,31 @@ def typical_errors() -> dict[str, float]:
     return {"spl": ERROR_DB, "greenery": greenery_error()}
 
 
-def error_shifts(walk: pd.DataFrame, points: int = 2) -> list[Shift]:
-    """For each estimated input, the steps to evenly spaced `points` across its own 90% interval.
+def error_shifts(walk: pd.DataFrame, columns: Collection[str], points: int = 2) -> list[Shift]:
+    """For each of these inputs that was not measured, the steps to even `points` across its 90% interval.
 
     The whole walk moves at once, since a road's assumed traffic is wrong for all its length. A gap is NaN.
     """
     shifts = []
-    for column, error in typical_errors().items():
-        if column in walk and (estimated := rows_from(walk, column, Source.ESTIMATED)).any():
-            values, reach = walk[column].to_numpy(float), BAND_SDS * _SD_PER_MEAN_ERROR * error * estimated
+    for column, error in (typical_errors() | dict.fromkeys(("traffic", "birdsong"), SOURCE_ERROR)).items():
+        if column not in columns:
+            continue
+        assumed = assumed_rows(walk, column)
+        if (unsure := assumed | rows_from(walk, column, Source.ESTIMATED)).any():
+            values = walk[column].to_numpy(float)
+            default = assumed & (values == quantity(column).default)
+            errors = np.where(default, _DEFAULT_ERRORS.get(column, error), error) * unsure
+            reach = BAND_SDS * _SD_PER_MEAN_ERROR * errors
             steps = np.linspace(-reach, reach, points)
-            shifts += [(column, shifted(column, values, step) - values) for step in steps]
+            shifts += [{column: shifted(column, values, step) - values} for step in steps]
     return shifts
+
+
+def works_shifts(works: Mapping[str, Floats], columns: Collection[str], points: int = 2) -> list[Shift]:
+    """The same for what `works` add to these inputs. They do less, or more, in all of them at once."""
+    steps = {column: step for column, step in works.items() if column in columns}
+    shares = np.linspace(-WORKS_DOUBT, WORKS_DOUBT, points) if steps else ()
+    return [{column: share * step for column, step in steps.items()} for share in shares]
 
 
 def shifted(column: str, values: Floats, step: Floats) -> Floats:
@@ -51,7 +73,7 @@ def shifted(column: str, values: Floats, step: Floats) -> Floats:
 def band(members: Floats, moved: Floats | None = None, points: int = 2) -> Floats:
     """The low and high ends of a 90% interval, for any value worked out from each member along axis 0.
 
-    `moved` holds the members' values again for each of `error_shifts`. How far an input's error pushes an
+    `moved` holds the members' values again under each shift, `points` to an error. How far an error pushes an
     end outward is added to that end in quadrature, as the errors are taken to be independent. So an error
     that only scales an effect cannot turn its sign.
     """

@@ -11,7 +11,7 @@ import torch
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.places.accuracy import Shift, band, error_shifts, shifted
+from streetphys_core.places.accuracy import band, error_shifts, shifted, works_shifts
 from streetphys_core.quantities import quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.network import Ensemble, one_thread
@@ -40,6 +40,8 @@ class Prediction:
     model: ResponseModel
     source: pd.DataFrame
     """The walk whose estimates may be wrong. For a scenario it is today's, so that both err alike."""
+    works: Mapping[str, Floats] = field(default_factory=dict)
+    """What a scenario's works, unlike its sliders, add to each input. That is in doubt too."""
     _cases: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -60,17 +62,15 @@ class Prediction:
         return self._edge(1)
 
     def cases(self, target: str) -> Floats:
-        """(cases, members, seconds): the members, and then the same for each of `error_shifts`.
+        """(cases, members, seconds): the members, then the same under `error_shifts` and `works_shifts`.
 
         It is worked out when first needed, in one further run of the target's network.
         """
         if target not in self._cases:
-            members, walks = self.members[target], []
-            for column, step in self._shifts:
-                if column in self.model.card.targets[target].used:
-                    walks.append(self.held.copy())
-                    at, steps = self.model.inputs.index(column), hold_through_gaps(np.r_[np.nan, step])[:, 0]
-                    walks[-1][:, at] = shifted(column, self.held[:, at], steps)
+            members, used = self.members[target], self.model.card.targets[target].used
+            # An estimate is as wrong before the route's start as on it, but nothing is built there.
+            walks = [self._moved(shift, np.nan) for shift in error_shifts(self.source, used)]
+            walks += [self._moved(shift, 0) for shift in works_shifts(self.works, used)]
             cases = members[None]
             if walks:
                 change = run_batch(ensembles(self.model)[target], np.stack(walks))[:, 1:].transpose(0, 2, 1)
@@ -79,9 +79,12 @@ class Prediction:
             self._cases[target] = cases
         return self._cases[target]
 
-    @cached_property
-    def _shifts(self) -> list[Shift]:
-        return error_shifts(self.source)
+    def _moved(self, shift: Mapping[str, Floats], earlier: float) -> Floats:
+        held = self.held.copy()
+        for column, step in shift.items():
+            at, steps = self.model.inputs.index(column), hold_through_gaps(np.r_[earlier, step])[:, 0]
+            held[:, at] = shifted(column, held[:, at], steps)
+        return held
 
     def _edge(self, side: int) -> pd.DataFrame:
         edges = {

@@ -14,7 +14,7 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.places.accuracy import Shift, band, error_shifts, shifted, with_errors
+from streetphys_core.places.accuracy import Shift, band, error_shifts, shifted, with_errors, works_shifts
 from streetphys_core.quantities import INPUTS, SHARES, quantity
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import Prediction, first_values, input_values, numbers, predict
@@ -42,22 +42,24 @@ class _Ground:
     def __init__(self, walk: pd.DataFrame) -> None:
         self.walk, self.metres = walk, row_metres(walk)
         self.columns = {name for name in (*INPUTS, "distance") if has_values(walk, name)}
-        self._shifts: dict[int, list[Shift]] = {}
+        self._shifts: dict[tuple[str, int], list[Shift]] = {}
         self._cases: dict[tuple[str, int], Floats] = {}
         self._bases: dict[tuple[str, bytes], str] = {}
 
     def cases(self, one: Outcome) -> Floats:
         if (key := (one.column, one.error_points)) not in self._cases:
-            self._cases[key] = self.cases_on(self.walk, one)
+            self._cases[key] = self.cases_on(self.walk, one, {})
         return self._cases[key]
 
-    def cases_on(self, walk: pd.DataFrame, one: Outcome) -> Floats:
+    def cases_on(self, walk: pd.DataFrame, one: Outcome, works: Mapping[str, Floats]) -> Floats:
         """An outcome of the street as `Prediction.cases` gives a target, under today's errors."""
-        if one.error_points not in self._shifts:
-            self._shifts[one.error_points] = error_shifts(self.walk, one.error_points)
+        if (key := (one.column, one.error_points)) not in self._shifts:
+            self._shifts[key] = error_shifts(self.walk, one.inputs, one.error_points)
         rows = {name: numbers(walk, name) for name in one.inputs}
-        shifts = [(name, step) for name, step in self._shifts[one.error_points] if name in rows]
-        moved = [rows | {name: shifted(name, rows[name], step)} for name, step in shifts]
+        moved = [
+            rows | {name: shifted(name, rows[name], step) for name, step in shift.items()}
+            for shift in (*self._shifts[key], *works_shifts(works, one.inputs, one.error_points))
+        ]
         joined = {name: np.concatenate([each[name] for each in (rows, *moved)]) for name in rows}
         return one.members(pd.DataFrame(joined)).reshape(-1, len(moved) + 1, len(walk)).swapaxes(0, 1)
 
@@ -123,7 +125,7 @@ class Comparison:
             return Change(one)
         covered = self._ground.metres[known]
         was, now = (one.figure(cases[..., known], covered) for cases in (before, after))
-        return Change.between(one, was, now, self._ground.basis(one, rows))
+        return Change.between(one.over(covered), was, now, self._ground.basis(one, rows))
 
     def values(self, target: str) -> tuple[Floats, Floats]:
         """An outcome at each row, before and after, in the unit of its `column`."""
@@ -153,14 +155,20 @@ class Comparison:
         return Verdict(self.change(target, self.stretch_rows), self.change(target), street)
 
     def _cases(self, one: Outcome) -> tuple[Floats, Floats]:
-        """Before and after, each as `Prediction.cases` gives a target."""
+        """Before and after, each as `Prediction.cases` gives a target, and with as many cases."""
         if one.is_target:
-            return self.today.cases(one.name), self.proposed.cases(one.name)
-        if one.name == "shade":
-            return self.shade(Scenario())[None, None], self.shade(self.scenario)[None, None]
-        if (key := (one.column, one.error_points)) not in self._after:
-            self._after[key] = self._ground.cases_on(self.changed_walk, one)
-        return self._ground.cases(one), self._after[key]
+            before, after = self.today.cases(one.name), self.proposed.cases(one.name)
+        elif one.name == "shade":
+            today, shaded = self.shade(Scenario()), self.shade(self.scenario)
+            shifts = works_shifts({"shade": shaded - today}, one.inputs)
+            moved = [shifted("shade", shaded, shift["shade"]) for shift in shifts]
+            before, after = today[None, None], np.array([shaded, *moved])[:, None]
+        else:
+            if (key := (one.column, one.error_points)) not in self._after:
+                self._after[key] = self._ground.cases_on(self.changed_walk, one, self.proposed.works)
+            before, after = self._ground.cases(one), self._after[key]
+        # Today has no works to be in doubt about.
+        return np.concatenate([before, before[:1].repeat(len(after) - len(before), axis=0)]), after
 
     @cached_property
     def _ground(self) -> _Ground:
@@ -284,9 +292,12 @@ def compare(
     if any(one.columns for one in scenario.interventions):
         on_map = [name for name, lever in LEVERS.items() if lever.needs_map]
         slid = scenario.each(lambda one: replace(one, measures=(), drawing=None).without(on_map))
-        start = _start(walk, changed if slid == scenario else apply_scenario(walk, slid), model, today)
+        wished = changed if slid == scenario else apply_scenario(walk, slid)
+        start = _start(walk, wished, model, today)
         after = predict(changed, model, levels=today.typical, start=start, only=only)
-        proposed = replace(after, source=today.source)
+        steps = {name: numbers(changed, name) - numbers(wished, name) for name in INPUTS}
+        works = {name: step for name, step in steps.items() if np.nan_to_num(step).any()}
+        proposed = replace(after, source=today.source, works=works)
     return Comparison(walk, changed, scenario, model, today, proposed, street, at)
 
 

@@ -6,7 +6,7 @@ targets are worked out here from plain rows of inputs, with no network.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -60,6 +60,8 @@ class Outcome:
     is_target: bool = False
     in_percent: bool = False
     """Whether a change is stated in percent. That needs a true zero, which a centred target lacks."""
+    whole: float = np.inf
+    """For a count of metres or minutes, all that there are. No figure is rounded to more, or away from it."""
 
     @property
     def better(self) -> int:
@@ -112,6 +114,11 @@ class Outcome:
         mean = np.asarray(scores.mean(axis=-1))
         return to_decibels(mean) if quantity(self.name).by_energy else mean
 
+    def over(self, metres: Floats) -> "Outcome":
+        """For the rows that cover these metres."""
+        wholes = {"metres": float(metres.sum()), "minutes": len(metres) / 60}
+        return replace(self, whole=wholes.get(self.total, np.inf))
+
     def excess(self, values: Floats, limit: float) -> Floats:
         """How far each value lies on the worse side of a limit; NaN if neither side is known to be worse."""
         return (quantity(self.column).better or np.nan) * (limit - values)
@@ -136,9 +143,6 @@ class Outcome:
         found = source_of([walk if rows is None or not rows.any() else walk[rows]], self.inputs)
         if self.rests_on and found == Source.ASSUMED:
             return f"{self.rests_on}, on assumed inputs"
-        if self.law is not None and Source.ASSUMED in found:
-            # Which sources are heard matters as much as the level, and an assumed one has no known error.
-            return f"{self.rests_on}, on partly assumed inputs"
         return self.rests_on or " and ".join(
             _SOURCE_WORDS.get(source, source.value) for source in Source if source in found
         )
@@ -151,8 +155,10 @@ class Outcome:
         return self._written([size], error, change=True)
 
     def range_text(self, low: float, high: float, *, change: bool = False, error: float = 0) -> str:
-        """Empty where there is no range. A larger `error` than its own leaves it fewer digits."""
-        return self._written([low, high], max((high - low) / 2, error), change=change) if high > low else ""
+        """Empty where both ends read the same. A larger `error` than its own leaves it fewer digits."""
+        error = max((high - low) / 2, error)
+        first, last = (self._written([end], error, change=change) for end in (low, high))
+        return self._written([low, high], error, change=change) if high > low and first != last else ""
 
     def _written(self, numbers: list[float], error: float, *, change: bool) -> str:
         if not all(map(math.isfinite, numbers)):
@@ -167,13 +173,17 @@ class Outcome:
             three_figures = int(np.clip(2 - np.floor(np.log10(level or 1)), 0, 4))
             times, unit = 1, f" {meaning.unit}".rstrip()
             finest = three_figures if meaning.digits is None else meaning.digits
-        if change and meaning.by_energy and round(numbers[0], 1) % 1:
+        if change and meaning.by_energy and (error > 0 or round(numbers[0], 1) % 1):
             finest = 1  # A change in level is known better than the level.
         # The last digit is worth between a thirtieth and a third of the error.
         allowed = max(-math.floor(math.log10(times * error / 3)), -1) if error > 0 else finest
-        digits, sign = min(allowed, finest), "+" if change else ""
-        rounded = (round(times * number, digits) for number in numbers)
-        texts = (f"{one:{sign},.{max(digits, 0)}f}" if one else f"{0:.{max(digits, 0)}f}" for one in rounded)
+        texts = []
+        for number in (times * one for one in numbers):
+            digits = min(allowed, finest)
+            if max(abs(number), abs(round(number, digits))) > self.whole - _NOISE:
+                digits = finest
+            rounded = round(number, digits)
+            texts.append(f"{rounded:{'+' if change and rounded else ''}z,.{max(digits, 0)}f}")
         return " to ".join(texts).replace("-", "−") + unit
 
 
@@ -294,9 +304,9 @@ class Change:
 
     @property
     def unclear(self) -> bool:
-        """Whether its range spans zero, or it is expected to be nothing but may not be."""
+        """Whether its range spans zero."""
         low, high = self._size_range
-        return bool((low < -_NOISE and high > _NOISE) or (low < high and abs(self.size) < _NOISE))
+        return bool(low < -_NOISE and high > _NOISE)
 
     @property
     def verdict(self) -> int:
@@ -309,13 +319,14 @@ class Change:
             return "not known"
         if self.unclear:
             return "unclear"
-        if abs(self.size) < _NOISE:
-            return "no change"
-        if not self._matters:
-            return "too small to matter"
-        words = quantity(self.target).when_higher if self.size > 0 else quantity(self.target).when_lower
+        meaning, (least, most) = quantity(self.target), sorted(self._size_range, key=abs)
         # A count past a limit has a sure direction, but does not move if the street is far from that limit.
-        return f"probably {words}" if min(map(abs, self._size_range)) < _NOISE else words
+        if abs(least) < _NOISE and abs(most) >= self.outcome.least:
+            hedge = "probably" if self._matters else "perhaps"
+            return f"{hedge} {meaning.when_higher if most > 0 else meaning.when_lower}"
+        if not self._matters:
+            return "no change" if abs(self.size) < _NOISE else "too small to matter"
+        return meaning.when_higher if self.size > 0 else meaning.when_lower
 
     @property
     def text(self) -> str:

@@ -24,8 +24,8 @@ from streetphys_core.workspace.kinds import SavedModel
 from streetphys_core.workspace.models import ModelChoice, model_in_use, use_model
 from streetphys_core.workspace.store import Workspace
 
-SHIPPED = "The shipped model (simulated walks)"
-SHIPPED_PAPER = "Paper A’s far larger effects (simulated walks)"
+SHIPPED = "The default model (simulated from published studies)"
+SHIPPED_PAPER = "Paper A’s far larger effects (simulated)"
 _SHIPPED_CHOICES: dict[str, ModelChoice] = {SHIPPED: None, SHIPPED_PAPER: PAPER}
 
 

@@ -18,7 +18,6 @@ TONES = {1: "better", -1: "worse", 0: "level"}
 
 _LABELS = {"spl": "Sound level", "greenery": "Green view", "shade": "Shade"}
 _NUMBER = re.compile(r"[^%a-zA-Z]*[\d–]%?")
-_BAR_SPANS = 3
 
 
 def headline_html(comparison: Comparison, rows: Mask | None = None, where: str = "whole route") -> str:
@@ -99,7 +98,9 @@ def summary_html(comparison: Comparison, names: Sequence[str] = ()) -> str:
         if part.kind == "carry-over":
             name = _quiet(f"Carry-over: the {part.seconds} s after it")
         lines.append(_row([name, *map(change_html, part.changes)], part.kind))
-    return _table("summary", ["Change, with its 90% range", *map(title, names)], lines)
+    table = _table("summary", ["Change, with its 90% range", *map(title, names)], lines)
+    others = " or ".join(title(name) for name in comparison.model.targets if name not in names)
+    return table + _quiet(f"Choose {others} in the list on the map to see its change." if others else "", "p")
 
 
 def change_html(change: Change, range_in: str = "div") -> str:
@@ -129,7 +130,9 @@ def _today(change: Change, comparison: Comparison) -> str:
     elif one.name in _LABELS:
         words = _LABELS[one.name].lower()
     else:
-        words = "pleasant" if low > 0 else "unpleasant" if high < 0 else "about neutral"
+        words = "pleasant" if change.before > 0 else "unpleasant"
+        if low <= 0 <= high:
+            words = "about neutral" if abs(change.before) < one.span(0) else f"leans {words}"
     ends = change.before_range_text
     return _figure("today", change.before_text, words, escape(f"likely {ends}" if ends else ""))
 
@@ -163,7 +166,7 @@ def _bar(change: Change) -> str:
     """The range as a band about a tick at zero, which shows at a glance whether it holds zero."""
     one = change.outcome
     low, high = (change.low_percent, change.high_percent) if one.in_percent else (change.low, change.high)
-    reach = max(_BAR_SPANS * one.span(100), -low, high)
+    reach = max(one.span(100), -low, high)
     start, middle, end = 50 + 50 * np.array([low, change.size, high]) / reach
     return (
         f'<span class="interval"><i style="left:{start:.0f}%;width:{end - start:.0f}%"></i>'

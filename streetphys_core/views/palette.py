@@ -65,10 +65,6 @@ def format_estimate(column: str, value: float, error: float) -> str:
     return f"{number} ± {format_value(column, error)}"
 
 
-def format_percent(percent: float) -> str:
-    return f"{round(percent, 1) + 0.0:+.1f}%".replace("-", "−") if np.isfinite(percent) else "–"
-
-
 def title(column: str) -> str:
     """The plain name with the technical one beside it."""
     meaning = quantity(column)
@@ -103,7 +99,7 @@ class Scale:
         known = np.asarray(values, dtype=float)
         known = known[np.isfinite(known)]
         low, high = np.percentile(known, [2, 98]).tolist() if len(known) else (0.0, 1.0)
-        high = high if high > low else low + max(abs(low) / 10, 0.01)
+        high = high if high > low else low + (quantity(column).least_change or max(abs(low) / 10, 0.01))
         levels = low, (low + high) / 2, high
         first, middle, last = (format_value(column, level) for level in levels)
         ramp = _RAMPS[quantity(column).ramp]

@@ -56,6 +56,15 @@ def format_cost(amount: float, currency: str = "") -> str:
     return f"about {format_money(rounded, currency)}".strip()
 
 
+def format_line_cost(amount: float, basis: str, currency: str = "") -> str:
+    """A quantity times its price is exact, but not where the quantity itself is a guess."""
+    return format_cost(amount, currency) if basis == SLIDERS else format_money(amount, currency).strip()
+
+
+def format_upkeep(amount: float, basis: str) -> str:
+    return format_line_cost(amount, basis) if np.isfinite(amount) else "–"
+
+
 def risk_words(before_s: float, after_s: float) -> str:
     return f"{before_s:,.0f} → {after_s:,.0f} s" if np.isfinite(before_s) else "not known"
 
@@ -199,7 +208,7 @@ def _cost_columns(costs: pd.DataFrame) -> dict[str, list[str]]:
         "Where": ["{from_m:,.0f}–{to_m:,.0f} m {place}".format(**row).strip() for row in rows],
         "Amount": ["{amount:,.0f} {unit}".format(**row) for row in rows],
         "Unit cost": [format_price(row["unit_cost"], row["currency"]) for row in rows],
-        "Cost": [format_money(row["cost"], row["currency"]) for row in rows],
-        "Upkeep a year": [format_price(round(row["upkeep"], 0)) for row in rows],
+        "Cost": [format_line_cost(row["cost"], row["basis"], row["currency"]) for row in rows],
+        "Upkeep a year": [format_upkeep(row["upkeep"], row["basis"]) for row in rows],
         "Price": [row["basis"] for row in rows],
     }

@@ -122,16 +122,17 @@ def doubt_words(scenario: Scenario, card: ModelCard) -> list[str]:
 def comparison_words(comparison: Comparison) -> str:
     """Each outcome's change on the scenario's stretches, with its range and the labels that go with it."""
     lines = [f"On {comparison.stretch_words}, with 90% ranges in brackets:"]
+    acts = any(one.columns for one in comparison.scenario.interventions)
     for name, one in comparison.outcomes.items():
         if name == "shade" and not (one.is_target or comparison.shows_street):
             continue
         change = comparison.change(name, comparison.stretch_rows)
         before = with_range(change.before_text, change.before_range_text)
         size = with_range(change.text, change.range_text)
-        moved = f"{before} before, {change.after_text} after: {size}, {change.words}"
-        figures = f"{before}, no change" if change.words == "no change" else moved
+        moved = f" before, {change.after_text} after: {size}, {change.words}"
+        figures = before + ("" if not acts else ", no change" if change.words == "no change" else moved)
         lines.append(f"  {title(name)}: {figures}" + (f"; {change.basis}" if change.basis else ""))
-    if any(one.columns for one in comparison.scenario.interventions):
+    if acts:
         verdict = comparison.verdict(comparison.model.targets[0])
         if not comparison.stretch_rows.all():
             size = with_range(verdict.route.text, verdict.route.range_text)

@@ -2,7 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streetphys_core.places.accuracy import BAND_SDS, band, error_words, typical_errors, with_errors
+from streetphys_core.places.accuracy import (
+    BAND_SDS,
+    SOURCE_ERROR,
+    band,
+    error_words,
+    typical_errors,
+    with_errors,
+)
 from streetphys_core.recordings.track import read_walk
 from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.compare import compare
@@ -13,7 +20,7 @@ from streetphys_core.walk import value_columns
 from streetphys_core.writers import write_table
 from tests.streets import straight_street
 
-MEASURED = straight_street(spl=58.0).assign(spl_source="measured", greenery_source="measured")
+MEASURED = straight_street(spl=58.0, greenery=0.15, birdsong=0.1).assign(spl_source="measured")
 ESTIMATED = MEASURED.assign(spl_source="estimated")
 ERROR_DB = typical_errors()["spl"]
 
@@ -69,3 +76,14 @@ def test_an_error_that_only_scales_an_effect_does_not_turn_its_sign():
     low, high = band(members, np.array([0.2 * members, 3 * members]))
     assert 0 < low < band(members)[0]
     assert high > 2 * band(members)[1]
+
+
+def test_the_error_of_a_source_is_what_the_level_leaves_unknown_in_the_survey(real_data):
+    survey = pd.read_csv(real_data / "soundscape" / "isd.csv").dropna(subset="laeq")
+    sites = survey.groupby("location")[["laeq", "traffic", "natural"]].mean()
+    misses = [
+        np.polyval(np.polyfit(*sites.drop(site)[["laeq", source]].to_numpy().T, 1), row["laeq"]) - row[source]
+        for site, row in sites.iterrows()
+        for source in ("traffic", "natural")
+    ]
+    assert np.abs(misses).mean() / 4 == pytest.approx(SOURCE_ERROR, abs=0.01)

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from streetphys_core.quantities import INPUTS
 from streetphys_core.scenarios.compare import compare, comparison_table, outcome_table
 from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.scenarios.measures import Measure
 from streetphys_core.scenarios.outcomes import STREET_OUTCOMES, Change, outcome
 from tests.streets import between, straight_street, with_gap
 
@@ -74,7 +76,48 @@ def test_a_count_is_as_unsure_as_the_estimate_that_it_is_made_from(model):
     assert near.change("minutes_above_65").words == "probably less noise"
     assert far.change("minutes_above_65").before_range == (10, 10)
     assert far.change("minutes_above_65").words == "less noise"
-    assert changed(model, ESTIMATED.assign(spl=69.0), spl_db=-3).change("minutes_above_65").words == "unclear"
+    maybe = changed(model, ESTIMATED.assign(spl=69.0), spl_db=-3).change("minutes_above_65")
+    assert (maybe.size, maybe.low, maybe.high, maybe.words) == (0, -10, 0, "perhaps less noise")
+    assert maybe.verdict == 0
+
+
+@pytest.mark.parametrize("length_m", [396, 394])
+def test_no_count_is_rounded_to_more_than_its_stretch_or_away_from_all_of_it(model, length_m):
+    result = changed(model, ESTIMATED.assign(spl=68.0), end_s=length_m, spl_db=-5)
+    lower, upper = (result.change(f"metres_above_{db}", result.stretch_rows) for db in (55, 65))
+    assert lower.before_text == upper.before_text == f"{length_m} m"
+    assert (upper.before_range_text, upper.text) == (f"0 to {length_m} m", f"−{length_m} m")
+
+
+def test_works_may_do_half_as_much_or_half_as_much_again_and_a_slider_is_exact(model):
+    walk, wall = ROAD.assign(greenery=0.0), Measure("Wall", 100, greenery_points=10)
+    built = changed(model, walk, start_s=100, measures=(wall,), spl_db=-3)
+    slid = changed(model, walk, start_s=100, greenery_points=10, spl_db=-3)
+    green = built.change("greenery", built.stretch_rows)
+    assert (green.low, green.high, *green.before_range) == pytest.approx((0.05, 0.15, 0, 0))
+    assert built.change("spl").range_text == slid.change("greenery").range_text == ""
+    sure, unsure = slid.change("rmssd"), built.change("rmssd")
+    assert unsure.size == pytest.approx(sure.size, abs=0.01)
+    assert unsure.high > sure.high
+
+
+@pytest.mark.parametrize("name", ["spl", "greenery", "pleasantness", "rmssd"])
+def test_the_less_is_known_of_a_street_the_wider_its_range(model, name):
+    def width(source):
+        walk = straight_street().assign(**{f"{column}_source": source for column in INPUTS})
+        return np.ptp(changed(model, walk).change(name).before_range)
+
+    assert width("measured") < width("estimated") < width("assumed")
+
+
+def test_pleasantness_allows_for_sources_that_were_only_estimated(model):
+    walk = straight_street(spl=62.0, traffic=0.5, birdsong=0.5)
+    guessed = walk.assign(traffic_source="estimated", birdsong_source="estimated")
+    sure, unsure = (
+        np.ptp(changed(model, one).change("pleasantness").before_range) for one in (walk, guessed)
+    )
+    # A mean error of 0.16 is 0.33 at 90%, which the survey's slopes turn into 0.15 and 0.12.
+    assert unsure / 2 == pytest.approx(np.linalg.norm([sure / 2, 0.15, 0.12]), rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -124,10 +167,7 @@ def test_each_figure_says_what_it_rests_on(model):
 
     studies = "simulated from published studies"
     assert labels(model, ESTIMATED) == ["estimated from the map", "people's ratings", studies]
-    assert labels(model, straight_street(spl=60.0))[:2] == [
-        "your recordings",
-        "people's ratings, on partly assumed inputs",
-    ]
+    assert labels(model, straight_street(spl=60.0))[:2] == ["your recordings", "people's ratings"]
     assert labels(model, straight_street())[2] == f"{studies}, on assumed inputs"
     assert labels(with_card(model, teacher="lag fit"), ROAD)[2] == "simulated walks"
     assert labels(with_card(model, teacher="lag fit", simulated=False), ROAD)[2] == "your recordings"

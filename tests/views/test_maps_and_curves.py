@@ -86,6 +86,8 @@ def test_only_a_clear_change_in_the_eeg_is_called_more_focused(model, paper):
         maps = [scenario_map(SHAPE, result, "theta_beta", view) for view in ("After", "Difference")]
         for shown in (*(m.legend for m in maps), maps[0].tips[50], summary_html(result, ["theta_beta"])):
             assert ("more focused" in shown, "unclear" in shown) == (clear, not clear)
+    assert "Choose Alertness (EEG β/α) or Mental drift" in summary_html(result, ["rmssd"])
+    assert "Choose" not in summary_html(result)
 
 
 def test_the_tiles_and_the_table_give_what_can_be_counted_on_the_street(model):

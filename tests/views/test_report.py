@@ -198,3 +198,13 @@ def test_what_cannot_be_reported_is_refused_by_name(model):
         page(loud_street(), model, target="mood")
     with pytest.raises(InputError, match="Avenue does not fit High Street"):
         page(straight_street(100), model, scenarios=[("Avenue", building(TREES))])
+
+
+def test_a_guessed_cost_has_two_digits_and_an_old_model_owns_up_to_its_ranges(model, full):
+    """Half of the limes' 20 points on 297 m of bare street cost 29,700."""
+    slid = Scenario.single(end_s=297, greenery_points=10)
+    old = replace(model, card=model.card.model_copy(update={"teacher": None}))
+    html = page(straight_street(greenery=0.0), old, scenarios=[("Slid", slid)], catalogue=CATALOGUE)
+    assert words(html, "costs").count("about 30,000") == 2
+    assert "29," not in words(html, "costs")
+    assert ["too narrow" in words(one, "trust") for one in (html, full)] == [True, False]

@@ -16,6 +16,7 @@ from PIL import Image
 
 from streetphys_core.atomic import saving
 from streetphys_core.errors import InputError
+from streetphys_core.places.accuracy import WORKS_DOUBT
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.resources import ASSETS
@@ -122,6 +123,7 @@ def _templates() -> jinja2.Environment:
         CATALOGUE=CATALOGUE,
         CREDIT=CREDIT,
         PER=PER,
+        WORKS_DOUBT=WORKS_DOUBT,
         logo=(ASSETS / "logo.svg").read_bytes(),
         version=version("streetphys"),
     )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from streetphys_core.places.accuracy import format_error, typical_errors
+from streetphys_core.places.accuracy import SOURCE_ERROR, format_error, typical_errors
 from streetphys_core.places.pleasantness import pleasantness_card
 from streetphys_core.places.view import GREENERY_CARD
 from streetphys_core.quantities import quantity
@@ -19,10 +19,14 @@ Ground = tuple[str, str, str]
 
 _UNCHECKED = {
     Source.MEASURED: "What was measured is taken as exact, and holds for the day and hour of the recording.",
-    Source.ASSUMED: "What is assumed is a default or the designer's own entry. It has no range, and is no "
-    "evidence of today's street.",
+    Source.ASSUMED: "What is assumed is a default or the designer's own entry. Its range is that of a "
+    "guess, and it is no evidence of today's street.",
     Source.SIMULATED: "What is simulated was made up by a program, and says nothing of a real street.",
 }
+_OLD_RANGE = (
+    "An earlier version trained this model, and its ranges can be far too narrow. "
+    "Train it again before you quote them."
+)
 
 
 def grounds(dossier: Dossier) -> list[Ground]:
@@ -52,7 +56,7 @@ def _street(dossier: Dossier) -> Iterator[Ground]:
             "Shade",
             FROM_MAP,
             f"Cast by the mapped buildings and trees under a clear sky, for {dossier.baseline.sun_words}. "
-            "It has not been checked against measurements, so it has no range.",
+            "Today's shade has not been checked against measurements, so it has no range.",
         )
 
 
@@ -68,7 +72,8 @@ def _sound(dossier: Dossier) -> Iterator[Ground]:
         f"Fitted to {card.data} ({card.credit}). At a site that it had not seen, it missed the mean rating "
         f"by {held_out['site_error']:.2f} on the scale of −1 to 1, and followed single people's ratings "
         f"with a rank correlation of {held_out['spearman']:.2f}. There, people rated the sources of sound "
-        f"themselves. Here this is assumed: {card.assumed[0].lower()}{card.assumed[1:]}",
+        f"themselves. Here this is assumed: {card.assumed[0].lower()}{card.assumed[1:]} A share that was not "
+        f"measured is taken to be off by {format_error('traffic', SOURCE_ERROR)}.",
     )
 
 
@@ -87,6 +92,7 @@ def _body(dossier: Dossier) -> Ground:
     sentences = [
         learnt,
         f"From a bare main road to a quiet park it gives {with_range(contrast.text, contrast.range_text)}.",
+        "" if card.teacher else _OLD_RANGE,
         *(
             f"{quantity(column).label}: {card.evidence[column]}"
             for column in target.used
