@@ -18,6 +18,7 @@ from scipy.stats import false_discovery_control
 from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
 from streetphys_core.analysis.blocks import Estimate, count, with_source
 from streetphys_core.analysis.effects import AdditiveFit
+from streetphys_core.analysis.lags import doses_with_effort
 from streetphys_core.analysis.mixed import (
     Design,
     Solution,
@@ -55,6 +56,8 @@ _FULL_SHARE = 0.7
 _SMOOTHEST = 0.75
 _TOO_FEW = "Too few seconds have a varying target and all the factors."
 _LEAST_FREE_STEPS = 12
+# A wrong lag can only hide part of an effect. So without its own, an interval reaches this much further out.
+_HIDDEN_SHARE = 0.3
 _ALIASED = 1e-6
 _FIGURES = ("estimate", "low", "high", "p")
 _CRUDE = ("crude", "crude_low", "crude_high", "crude_p")
@@ -84,10 +87,10 @@ def adjusted_effects(
     """
     check_primary(primary, factors, targets)
     study = Study(Doses.of(Timeline.of(walks), factors))
-    found = {}
-    for target in targets:
-        fit = fits[target] if fits else Fitting.of(study.doses, target).result()
-        found[target] = _rows(study, Model.of(study, fit, target), crude=crude)
+    if fits is None:
+        doses = doses_with_effort(study.line, factors, targets)
+        fits = {target: Fitting.of(doses, target).result() for target in targets}
+    found = {target: _rows(study, Model.of(study, fits[target], target), crude=crude) for target in targets}
     blank: Row = dict.fromkeys(_WORDS, "")
     rows = [blank | {"factor": f, "target": target} | found[target][f] for f in factors for target in targets]
     return with_source(with_primary(pd.DataFrame(rows, columns=_COLUMNS), primary), walks)
@@ -185,6 +188,10 @@ class Model:
         effect, since a small error in a lag's shape is a large one there.
         """
         line = study.line
+        if set(EFFORT) & set(fit.found):
+            # The body answers effort sooner than it does the street, so effort lends no lag.
+            kernels = (fit.effects[name,].kernel for name in _lenders(fit))
+            fit = replace(fit, usual_kernel=next(kernels, line.shapes.kernel(USUAL_TIMING)))
         values = additive(line.column(target), fit.change_kind)
         usable, left_out = _usable(study, fit, target, (np.isfinite(values) & line.varies(values))[line.rows])
         factors = [name for name in study.doses.factors if name not in left_out]
@@ -209,11 +216,15 @@ class Model:
         return cls(fit, target, means, design, [name for name, _ in columns], left_out, int(usable.sum()))
 
 
+def _lenders(fit: AdditiveFit) -> list[str]:
+    return [name for name in fit.found if name not in EFFORT]
+
+
 def _usable(study: Study, fit: AdditiveFit, target: str, seen: Mask) -> tuple[Mask, dict[str, str]]:
     """The seconds that have the target and the factors, and why any factor is left out."""
     line = study.line
     known = {
-        name: seen & (fit.lagged(name, 1.0 * study.recorded(name))[line.rows] > _KNOWN_SHARE)
+        name: seen & (fit.lagged(name, study.recorded(name).astype(float))[line.rows] > _KNOWN_SHARE)
         for name, series in study.doses.values.items()
         if name != target and (line.varies(series)[line.rows] & seen).any()
     }
@@ -238,7 +249,7 @@ class _Steps:
     def means(self, series: Sequence[Floats]) -> Floats:
         """(steps, series)."""
         seconds = np.reshape([each[self.rows] for each in series], (len(series), len(self.rows)))
-        return np.asarray(np.add.reduceat(seconds, self.first, axis=1) / self.counts).T[self.full]
+        return np.asarray((np.add.reduceat(seconds, self.first, axis=1) / self.counts).T[self.full])
 
     def design(self, columns: Sequence[Floats], sloped: int) -> Design:
         blocks, at = self.study.line.blocks, self.rows[self.first[self.full]]
@@ -311,7 +322,7 @@ def _rows(study: Study, model: Model, *, crude: bool) -> dict[str, Row]:
             "unit": "%" if fit.change_kind == "ratio" else quantity(model.target).unit,
             "per": study.steps[factor][1],
             "lag_s": _half_s(fit.effects[factor,].kernel if own else fit.usual_kernel),
-            "lag": "own" if own else "borrowed" if fit.found else "assumed",
+            "lag": "own" if own else "borrowed" if _lenders(fit) else "assumed",
             "adjusted_for": ", ".join(dict.fromkeys(model.names[c] for c in kept if c != column)),
             "walkers": count(design.walker),
             "walks": count(design.walk),
@@ -322,17 +333,19 @@ def _rows(study: Study, model: Model, *, crude: bool) -> dict[str, Row]:
             row["reason"] = "Other columns add up to it exactly, so it has no effect of its own."
             continue
         at = kept.index(column)
-        row |= dict(zip(_FIGURES, _in_units(estimate, at, fit), strict=True)) | {
+        row |= dict(zip(_FIGURES, _in_units(estimate, at, fit, own_lag=own), strict=True)) | {
             "freedom": estimate.freedom[at]
         }
         if crude:
             alone = Solution.best(solution.sums.alone(at)).estimate
-            row |= dict(zip(_CRUDE, _in_units(alone, 0, fit), strict=True))
+            row |= dict(zip(_CRUDE, _in_units(alone, 0, fit, own_lag=own), strict=True))
     return rows
 
 
-def _in_units(estimate: Estimate, column: int, fit: AdditiveFit) -> list[float]:
+def _in_units(estimate: Estimate, column: int, fit: AdditiveFit, *, own_lag: bool) -> list[float]:
     ends = np.array([estimate.value, estimate.low, estimate.high])[:, column]
+    if not own_lag:
+        ends[2 if ends[0] > 0 else 1] += _HIDDEN_SHARE * ends[0]
     return [*(100 * np.expm1(ends.clip(max=100)) if fit.change_kind == "ratio" else ends), estimate.p[column]]
 
 
@@ -390,13 +403,17 @@ def methods_of(table: pd.DataFrame) -> str:
         "curvature of its effect and for error in its timing."
         if "own" in lags
         else "",
-        "An undetected factor took the lag of the clearest effect, which may be that of speed or slope."
+        "An undetected factor took the lag of a detected one, other than speed and slope."
         if "borrowed" in lags
         else "",
-        f"Where no effect on a target was detected, we assumed a lag of {USUAL_TIMING[1]} s."
+        f"Where no effect of the street was detected, we assumed a lag of {USUAL_TIMING[1]} s."
         if "assumed" in lags
         else "",
         "Two-sided tests and 95% intervals used Satterthwaite's (1946) degrees of freedom.",
+        f"Without a lag of its own, a factor's interval was stretched away from zero by {_HIDDEN_SHARE:.0%} "
+        "of the estimate, which a wrong lag could hide."
+        if lags - {"own"}
+        else "",
         "Crude estimates came from the same model with that factor alone and no covariates.",
         *(
             f"The primary test was of {quantity(factor).label.lower()} on {quantity(target).label.lower()}."

@@ -86,12 +86,7 @@ def find_lags(
     """
     if not 1 <= longest_s <= LONGEST_ALLOWED_S:
         raise InputError(f"The longest lag is {longest_s} s. Give one from 1 to {LONGEST_ALLOWED_S} s.")
-    effort = [
-        name
-        for name in EFFORT
-        if name not in (*factors, *targets) and all(np.isfinite(evidence(walk, name)).any() for walk in walks)
-    ]
-    doses = Doses.of(Timeline.of(walks, longest_s), [*factors, *effort])
+    doses = doses_with_effort(Timeline.of(walks, longest_s), factors, targets)
     fits, found = {}, {}
     for target in targets:
         fitting = Fitting.of(doses, target)
@@ -118,6 +113,17 @@ def _table(parts: Sequence[Columns], names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(
         dict(zip(names, map(np.concatenate, zip(*filled, strict=True)), strict=False)), columns=names
     )
+
+
+def doses_with_effort(line: Timeline, factors: Sequence[str], targets: Sequence[str]) -> Doses:
+    """The factors, and speed and slope where every walk has them, lest they lend a factor their lag."""
+    effort = [
+        name
+        for name in EFFORT
+        if name not in (*factors, *targets)
+        and all(np.isfinite(evidence(walk, name)).any() for walk in line.walks)
+    ]
+    return Doses.of(line, [*factors, *effort])
 
 
 def _tables(fitting: Fitting, fit: AdditiveFit, factor: str, target: str) -> dict[str, Columns]:

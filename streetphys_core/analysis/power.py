@@ -20,6 +20,7 @@ from streetphys_core.analysis.adjusted import TIME, Model, Study, has_enough, na
 from streetphys_core.analysis.blocks import stacked
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.effort import with_effort
+from streetphys_core.analysis.lags import doses_with_effort
 from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, Design, Serial, Solution, Sums, fit_mixed
 from streetphys_core.analysis.timeline import Timeline
 from streetphys_core.errors import InputError
@@ -43,10 +44,10 @@ WALKERS_DIFFER = 0.3
 """Assumed: the standard deviation of the walkers' own effects is at least this share of the effect."""
 
 _SIMULATED_WALKERS = (5, 8, 13, 21, 34)
-_MOST_RUNS, _ROWS_A_DESIGN = 40, 16_000
+_MOST_RUNS, _ROWS_A_DESIGN = 40, 10_000
 # Studies count as similar within about these ratios of walkers and of minutes.
 _SIMILAR = np.log([1.6, 2.5])
-_MOST_TEMPLATES = 24
+_MOST_TEMPLATES = 16
 _BURN_IN_STEPS = 60
 
 
@@ -90,7 +91,7 @@ def study_power(
     made_up = route is None and not walks
     whole = 20 if made_up else round(float(np.clip(np.median(list(map(len, routes))) / 60, 4, 40)))
     minutes, walkers = sorted(set(minutes or (whole // 2, whole, 2 * whole))), sorted(set(walkers or WALKERS))
-    routes = routes[:: -(-len(routes) // _MOST_TEMPLATES)]
+    routes = [routes[at] for at in np.random.default_rng(0).permutation(len(routes))[:_MOST_TEMPLATES]]
     gaps_of = target if pilot and route is None else "t"
     plans = {
         each: Plan.of(
@@ -177,7 +178,7 @@ class Noise:
     @classmethod
     def of_pilot(cls, walks: Sequence[pd.DataFrame], factors: Sequence[str], target: str) -> Self:
         study = Study(Doses.of(Timeline.of(walks), factors))
-        fit = Fitting.of(study.doses, target).result()
+        fit = Fitting.of(doses_with_effort(study.line, factors, [target]), target).result()
         model = Model.of(study, fit, target)
         design, kept = _tested(model, factors[0])
         solution, serial = fit_mixed(design, model.values)
@@ -199,7 +200,7 @@ class Noise:
             slopes,
             places,
             words,
-            fit.usual_kernel,
+            model.fit.usual_kernel,
             level,
         )
 

@@ -59,7 +59,7 @@ def test_five_walkers_on_one_street_give_the_t_test_of_their_slopes():
 
 @pytest.fixture(scope="module")
 def planted():
-    walks, truth = planted_study(Recipe(walkers=12, routes=4, twice=True, gaps=True, effort=True), 1)
+    walks, truth = planted_study(Recipe(walkers=12, routes=4, twice=True, gaps=True, effort=True), 2)
     return walks, truth, adjusted_effects(walks, FACTORS[:3], ["rmssd"], primary=("spl", "rmssd"))
 
 

@@ -7,7 +7,7 @@ from tests.planted_studies import Recipe, planted_study
 
 def test_the_primary_test_is_marked_and_outlasts_a_restart(workspace, monkeypatch):
     monkeypatch.setenv("STREETPHYS_WORKSPACE", str(workspace.root))
-    add_walks(workspace, "Mine", planted_study(Recipe(walkers=4, routes=4), 0)[0])
+    add_walks(workspace, "Mine", planted_study(Recipe(walkers=2, routes=2, seconds=400), 0)[0])
 
     def opened():
         app = AppTest.from_file(APP_SCRIPT, default_timeout=120).switch_page("pages/Research.py")

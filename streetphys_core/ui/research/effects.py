@@ -67,7 +67,7 @@ def show_effects(workspace: Workspace, selection: Selection, panel: DeltaGenerat
 def primary_of(selection: Selection) -> tuple[str, str] | None:
     """The factor and target that the user named, while both are still chosen."""
     pair = recall("primary", tuple[str, str], None, of=selection.study.id)
-    return pair if pair in product(selection.factors, selection.targets) else None
+    return pair if pair and pair in product(selection.factors, selection.targets) else None
 
 
 def effects_of(selection: Selection) -> pd.DataFrame:
