@@ -133,9 +133,11 @@ def show_chart(
     chart(key=key, data=data, on_clicked_change=clicked)
 
 
-def show_table(table: pd.DataFrame, *, key: str, shown: pd.DataFrame | None = None) -> None:
+def show_table(
+    table: pd.DataFrame, *, key: str, shown: pd.DataFrame | None = None, whole: bool = False
+) -> None:
     """Show a table, or a tidier `shown` version of it, with a button that saves it as `key`.csv."""
-    st.dataframe(table if shown is None else shown, hide_index=True)
+    st.dataframe(table if shown is None else shown, hide_index=True, height="content" if whole else "auto")
     make = partial(table_bytes, table, ".csv")
     st.download_button(
         "CSV",

@@ -192,10 +192,17 @@ def _results(analysis: Analysis) -> Iterator[str]:
     yield _bullets(findings(effects))
     shown = with_and_without(effects, without)
     shown.insert(2, "Crude", [effect_figure(row, crude=True) for _, row in effects.iterrows()])
+    lags = zip(effects["lag_s"], effects["lag"], strict=True)
+    shown.insert(2, "Lag", [kind and f"{lag_s:.0f} s, {kind}" for lag_s, kind in lags])
     yield _table(shown if analysis.screened.summary() else shown.iloc[:, :-2])
     notes = [
         f"{quantity(row.factor).label} on {title(row.target)} was not tested. {row.reason}"
         for row in effects[effects["reason"] != ""].itertuples()
+    ]
+    notes += [
+        f"The lag fit, which also allows for curves, did not detect {quantity(row.factor).label.lower()} on "
+        f"{title(row.target)}, so that result depends on the model."
+        for row in effects[(effects["q"] < LEVEL) & (effects["lag"] != "own")].itertuples()
     ]
     left = analysis["exclusions"].groupby("target")["seconds"].last()
     for row in effects.dropna(subset="p").drop_duplicates("target").itertuples():

@@ -174,6 +174,9 @@ def loss_figure(reports: Sequence[Mapping[str, Any]]) -> Figure | None:
 def held_out_figure(curves: pd.DataFrame, target: str, walk: str, label: str) -> Figure:
     """Paper A's Figure 6. Baselines start hidden; a click on the legend shows them."""
     rows = curves[(curves["target"] == target) & (curves["walk"] == walk)]
+    gates = rows["model"].isin(_GATES)
+    if gates.any() and rows[gates].groupby("t")["predicted"].nunique().max() == 1:
+        rows = rows.assign(model=rows["model"].mask(gates, "any gate")).drop_duplicates(["model", "t"])
     models = rows.groupby("model", sort=False)
     first = next(iter(models))[1]
     traces = [line(first["t"], first["observed"], "Observed", INK, width=1)]

@@ -87,6 +87,7 @@ def test_one_input_gives_one_row_with_its_reason_and_the_run_and_its_figure_are_
         "A gate weighs inputs against each other"
     )
     walk = result.curves["walk"][0]
-    layout = held_out_figure(result.curves, "mood", walk, "Label")["layout"]
+    traces, layout = held_out_figure(result.curves, "mood", walk, "Label").values()
+    assert [trace["name"] for trace in traces[:3]] == ["Observed", "any gate", "constant"]
     assert layout["title"]["text"].startswith(f"Mood on held-out {walk}")
     assert layout["legend"]["x"] > 1

@@ -25,7 +25,7 @@ def show_exclusions(workspace: Workspace, selection: Selection, panel: DeltaGene
         st.error(plain(selection.fault))
     quiet("Nothing is deleted. What is left out here is left out of this page's analyses and of training.")
     if (screened := selection.screened) and selection.targets:
-        show_table(screened.flow, key="exclusions", shown=tidy_flow(screened.flow))
+        show_table(screened.flow, key="exclusions", shown=tidy_flow(screened.flow), whole=True)
         with st.expander("What each walk lost"):
             show_table(screened.by_walk, key="exclusions_by_walk", shown=in_words(screened.by_walk))
     result = st.container()

@@ -35,7 +35,7 @@ def show_write_up(workspace: Workspace, selection: Selection, panel: DeltaGenera
         "Its transitions are the detected ones, without your edits."
     )
     with st.container(border=True):
-        st.markdown(f"\n{methods}".replace("\n#", "\n####"))
+        st.markdown(methods.partition("\n")[2].replace("\n## ", "\n##### "))
 
 
 @st.cache_resource(max_entries=3, show_spinner="Running every analysis…")
