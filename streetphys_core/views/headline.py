@@ -140,7 +140,8 @@ def _today(change: Change, comparison: Comparison) -> str:
 def _changed(change: Change) -> str:
     """A slider's own change is exact, so the range of what it leads to is given in its place."""
     if change.range_text:
-        under = f"likely {escape(change.range_text)}{_bar(change)}"
+        # The street's tile holds two figures, and has no room for bars.
+        under = f"likely {escape(change.range_text)}{_bar(change) if change.outcome.rests_on else ''}"
     else:
         moved = change.after_text != change.before_text
         level = f"{_number(change.before_text)} → {change.after_text}" if moved else change.after_text

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from streetphys_core.cards import NOT_ABOVE_CONSTANT, ModelCard
+from streetphys_core.cards import NOT_ABOVE_CONSTANT, ModelCard, TargetCard
 from streetphys_core.quantities import quantity
 from streetphys_core.views.figures import Figure, Panel, line, stacked, titled_axis, value_axis
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, RISK, SOUND, format_value, title
@@ -116,14 +116,20 @@ def how_it_works(card: ModelCard) -> str:
 
 def input_table(card: ModelCard) -> pd.DataFrame:
     """Each input's training range, and the targets that it moves."""
-    effect = "is read" if card.mode == "forecast" else "has an effect"
-    none = "is given none" if card.teacher == "law" else "no effect found"
+
+    def effect(column: str, target: TargetCard) -> str:
+        if column not in target.used:
+            return "is given none" if card.teacher == "law" else "no effect found"
+        if card.mode == "forecast":
+            return "is read"
+        return "has an effect" if target.beats_constant and column not in card.assumed else "may have one"
+
     return pd.DataFrame(
         {
             "Input": quantity(column).label,
             "Range": f"{format_value(column, seen.low)} to {format_value(column, seen.high)}",
         }
-        | {title(name): effect if column in target.used else none for name, target in card.targets.items()}
+        | {title(name): effect(column, target) for name, target in card.targets.items()}
         for column, seen in card.inputs.items()
     )
 

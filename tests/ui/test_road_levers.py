@@ -60,7 +60,8 @@ def test_a_designer_slows_a_loud_street_and_watches_its_trees_grow(page, dashboa
         assert (np.diff(summer[1:, 1:]) > 0).all()
         pick(page, "30 years")
         assert curve(page, "After").mean() > at_ten.mean()
-        expect(page.locator(".outcome.street")).to_contain_text(f"→ {summer[1, 3]:.0f}%")
+        expect(row(page, "Green view").locator("td").nth(2)).to_contain_text(f"{summer[1, 3]:.0f}% ")
+        expect(page.locator(".outcome.street")).to_contain_text(re.compile(r"likely \+\d+ to \+\d+ points"))
 
         page.locator(".st-key-sun").get_by_role("spinbutton").first.click()
         page.keyboard.type("202703200900")

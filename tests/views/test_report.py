@@ -208,3 +208,10 @@ def test_a_guessed_cost_has_two_digits_and_an_old_model_owns_up_to_its_ranges(mo
     assert words(html, "costs").count("about 30,000") == 2
     assert "29," not in words(html, "costs")
     assert ["too narrow" in words(one, "trust") for one in (html, full)] == [True, False]
+
+
+def test_the_default_models_card_claims_no_more_than_its_evidence(full):
+    card = words(full, "model")
+    assert "learnt from" not in card
+    assert "has an effect may have one may have one Sky" in card
+    assert "Birdsong 0% to 100% may have one may have one may have one" in card

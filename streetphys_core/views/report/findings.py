@@ -124,7 +124,10 @@ def street_table(dossier: Dossier) -> pd.DataFrame:
     headings.setdefault(dossier.targets[0], title(dossier.targets[0]))
     return pd.DataFrame(
         {"Street": name, "Stretch": str(stretch)}
-        | {heading: today.change(one, stretch.rows(walk)).before_text for one, heading in headings.items()}
+        | {
+            heading: format_value(one, today.change(one, stretch.rows(walk)).before)
+            for one, heading in headings.items()
+        }
         for name, stretch in [*shown, ("Whole route", Stretch(0, dossier.shape.length_m + 1e-6))]
     )
 
