@@ -1,6 +1,6 @@
 """What simulated votes teach a scorer from words, on chosen pairs and on random ones.
 
-python -m benchmarks.words [--workshops 30] [--embeddings FILE.npy]
+python -m benchmarks.words [--workshops 150] [--embeddings FILE.npy]
 
 The file holds real photos' embeddings, as `score_source` saves them. Without it they are simulated too.
 """
@@ -76,7 +76,7 @@ def workshop(seed, x=None, *, photos=60, rounds=8):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workshops", type=int, default=30)
+    parser.add_argument("--workshops", type=int, default=150)
     parser.add_argument("--embeddings")
     options = parser.parse_args()
     x = np.load(options.embeddings).astype(float) if options.embeddings else None

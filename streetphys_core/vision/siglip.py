@@ -27,7 +27,7 @@ Embeddings = NDArray[np.float32]
 """A row of length 1 for each image or text."""
 
 _FOLDER = "siglip"
-_FILES = "config.json, model.safetensors and tokenizer.json"
+_FILES = ("config.json", "model.safetensors", "tokenizer.json")
 _EPSILON = 1e-6
 _LARGEST_WEIGHT = 63
 """Seven bits: without VNNI, a processor adds pairs of products in 16 bits, and eight would overflow."""
@@ -125,6 +125,12 @@ def siglip_source(backbone: str | Path | None) -> str:
     return str(copy) if backbone and copy.is_dir() else SIGLIP
 
 
+def fetch_siglip() -> None:
+    """Download whatever photos and words will need, for a day without a connection."""
+    for name in _FILES:
+        _file(SIGLIP, name)
+
+
 @functools.lru_cache(maxsize=1)
 def load_image_encoder(source: str = SIGLIP) -> ImageEncoder:
     """From a folder, or from the model hub on first use. It runs on a GPU when there is one."""
@@ -199,9 +205,9 @@ def _rounded_layer(whole: Tensor, step: Tensor, bias: Tensor) -> Callable[[Tenso
 
 
 def _file(source: str, name: str) -> Path:
-    remedy = f"copy its {_FILES} to a folder named {_FOLDER} inside the folder that you give as the backbone"
+    remedy = f"copy its {', '.join(_FILES)} to a folder named {_FOLDER} inside the one given as the backbone"
     return model_file(source, name, remedy=remedy)
 
 
 def _incomplete(folder: Path) -> InputError:
-    return InputError(f"{folder} holds no complete SigLIP. It needs the {_FILES} of {SIGLIP}.")
+    return InputError(f"{folder} holds no complete SigLIP. It needs the {', '.join(_FILES)} of {SIGLIP}.")

@@ -13,6 +13,7 @@ from streetphys_core.errors import InputError, StreetPhysError
 from streetphys_core.names import free_name
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, find_photos
 from streetphys_core.vision.backbone import load_backbone
+from streetphys_core.vision.siglip import fetch_siglip
 from streetphys_core.workshop.room import SIDE_PX, Proposal, Room, RoomResults, bare_jpeg
 from streetphys_core.workspace.albums import album_image, album_scores
 from streetphys_core.workspace.kinds import ROOM_FILE, Album, SavedRoute, SavedScenario, remember
@@ -122,7 +123,8 @@ def _own_map(workspace: Workspace, route: SavedRoute) -> str:
 
 def _own_backbone() -> str:
     load_backbone()
-    return "The image backbone is on this machine"
+    fetch_siglip()
+    return "The image networks are on this machine"
 
 
 def _basemap_off(workspace: Workspace) -> str:

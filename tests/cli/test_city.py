@@ -1,4 +1,5 @@
 import pickle
+import shutil
 from pathlib import Path
 
 import geopandas as gpd
@@ -21,9 +22,11 @@ SHARES = ["greenery", "sky", "road", "building"]
 SCORES = ["beautiful", "boring", "depressing", "lively", "safe", "wealthy"]
 
 
-def score(source, output):
+def score(source, output, *options):
     assert (
-        CliRunner().invoke(app, ["score", str(source), "-o", str(output)], catch_exceptions=False).exit_code
+        CliRunner()
+        .invoke(app, ["score", str(source), "-o", str(output), *options], catch_exceptions=False)
+        .exit_code
         == 0
     )
     return pd.read_csv(output, index_col="file")
@@ -44,6 +47,18 @@ def test_device_photos_get_their_places_shares_and_scores(real_data, tmp_path):
     (photo,) = find_photos(real_data / "devices/photos/nokia_phone_gps.jpg")
     values = analyser.analyse(photo.open()).values
     assert table.loc[photo.name, list(values)].to_dict() == pytest.approx(values, abs=1e-3)
+
+
+def test_scores_and_typed_words_follow_peoples_ratings(real_data, tmp_path):
+    """The six were trained on these photos, so only the words are tested on photos that they never saw."""
+    folder = real_data / "rated-photos/specs"
+    rated = pd.read_csv(folder / "scores.csv", index_col="file").sort_values("green")
+    rated = pd.concat([rated.head(3), rated.tail(3)])
+    for name in rated.index:
+        shutil.copy(folder / "images" / name, tmp_path)
+    table = score(tmp_path, tmp_path / "out.csv", "--criterion", "Green", "--opposite", "barren")
+    assert (table[["beautiful", "green"]].corrwith(rated).dropna() > 0.6).all()
+    assert "model-labelled, unchecked" in table["model_label"].iloc[0]
 
 
 def test_a_gopro_video_places_itself(real_data, tmp_path):

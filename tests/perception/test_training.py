@@ -195,14 +195,12 @@ def test_another_kind_of_model_is_never_overwritten(tmp_path):
         save_scorer(load_scorer(), tmp_path)
 
 
-def test_the_shipped_scorer_finds_greenery_beautiful_and_needs_no_shares():
-    scorer = load_scorer()
-    summary, patch = scorer.projection.mean[: 2 * 3 * 384].reshape(2, 3, 384)
-    typical = Features(patch[None, None], summary)
-    bare, unknown, green = (scorer(typical, shares) for shares in ({"greenery": 0}, {}, {"greenery": 0.6}))
-    assert tuple(unknown) == CRITERIA
-    assert bare["beautiful"] < unknown["beautiful"] < green["beautiful"]
-    assert "research use" in scorer.card.terms
+def test_the_shipped_scorer_reads_no_shares_and_allows_paid_work():
+    card = load_scorer().card
+    assert tuple(card.criteria) == tuple(card.error) == CRITERIA
+    assert card.shares == ()
+    assert "paid work" in card.terms
+    assert "research" not in card.model_dump_json()
 
 
 def test_inception_without_its_extra_says_what_to_install(monkeypatch):

@@ -138,5 +138,6 @@ def test_preparing_downloads_no_map_unasked_and_goes_on_after_a_failure(workspac
     assert not workspace.load(Settings).online_basemap
 
     monkeypatch.setattr(workshops, "load_backbone", lambda: fetched.append("backbone"))
+    monkeypatch.setattr(workshops, "fetch_siglip", lambda: fetched.append("siglip"))
     assert prepare()["Scoring new photos"].ready
-    assert fetched == ["backbone"]
+    assert fetched == ["backbone", "siglip"]
