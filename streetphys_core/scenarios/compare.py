@@ -295,7 +295,8 @@ def compare(
         wished = changed if slid == scenario else apply_scenario(walk, slid)
         start = _start(walk, wished, model, today)
         after = predict(changed, model, levels=today.typical, start=start, only=only)
-        steps = {name: numbers(changed, name) - numbers(wished, name) for name in INPUTS}
+        built = () if wished is changed else INPUTS
+        steps = {name: numbers(changed, name) - numbers(wished, name) for name in built}
         works = {name: step for name, step in steps.items() if np.nan_to_num(step).any()}
         proposed = replace(after, source=today.source, works=works)
     return Comparison(walk, changed, scenario, model, today, proposed, street, at)

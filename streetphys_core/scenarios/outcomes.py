@@ -156,9 +156,7 @@ class Outcome:
 
     def range_text(self, low: float, high: float, *, change: bool = False, error: float = 0) -> str:
         """Empty where both ends read the same. A larger `error` than its own leaves it fewer digits."""
-        error = max((high - low) / 2, error)
-        first, last = (self._written([end], error, change=change) for end in (low, high))
-        return self._written([low, high], error, change=change) if high > low and first != last else ""
+        return self._written([low, high], max((high - low) / 2, error), change=change) if high > low else ""
 
     def _written(self, numbers: list[float], error: float, *, change: bool) -> str:
         if not all(map(math.isfinite, numbers)):
@@ -184,7 +182,7 @@ class Outcome:
                 digits = finest
             rounded = round(number, digits)
             texts.append(f"{rounded:{'+' if change and rounded else ''}z,.{max(digits, 0)}f}")
-        return " to ".join(texts).replace("-", "−") + unit
+        return "" if texts[1:] == texts[:1] else " to ".join(texts).replace("-", "−") + unit
 
 
 def _past(name: str, column: str, limit: float, total: Literal["metres", "minutes", "share"]) -> Outcome:

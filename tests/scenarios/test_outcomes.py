@@ -181,3 +181,7 @@ def test_digits_follow_the_error(model, percents, written):
     size, low, high = percents
     change = Change(outcome("rmssd", model.card), 100, 100 + size, low, high, low, high)
     assert (change.text, change.range_text) == written
+
+
+def test_a_range_whose_ends_read_the_same_is_left_out():
+    assert STREET_OUTCOMES["pleasantness"].range_text(0.001, 0.003, change=True) == ""
