@@ -38,6 +38,7 @@ _SHOP_M = 15.0
 _GREEN_VIEW = 0.35
 _HEDGE_M = 1.5
 _ON_THE_LINE_M = 0.3
+_DECK_M = 4.0
 _ON_STEPS_M = 4.0
 
 
@@ -45,13 +46,16 @@ def describe(stations: pd.DataFrame, extract: Extract, plane: LocalPlane) -> pd.
     """The stations, which need their `greenery`, with what stands there as columns of True and False.
 
     `room_m` is the width from the kerb to the buildings, `road_name` that of the nearest road alongside, and
-    `side` a step of 1 m toward the kerb, or the roomier side. `centre_line` marks a line along the middle of a road.
+    `side` a step of 1 m toward the kerb, or the roomier side. `centre_line` marks a line along the middle of a road,
+    `by_bridge` one at the edge of a road on a bridge, and `under_bridge` one that a bridge or a railway
+    crosses.
     """
     here, count = _Here(stations, plane), len(stations)
     roads = through_roads(here.near(extract.streets))
     passing = here.lines(roads.assign(half_m=roads["lanes"] * LANE_M / 2), REACH_M)
     tracks = here.lines(here.near(extract.rails).assign(half_m=_TRACK_M / 2), _OPEN_M)
-    road, band = (_nearest_alongside(one, count) for one in (passing, pd.concat([passing, tracks])))
+    ways = pd.concat([passing, tracks], ignore_index=True)
+    road, band = _nearest_alongside(passing, count), _nearest_alongside(ways, count)
 
     beside = (road["kerb_m"] <= _PAVEMENT_M).to_numpy()
     kerbed, middle = (band["kerb_m"] <= _PAVEMENT_M).to_numpy(), band["left_m"].abs() < _CENTRE_LINE_M
@@ -67,7 +71,9 @@ def describe(stations: pd.DataFrame, extract: Extract, plane: LocalPlane) -> pd.
     out_m = np.where(middle, band["half_m"], 0)
     green, walls = here.near(extract.green), here.near(extract.walls)
     off_the_road = ~(road["kerb_m"] <= _ROW_M).to_numpy()
-    in_junction = passing["station"][~passing["alongside"] & (passing["away_m"] < passing["half_m"] + 1)]
+    in_junction = ways["station"][~ways["alongside"] & (ways["away_m"] < ways["half_m"] + 1)]
+    overhead = (ways["kind"] == "train") | ways["bridge"].eq(True)
+    beneath = ways["station"][overhead & ~ways["alongside"] & (ways["away_m"] < ways["half_m"] + _DECK_M)]
     return stations.assign(
         **{
             "road": beside,
@@ -87,8 +93,17 @@ def describe(stations: pd.DataFrame, extract: Extract, plane: LocalPlane) -> pd.
         side=stations["heading"] * np.where(on_right, -1j, 1j),
         half_m=out_m,
         centre_line=middle.to_numpy() & beside,
+        by_bridge=(road["bridge"].eq(True) & (road["kerb_m"] <= _ROW_M)).to_numpy(),
+        under_bridge=np.isin(np.arange(count), beneath),
         junction=np.isin(np.arange(count), in_junction),
     )
+
+
+def with_ways(stations: pd.DataFrame, ways: pd.DataFrame) -> pd.DataFrame:
+    """Described stations with `steps`, `tunnel` and `bridge`, from their own ways and those around them."""
+    bridge = ways["bridge"].to_numpy(bool) | stations["by_bridge"]
+    tunnel = ways["tunnel"].to_numpy(bool) | (stations["under_bridge"] & ~bridge)
+    return stations.assign(steps=ways["steps"].to_numpy(bool), tunnel=tunnel, bridge=bridge)
 
 
 def through_roads(streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame:

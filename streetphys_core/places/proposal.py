@@ -122,7 +122,7 @@ def _changes(
     """For each point: the change from `today`'s greenery, the share of sound kept off, and the sidestep in m."""
     kind, shapes = features["kind"].to_numpy(), features.geometry.to_numpy()
     plants, trees = np.isin(kind, ["hedge", "planting"]), kind == "trees"
-    plants[plants] = shapely.dwithin(shapely.MultiPoint(tile.xy), shapes[plants], SIGHT_M)
+    plants &= shapely.dwithin(shapely.box(*tile.xy.min(axis=0), *tile.xy.max(axis=0)), shapes, SIGHT_M)
     beds = shapely.union_all(shapes[plants & (shapely.get_dimensions(shapes) == 2)])
     shapely.prepare(beds)
     obstacles = Obstacles(Screens.of(features[kind == "barrier"]), Screens.of(features[plants]), beds)

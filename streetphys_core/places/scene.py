@@ -1,5 +1,7 @@
 """The map as a solid model: one-metre grids for ground, roofs and crowns, and thin upright screens."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import islice
@@ -152,8 +154,29 @@ class _Plan:
 _PLANS: WeakKeyDictionary[Extract, _Plan] = WeakKeyDictionary()
 
 
+_KEPT: WeakKeyDictionary[Extract, dict[tuple[float, ...], Scene]] = WeakKeyDictionary()
+_MOST_KEPT = 80
+"""A scene takes 4 MB."""
+
+
+@contextmanager
+def scenes_kept(extract: Extract) -> Iterator[None]:
+    """For work that goes over the same points several times."""
+    _KEPT[extract] = {}
+    try:
+        yield
+    finally:
+        _KEPT.pop(extract, None)
+
+
 def build_scene(tile: Tile, extract: Extract) -> Scene:
     """The model of everything that can be seen from a tile's points."""
+    kept, key = _KEPT.get(extract, {}), tile.box(0).bounds
+    scene = kept.get(key) or _built(tile, extract)
+    return kept.setdefault(key, scene) if len(kept) < _MOST_KEPT else scene
+
+
+def _built(tile: Tile, extract: Extract) -> Scene:
     if extract not in _PLANS:
         _PLANS[extract] = _Plan(extract)
     plan, plane, box = _PLANS[extract], tile.plane, tile.box(_REACH_M)

@@ -9,7 +9,7 @@ from streetphys_core.errors import InputError
 
 FEATURES = {
     "steps": ("it is not on steps", "it is on steps"),
-    "tunnel": ("it is not in a tunnel", "it is in a tunnel"),
+    "tunnel": ("it is not in a tunnel", "it is in a tunnel or under a bridge"),
     "bridge": ("it is not on a bridge", "it is on a bridge"),
     "wood": ("it is not in a wood", "it is in a wood"),
     "park": ("it is not in a park", "it is in a park"),

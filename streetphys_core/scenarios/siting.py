@@ -15,7 +15,15 @@ from scipy.ndimage import grey_closing, grey_opening
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import LocalPlane
-from streetphys_core.places.kerbside import REACH_M, TREE_SPACING_M, abreast, describe, lay, ways_walked
+from streetphys_core.places.kerbside import (
+    REACH_M,
+    TREE_SPACING_M,
+    abreast,
+    describe,
+    lay,
+    ways_walked,
+    with_ways,
+)
 from streetphys_core.places.proposal import at_age, exposure_changes
 from streetphys_core.places.surroundings import Indices, positions
 from streetphys_core.scenarios.fit import summed_up
@@ -70,7 +78,7 @@ class Siting:
         if self._extract is not None:
             found["greenery"] = np.interp(self.along, metres(walk), walk["greenery"])
             found = describe(found, self._extract, self.plane)
-            found = found.join(ways_walked(found, self._extract, self.plane))
+            found = with_ways(found, ways_walked(found, self._extract, self.plane))
             found["road_name"] = found["road_name"].ffill().where(_closed(found["road_name"].notna()))
         return found.iloc[self._order].reset_index(drop=True)
 

@@ -26,6 +26,9 @@ THINGS = [
     way((0, 100), (200, 100), name="Plain", **ALIKE),
     way((0, 195), (200, 195), name="Dual", oneway="yes", **ALIKE),
     way((200, 205), (0, 205), name="Dual", oneway="yes", **ALIKE),
+    way((50, 330), (150, 330), highway="residential", name="The Arches"),
+    way((100, 300), (100, 400), railway="rail", bridge="yes"),
+    way((0, 205), (0, 330), (50, 330), highway="service"),
     way((0, -7), (0, 0), (0, 7), (0, 100), (0, 195), (0, 205), highway="service", name="Back Lane"),
     way(
         (200, -7), (200, 0), (200, 7), (200, 100), (200, 195), (200, 205), highway="steps", name="The Stairs"
@@ -60,6 +63,7 @@ def test_a_road_is_paid_for_once_and_a_row_of_trees_on_each_side(screened):
     assert amounts["Traffic calming"].tolist() == pytest.approx([200] * 3, abs=2)
     assert amounts["Street trees"][["<b>Paved</b>", "Plain"]].tolist() == pytest.approx([400] * 2, abs=2)
     assert ["The Stairs", "it is on steps"] in plan.ruled_out[["street", "reason"]].to_numpy().tolist()
+    assert "under a bridge" in " ".join(plan.ruled_out.query("street == 'The Arches'")["reason"])
     html = AreaReport(*screened, "Town", plan=plan).html().decode()
     assert "Bill of quantities" in html
     assert "<b>Paved" not in html

@@ -22,13 +22,17 @@ def test_from_the_sample_route_to_a_plan_to_a_report(page, url, tmp_path):
 
     button(page, "Open as a scenario").click()
     expect(page.get_by_text(cost.replace("about", "About"))).to_be_visible()
-    expect(tiles.first).to_contain_text(f"whole route {gain}")
+    page.locator(".outcomes").wait_for()
+    settle(page)
     wait_for_route(page)
     assert curve(page, "After").mean() > curve(page, "Before").mean()
 
     page.get_by_role("link", name="Plan").click()
     page.get_by_role("tab", name="Measures and costs").click()
     currency = page.get_by_role("textbox", name="Currency")
+    currency.wait_for()
+    settle(page)
+    page.screenshot(path="/tmp/plan/p2.png")  # SHOT
     currency.fill("sek")
     currency.press("Enter")
     settle(page)

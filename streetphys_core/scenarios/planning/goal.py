@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import product
-from math import prod
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from scipy.sparse import csr_array
 from streetphys_core.geo import Floats
 from streetphys_core.places.hearing import sound_changes
 from streetphys_core.places.surroundings import Indices
-from streetphys_core.quantities import quantity, to_decibels, to_energy
+from streetphys_core.quantities import INPUTS, quantity, to_decibels, to_energy
 from streetphys_core.response.model import ResponseModel
 from streetphys_core.response.predict import at_level, ensembles
 from streetphys_core.scenarios.interventions import street_values, with_added
@@ -27,14 +26,15 @@ KNOTS = {
     "birdsong": np.array([0, 0.4, 1.5]),
     "shade": np.array([0, 1]),
 }
-"""The doses, which add up over works, and where an outcome is worked out between none and the most.
+"""The doses, which add up over works, and the amounts of each at which an outcome is worked out.
 
-Greenery and birdsong are -log of the share that stays as it was, `road_noise` is the share of the traffic's sound
-energy that goes, `spl` a typed or screened change in dB, and `shade` the share of the sun.
+Greenery and birdsong are -log of the share that stays as it was. `road_noise` is the share of the traffic's
+sound energy that goes, `spl` a typed or screened change in dB, and `shade` the share of the sun.
 """
 Doses = Mapping[str, Floats]
 
 _MOST_DRAWS = 12
+_BATCH = 20_000
 
 
 def settled(points: pd.DataFrame, model: ResponseModel, one: Outcome, level: float | None = None) -> Floats:
@@ -64,17 +64,25 @@ class Response:
         """`heard` is each point's sound energies, and `spans` the (2, points) least and most of each dose."""
         self._model, self._brief, self._level = model, brief, level
         self._outcome, self._knots = outcome(brief.target, model.card), {name: KNOTS[name] for name in spans}
-        today = self._values(points, points)
-        shape = tuple(map(len, self._knots.values()))
-        tables = np.zeros((len(today), len(points), prod(shape)), np.float32)
-        for cell, knots in enumerate(product(*self._knots.values())):
-            doses = dict(zip(self._knots, knots, strict=True))
-            near = [_reaches(self._knots[name], dose, spans[name]) for name, dose in doses.items()]
-            if any(doses.values()) and len(rows := np.flatnonzero(np.all(near, axis=0))):
-                here = points.iloc[rows]
-                dosed = _dosed(here, None if heard is None else heard.iloc[rows], doses)
-                tables[:, rows, cell] = self._values(dosed, here) - today[:, rows]
-        self._tables, self.draws = tables.reshape(len(today), len(points), *shape), len(today) - 1
+        points = points[[name for name in points if name in (*INPUTS, *model.inputs, "shade")]]
+        today, cells = self._values(points, points), np.array(list(product(*self._knots.values())))
+        needed = np.outer(cells.any(axis=1), np.ones(len(points), dtype=bool))
+        for (name, knots), doses in zip(self._knots.items(), cells.T, strict=True):
+            needed &= np.array([_reaches(knots, knot, spans[name]) for knot in knots])[
+                np.searchsorted(knots, doses)
+            ]
+        tables = np.zeros((len(today), len(points), len(cells)), np.float32)
+        pairs = np.argwhere(needed)
+        for start in range(0, len(pairs), _BATCH):
+            cell, rows = pairs[start : start + _BATCH].T
+            here, doses = (
+                points.iloc[rows].reset_index(drop=True),
+                dict(zip(self._knots, cells[cell].T, strict=True)),
+            )
+            dosed = _dosed(here, None if heard is None else heard.iloc[rows].reset_index(drop=True), doses)
+            tables[:, rows, cell] = self._values(dosed, here) - today[:, rows]
+        self._tables = tables.reshape(len(today), len(points), *map(len, self._knots.values()))
+        self.draws = len(today) - 1
 
     def __call__(self, points: Indices, doses: Doses, draw: int = 0) -> Floats:
         """Draw 0 is the mean of all."""
@@ -105,15 +113,15 @@ def _reaches(knots: Floats, knot: float, span: Floats) -> np.ndarray:
     return np.asarray(span[0] < knots[knots > knot].min() if knot else np.ones(span.shape[1], dtype=bool))
 
 
-def _dosed(points: pd.DataFrame, heard: pd.DataFrame | None, doses: Mapping[str, float]) -> pd.DataFrame:
-    if heard is not None and doses.get("road_noise"):
+def _dosed(points: pd.DataFrame, heard: pd.DataFrame | None, doses: Doses) -> pd.DataFrame:
+    if heard is not None and "road_noise" in doses:
         quieter = heard.assign(traffic=heard["traffic"] * (1 - doses["road_noise"]))
         points = with_added(points, sound_changes(heard, quieter, points))
     today, steps = street_values(points), {}
     for name in today.keys() & doses.keys():
-        effect = np.array(doses[name] if name == "spl" else -np.expm1(-doses[name]))
+        effect = doses[name] if name == "spl" else -np.expm1(-doses[name])
         steps[name] = with_effect(name, effect, today) - today[name]
-    points = with_added(points, {name: step for name, step in steps.items() if doses[name]})
+    points = with_added(points, steps)
     return points.assign(shade=points["shade"] + doses["shade"]) if "shade" in doses else points
 
 
@@ -149,7 +157,7 @@ class Limit:
     """The goal of bringing places back within a limit. Each needs some progress, and has a weight."""
 
     def __init__(self, needed: Floats, weights: Floats, progress: Floats) -> None:
-        """`progress` is (places, points): how much of each point's change each place feels, for the better."""
+        """`progress` is (places, points): how much of each point's change a place feels, for the better."""
         self.needed, self._weights, self.progress = needed, weights, progress
 
     def worth(self, changes: Floats) -> float:

@@ -95,7 +95,7 @@ class RouteSite:
         self.site = Site(ground, measures, self._goal(walk, values), model, brief, level)
 
     def scenario(self, built: Mask, years: float) -> Scenario:
-        """An intervention for each unbroken length of a measure in a street. Those of one length share one."""
+        """An intervention for each unbroken length of a measure in a street. Measures may share one."""
         found: dict[Stretch, list[Measure]] = {}
         for measure, stands in zip(self._measures, built.T, strict=True):
             lots = self.site.ground.lots[stands]

@@ -28,7 +28,7 @@ FIRM, MARGINAL = "firm", "marginal"
 _BUDGETS = np.array([1, 2, 4, 6, 8, 12, 16]) / 8
 _EFFORT = 1_500_000
 """The search's rounds times the site's size."""
-_ROUNDS = (8, 80)
+_ROUNDS = (6, 80)
 _CORRECTIONS = 3
 
 
@@ -59,7 +59,7 @@ class Plan:
     outcome: Outcome
     catalogue: Catalogue
     works: gpd.GeoDataFrame
-    """A line for each lot and measure, priced as in a `cost_table`, with the share of draws that choose it."""
+    """A line for each lot and measure, priced as in a `cost_table`, with the share of draws choosing it."""
     judged: Judged
     by_age: dict[float, float]
     """The benefit at some years after planting; empty for a plan with no trees."""
@@ -156,7 +156,7 @@ def spend(
     grows = (built @ [measure.grows for measure in site.measures]).any()
     ages = sorted({brief.years, *(AGES if grows else ())})
     by_age = dict(zip(ages, judge(built, ages), strict=True))
-    judged, few = by_age[brief.years], max(rounds // 8, 2)
+    judged, few = by_age[brief.years], max(rounds // 8, 1)
 
     def benefit(of: Picks) -> float:
         return site.goal.benefit(site.worth(of))

@@ -33,9 +33,10 @@ TOO_SHORT = f"it is shorter than {SHORTEST_M} m"
 NO_QUIETER = "the road is slow or quiet enough that it would take off under 1 dB"
 
 _LEAST_DB = 1.0
-_FAINT = 0.002
+_FAINT = 0.004
 """A lot that gives less than this share of a point's traffic noise is not heard there."""
 _SEEN_M = 25.0
+_TRACE = {"greenery": 0.001, "spl": 0.1, "shade": 0}
 _MOST_MIXES = 500
 _ONE_STRIP = ("hedge", "planting", "barrier")
 
@@ -239,7 +240,7 @@ class Site:
             spots = mapped.spots(self.fits[:, index])
             away_m, nearest = KDTree(as_xy(spots["at"].to_numpy())).query(xy)
             for name, dose in doses.items():
-                if len(point := np.flatnonzero((away_m <= _SEEN_M) & (dose != 0))):
+                if len(point := np.flatnonzero((away_m <= _SEEN_M) & (np.abs(dose) > _TRACE[name]))):
                     lot = spots["lot"].to_numpy()[nearest[point]]
                     yield name, self.mixes[:, index], lot, point, dose[point]
 
