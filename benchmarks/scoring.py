@@ -1,8 +1,9 @@
 """From JPEG to shares and six scores, beside six ViT-B/16 at 384 px and SegFormer-B0 at 512 px.
 
-python -m benchmarks.scoring PHOTO_FOLDER [--photos 60] [--rounds 3]
+python -m benchmarks.scoring PHOTO_FOLDER [--photos 60] [--rounds 3] [--cpu]
 
 Each round times all three in turn, and the medians are reported. Loading the models is left out.
+--cpu counts seconds of CPU, for a machine that is busy.
 """
 
 import argparse
@@ -66,18 +67,20 @@ def usual_stack():
     return analyse
 
 
-def seconds(job):
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--photos", type=int, default=60)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cpu", action="store_true")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else time.perf_counter
+
+    def seconds(job):
+        start = clock()
+        job()
+        return clock() - start
+
     tiles = [ImageOps.fit(photo.open(), SMALL_PX) for photo in find_photos(options.folder)[:49]]
     analyser, usual = load_analyser(), usual_stack()
 

@@ -6,7 +6,7 @@ DINOv2 runs straight from its weights, since importing transformers takes longer
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,8 @@ class Backbone:
     """Under the names in Hugging Face's Dinov2Model files."""
     heads: int
     epsilon: float
+    _places: dict[tuple[int, int], Tensor] = field(default_factory=dict)
+    """The position embeddings, stretched to each grid that has been met."""
 
     @property
     def device(self) -> torch.device:
@@ -69,11 +71,14 @@ class Backbone:
     def _embedded(self, batch: Tensor, grid: tuple[int, int]) -> Tensor:
         patches = batch.unfold(1, PATCH_PX, PATCH_PX).unfold(2, PATCH_PX, PATCH_PX).flatten(3).flatten(1, 2)
         places = self.weights["embeddings.position_embeddings"]
-        side = math.isqrt(places.shape[1] - 1)
-        square = places[:, 1:].reshape(1, side, side, -1).permute(0, 3, 1, 2)
-        stretched = functional.interpolate(square, grid, mode="bicubic").flatten(2).transpose(1, 2)
+        if grid not in self._places:
+            side = math.isqrt(places.shape[1] - 1)
+            square = places[:, 1:].reshape(1, side, side, -1).permute(0, 3, 1, 2)
+            self._places[grid] = (
+                functional.interpolate(square, grid, mode="bicubic").flatten(2).transpose(1, 2)
+            )
         first = (self.weights["embeddings.cls_token"] + places[:, :1]).expand(len(batch), -1, -1)
-        rest = self._linear(patches, "embeddings.patch_embeddings.projection") + stretched
+        rest = self._linear(patches, "embeddings.patch_embeddings.projection") + self._places[grid]
         return torch.cat([first, rest], dim=1)
 
     def _advance(self, state: Tensor, layer: str) -> None:

@@ -83,11 +83,21 @@ class ImageEncoder(_Tower):
         patches = batch.unfold(1, patch, patch).unfold(2, patch, patch).flatten(3).flatten(1, 2)
         state = self._encoded(self._linear(patches, "embeddings.patch_embedding") + places)
         state = self._normed(state, "post_layernorm")
-        probe = self._linear(self.weights["head.probe"], "head.attention.q").expand(len(state), -1, -1)
-        pooled = self._attended(probe, *self._linear(state, "head.attention.kv").chunk(2, -1))
-        pooled = self._linear(pooled, "head.attention.out_proj")
+        pooled = self._linear(self._pooled(state), "head.attention.out_proj")
         pooled += self._mlp(self._normed(pooled, "head.layernorm"), "head.mlp")
-        return functional.normalize(pooled[:, 0]).cpu().numpy()
+        return functional.normalize(pooled).cpu().numpy()
+
+    def _pooled(self, state: Tensor) -> Tensor:
+        """Attention from one fixed query. Weighing the tokens first spares a key and value for each."""
+        width = state.shape[-1]
+        to_query, to_key, to_value = self.weights["head.attention.in_proj_weight"].view(
+            3, self.heads, -1, width
+        )
+        query_bias, _, value_bias = self.weights["head.attention.in_proj_bias"].view(3, self.heads, -1)
+        query = to_query @ self.weights["head.probe"].flatten() + query_bias
+        sought = torch.einsum("hd,hdw->hw", query, to_key) / query.shape[-1] ** 0.5
+        seen = (sought @ state.mT).softmax(-1) @ state
+        return (torch.einsum("bhw,hdw->bhd", seen, to_value) + value_bias).flatten(1)
 
     def _linear(self, x: Tensor, name: str) -> Tensor:
         return self._rounded[name](x) if name in self._rounded else super()._linear(x, name)
@@ -135,10 +145,6 @@ def fetch_siglip() -> None:
 def load_image_encoder(source: str = SIGLIP) -> ImageEncoder:
     """From a folder, or from the model hub on first use. It runs on a GPU when there is one."""
     weights, heads = _read_tower(source, "vision")
-    for part in ("weight", "bias"):
-        joined = weights.pop(f"head.attention.in_proj_{part}")
-        query, rest = joined.tensor_split([len(joined) // 3])
-        weights |= {f"head.attention.q.{part}": query.clone(), f"head.attention.kv.{part}": rest}
     for name in [name for name in weights if name.endswith(".weight")]:
         if name.startswith("encoder") and weights[name].ndim == 2:
             step = weights[name].abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
