@@ -205,12 +205,23 @@ _AS_SPELLED = {"eda": _SKIN, "gsr": _SKIN}
 ELEMENT_PREFIX = "element_"
 """Before the name of a class that a segmenter sees, in the column that holds its share of the view."""
 
+_MARKING = "lane_marking"
+_VISTAS_PAVED = """
+    lane_marking_general lane_marking_crosswalk crosswalk_plain curb curb_cut bike_lane service_lane parking
+    pedestrian_area manhole catch_basin pothole driveway parking_aisle road_shoulder traffic_island
+    water_valve
+"""
+"""What Mapillary Vistas tells apart from the road and pavement that it is part of."""
+
 SHARE_ELEMENTS = MappingProxyType(
     {
         "greenery": ("tree", "grass", "plant", "palm", "flower", "field", "vegetation", "terrain"),
         "sky": ("sky",),
-        "road": ("road", "pavement", "sidewalk", "path"),
-        "building": ("building", "house", "skyscraper", "tower", "hovel", "door", "windowpane", "window"),
+        "road": ("road", "pavement", "sidewalk", "path", _MARKING, *_VISTAS_PAVED.split()),
+        "building": (
+            *("building", "house", "skyscraper", "tower", "hovel", "garage"),
+            *("door", "windowpane", "window"),
+        ),
     }
 )
 
@@ -230,6 +241,21 @@ _ADE20K = """
 _CITYSCAPES_ALSO = "traffic_sign vegetation terrain rider train motorcycle"
 _OTHERS = "pavement vehicle cyclist sign window other"
 KNOWN_ELEMENTS = frozenset(f"{_ADE20K} {_CITYSCAPES_ALSO} {_OTHERS}".split())
+
+_VISTAS_REST = """
+    bird ground_animal guard_rail barrier rail_track tunnel bicyclist motorcyclist other_rider snow banner
+    bike_rack billboard cctv_camera fire_hydrant junction_box mailbox phone_booth street_light
+    traffic_sign_frame utility_pole traffic_sign_back traffic_sign_front trash_can caravan on_rails
+    other_vehicle trailer wheeled_slow car_mount ego_vehicle
+    ambiguous_barrier concrete_block road_median road_side lane_separator temporary_barrier garage
+    person_group parking_meter pole_group traffic_cone vehicle_group dynamic ground static unlabeled
+"""
+VISTAS_ELEMENTS = frozenset(f"{_VISTAS_PAVED} {_VISTAS_REST}".split())
+"""The other classes of Mapillary Vistas 1.2 and 2.0, which Global Streetscapes and ZenSVI use."""
+VISTAS_FAMILIES = (_MARKING, "traffic_sign_", "traffic_light_", "signage_")
+"""Version 2.0 has many classes that start so."""
+VISTAS_PATH = re.compile(r"(animal|construction|human|marking|marking-only|nature|object|void)--([a-z].*)")
+"""A class as that set's own files name it, such as construction--flat--bike-lane."""
 
 
 def quantity(column: str) -> Quantity:
@@ -258,10 +284,20 @@ def to_decibels(energy: ArrayLike) -> Floats:
 
 def element_name(label: str) -> str:
     """A class label as a word for a column: `Traffic Light` is traffic_light, `building;edifice` building."""
+    if path := VISTAS_PATH.fullmatch(label):
+        group, parts = path[1], path[2].split("--")
+        if group.startswith("marking"):
+            parts = [_MARKING, *parts]
+        elif not parts[0].startswith(("sign", "traffic")):
+            parts = parts[-1:]
+        label = " ".join(parts)
     return re.sub(r"[\W_]+", "_", re.split("[;,]", label)[0].casefold()).strip("_")
 
 
 def share_members(classes: Iterable[str]) -> dict[str, list[str]]:
     """For each share, those of `classes` that count towards it."""
-    names = list(classes)
-    return {share: [name for name in names if name in members] for share, members in SHARE_ELEMENTS.items()}
+    kinds = {name: _MARKING if name.startswith(_MARKING) else name for name in classes}
+    return {
+        share: [name for name, kind in kinds.items() if kind in members]
+        for share, members in SHARE_ELEMENTS.items()
+    }

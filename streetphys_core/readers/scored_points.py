@@ -10,7 +10,7 @@ import pandas as pd
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
 from streetphys_core.quantities import CRITERIA, ELEMENT_PREFIX, SHARES, share_members
-from streetphys_core.readers.cells import Column, DecimalMark, columns_needed, name_key
+from streetphys_core.readers.cells import Column, DecimalMark, columns_needed
 from streetphys_core.readers.city_layers import positions_of
 from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.share_table import ShareUnit, as_fractions, class_columns
@@ -127,9 +127,6 @@ def _view_shares(path: Path, layer: pd.DataFrame, unit: ShareUnit | None) -> pd.
     members = {share: found for share, found in share_members(set(names.values())).items() if found}
     if not members:
         return numbers[[]]
-    # Global Streetscapes counts pixels, and gives their total.
-    if total := next((name for name in numbers if name_key(name) == "total"), None):
-        numbers, unit = numbers[list(names)].div(numbers[total].where(numbers[total] > 0), axis=0), "fraction"
     numbers.index += 1
     fractions = as_fractions(path, numbers, list(names), unit).set_axis(layer.index)
     elements = {

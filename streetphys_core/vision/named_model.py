@@ -75,6 +75,6 @@ def load_named_segmenter(name_or_folder: str) -> NamedSegmenter:
     if not any(share_members(labels).values()):
         raise InputError(
             f"{name_or_folder} has no class for greenery, sky, road or building, only {listing(labels, 5)}. "
-            "Choose a model with ADE20K or Cityscapes names under id2label in its config.json."
+            "Choose a model with ADE20K, Cityscapes or Vistas names under id2label in its config.json."
         )
     return NamedSegmenter(network.eval().to(best_device()), processor, labels)

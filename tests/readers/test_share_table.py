@@ -93,3 +93,58 @@ def test_place_pulse_shares_keep_their_scores(real_data):
     assert table.filter(like="element_").shape == (8246, 135)
     assert np.allclose(table["road"], raw[["road", "sidewalk", "path"]].sum(axis=1) / 100)
     assert np.allclose(table["score_safety"], raw["score_safety"], equal_nan=True)
+
+
+PAVED = {
+    **{"Road": 0.27, "Sidewalk": 0.1, "Lane Marking - General": 0.04, "Lane Marking - Crosswalk": 0.03},
+    **{"Crosswalk - Plain": 0.02, "Curb": 0.02, "Bike Lane": 0.01, "Curb Cut": 0.01, "Parking": 0.01},
+    **{
+        "Pedestrian Area": 0.01,
+        "Service Lane": 0.01,
+        "Manhole": 0.01,
+        "Catch Basin": 0.005,
+        "Pothole": 0.005,
+    },
+}
+VISTAS = PAVED | {"Sky": 0.2, "Vegetation": 0.1, "Building": 0.1, "Traffic Sign (Back)": 0.01}
+VISTAS |= {"Traffic Sign (Front)": 0.02, "Rail Track": 0.01, "Ego Vehicle": 0.01}
+ZENSVI_LONG = pd.DataFrame(
+    {"filename_key": "a", "label_name": VISTAS.keys(), "pixel_ratios": VISTAS.values()}
+)
+STREETSCAPES = {name.replace(" ", "-"): round(share * 2e6) for name, share in VISTAS.items()}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame([{"filename_key": "a"} | VISTAS]),
+        pd.DataFrame([{f"{name} (%)": 100 * share for name, share in VISTAS.items()}]),
+        pd.DataFrame([{"uuid": "a"} | STREETSCAPES | {"Total": 2_000_000, "green_view_index": 0.1}]),
+        ZENSVI_LONG,
+    ],
+)
+def test_every_paved_class_of_vistas_is_road(read, table):
+    (row,) = read(table.to_csv(index=False)).to_dict("records")
+    assert [row[name] for name in SHARES] == pytest.approx([0.1, 0.2, 0.55, 0.1])
+    assert sum(share for name, share in row.items() if name.startswith("element_")) == pytest.approx(1)
+    assert row["element_traffic_sign_front"] == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "construction--flat--road,marking--discrete--arrow--left,construction--barrier--curb,nature--sky",
+        "Road,Lane Marking - Arrow (Left),Road Shoulder,Sky",
+    ],
+)
+def test_the_second_version_of_vistas_and_its_own_names_are_known(read, header):
+    assert read(f"{header}\n.4,.1,.05,.45\n").loc[0, ["road", "sky"]].tolist() == pytest.approx([0.55, 0.45])
+
+
+def test_a_class_that_zensvi_did_not_see_in_an_image_is_zero(read):
+    table = read("filename_key,label_name,pixel_ratios\nb,sky,.4\nb,road,.6\na,vegetation,1\n")
+    assert table[["filename_key", "greenery", "road"]].to_numpy().tolist() == [["b", 0, 0.6], ["a", 1, 0]]
+
+
+def test_a_count_of_parking_places_is_no_class(read):
+    assert read("tree,sky,road,parking\n40,30,30,12\n").loc[0, ["road", "parking"]].tolist() == [0.3, 12]
