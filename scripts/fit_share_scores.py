@@ -68,6 +68,7 @@ def held_out(places: pd.DataFrame, criterion: str) -> HeldOut:
     return HeldOut(
         places=len(places),
         r2=round(r2_score(both["score"], predicted), 3),
+        rmse=round(float(np.sqrt(np.square(both["score"] - predicted).mean())), 2),
         spearman=round(both.corr("spearman").to_numpy()[0, 1], 3),
         spearman_within_city=round(float(np.mean(within)), 3),
     )

@@ -26,6 +26,8 @@ TARGETS = ("rmssd", "beta_alpha", "theta_beta")
 
 CRITERIA = ("beautiful", "boring", "depressing", "lively", "safe", "wealthy")
 """Paper B's perception scores, 0 to 10."""
+ERROR, ESTIMATE, LOW, HIGH = "_error", "_estimate", "_low", "_high"
+"""After a criterion's name: one photo's error, and a place's likeliest score with its interval."""
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,16 @@ _heard = partial(_share, technical="share of the time", least_change=0.4)
 _loud = partial(Quantity, low=0, better=-1, when_higher="more noise", when_lower="less noise")
 
 
-def _criterion(name: str, better: Literal[-1, 1]) -> Quantity:
+def _criterion(name: str, better: Literal[-1, 0, 1]) -> Quantity:
     more, less = f"more {name}", f"less {name}"
-    return Quantity(name.capitalize(), low=0, high=10, better=better, when_higher=more, when_lower=less)
+    return Quantity(
+        name[:1].upper() + name[1:].replace("_", " "),
+        low=0,
+        high=10,
+        better=better,
+        when_higher=more,
+        when_lower=less,
+    )
 
 
 QUANTITIES = {
@@ -257,11 +266,27 @@ VISTAS_FAMILIES = (_MARKING, "traffic_sign_", "traffic_light_", "signage_")
 VISTAS_PATH = re.compile(r"(animal|construction|human|marking|marking-only|nature|object|void)--([a-z].*)")
 """A class as that set's own files name it, such as construction--flat--bike-lane."""
 
+_NOT_SCORES = (
+    *("file", "t", "time", "lat", "lon", "heading", "view", *SHARES, "model_label", "data_label"),
+    *("name", "n", "geometry", "fused", "coverage", "price", "price_source", "price_column"),
+)
+
 
 def quantity(column: str) -> Quantity:
     """The meaning of a column; a user's own column goes by its name."""
     known = QUANTITIES.get(column) or _AS_SPELLED.get(column.casefold())
     return known or Quantity(column[:1].upper() + column[1:].replace("_", " "))
+
+
+def score_quantity(criterion: str) -> Quantity:
+    """The meaning of a score. Of a user's own criterion, such as `shade`, we know no better side."""
+    return QUANTITIES[criterion] if criterion in (*CRITERIA, "fused") else _criterion(criterion, 0)
+
+
+def may_be_score(column: str) -> bool:
+    """Whether a criterion can have this name, which our tables of photos and places use for nothing else."""
+    taken = column in _NOT_SCORES or column.startswith(ELEMENT_PREFIX)
+    return not taken and not column.endswith((ERROR, ESTIMATE, LOW, HIGH))
 
 
 def mean_of(values: pd.Series) -> float:

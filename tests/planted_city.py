@@ -32,3 +32,19 @@ def planted_city():
     prices = pd.DataFrame({"district": list("ABCDE"), "price": [10.0, 20, 35, 40, 70]})
     streets = gpd.GeoDataFrame({"name": [None] * 400}, geometry=streets, crs=WGS84)
     return City(points, streets, pois, districts, prices, label="Planted scores")
+
+
+def rated_city(seed=0, *, error=1.0, shared=0.25):
+    """The same streets with 1 to 12 photos each, and what people would give each street for `walkable`.
+
+    The model's scores follow a wave across the city, each street's own level, and each view. People differ
+    from the model by `error` a photo, of whose variance the photos of a street share `shared`.
+    """
+    rng, streets = np.random.default_rng(seed), planted_city().streets
+    lon, lat = shapely.get_coordinates(shapely.centroid(streets.geometry.array)).T
+    n = rng.geometric(0.35, len(streets)).clip(max=12)
+    level = 5 + np.sin(lon * 150) * np.cos(lat * 120) + rng.normal(0, 0.35, len(n))
+    scores = (level.repeat(n) + rng.normal(0, 0.8, n.sum())).clip(0, 10)
+    points = pd.DataFrame({"lat": lat.repeat(n), "lon": lon.repeat(n), "walkable": scores})
+    truth = level + error * rng.normal(0, np.sqrt(shared + (1 - shared) / n))
+    return City(points.assign(walkable_error=error), streets), pd.Series(truth)

@@ -3,23 +3,26 @@
 Every table is in WGS 84, with a RangeIndex.
 """
 
+import re
 from dataclasses import dataclass
 
 import geopandas as gpd
 import jenkspy
 import numpy as np
 import pandas as pd
-import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from streetphys_core.errors import InputError
-from streetphys_core.geo import WGS84, LocalPlane
 from streetphys_core.notebook import tables_html
-from streetphys_core.quantities import CRITERIA, quantity
+from streetphys_core.perception.from_shares import load_share_scorer
+from streetphys_core.perception.scorer import UNCHECKED, UNPROVEN
+from streetphys_core.quantities import CRITERIA, ERROR, may_be_score, quantity
 from streetphys_core.walk import has_values
 
 JOIN_WITHIN_M = 30.0
 FUSED = "fused"
+ASSUMED_ERROR = 1.0
+"""In points, for a photo whose scorer did not state its own error."""
 
 _ROUNDING = 1e-9
 
@@ -29,7 +32,7 @@ _BREAK_SAMPLE = 1500
 @dataclass(frozen=True, eq=False)
 class City:
     points: pd.DataFrame
-    """`lat`, `lon`, some of CRITERIA from 0 to 10, and any of the shares, `element_<name>` and `file`."""
+    """`lat`, `lon`, criteria from 0 to 10, and any of `<criterion>_error`, shares, elements and `file`."""
     streets: gpd.GeoDataFrame
     """Lines with `name`, which may be missing, and any columns of the user's own."""
     pois: pd.DataFrame | None = None
@@ -46,7 +49,45 @@ class City:
 
     @property
     def criteria(self) -> list[str]:
-        return [name for name in CRITERIA if has_values(self.points, name)]
+        return criteria_of(self.points)
+
+    @property
+    def scores(self) -> list[str]:
+        """The criteria, then the fused score if any of paper B's six is among them."""
+        criteria = self.criteria
+        return [*criteria, FUSED] if set(criteria) & set(CRITERIA) else criteria
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """How far one point's score lies from people's, as a root mean square; 0 if that is not known."""
+
+        def error(name: str) -> float:
+            if self.from_map and name in CRITERIA:
+                return load_share_scorer().card.held_out[name].rmse
+            if has_values(self.points, name + ERROR):
+                return float(np.sqrt(self.points[name + ERROR].pow(2).mean()))
+            return ASSUMED_ERROR if "model_label" in self.points else 0.0
+
+        return {name: error(name) for name in self.criteria}
+
+    @property
+    def price_column(self) -> str:
+        """What the user's file calls the prices that were taken from it, if they came from a file."""
+        return "" if self.prices is None else str(self.prices.attrs.get("price", ""))
+
+    def caveat(self, criterion: str) -> str:
+        """What the label holds against one score: UNPROVEN, UNCHECKED or nothing."""
+        if criterion == FUSED:
+            return next(filter(None, map(self.caveat, set(self.criteria) & set(CRITERIA))), "")
+        name = re.escape(criterion)
+        from_words = f"“{name}” against “[^”]*” is [^“]*"
+        if re.search(rf"{from_words}{UNPROVEN}|{UNPROVEN} on ([^.;]*, )?{name}([,.;]|$)", self.label):
+            return UNPROVEN
+        return UNCHECKED if re.search(from_words + UNCHECKED, self.label) else ""
+
+    def tells_apart(self, criterion: str) -> bool:
+        """Whether any difference in this score can be trusted."""
+        return not self.from_map and self.caveat(criterion) != UNPROVEN
 
     @property
     def caption(self) -> str:
@@ -70,8 +111,17 @@ class StreetScores:
         return int((self.street_of_point < 0).sum())
 
 
+def criteria_of(points: pd.DataFrame) -> list[str]:
+    """Those of paper B's six that have values, then any other column of scores from 0 to 10."""
+    numbers = [name for name, kind in points.dtypes.items() if kind.kind in "iuf" and name not in CRITERIA]
+    others = [
+        name for name in numbers if may_be_score(str(name)) and points[name].dropna().between(0, 10).all()
+    ]
+    return [name for name in (*CRITERIA, *others) if has_values(points, name)]
+
+
 def fusion_weights(scores: pd.DataFrame) -> pd.Series:
-    """A weight for each criterion present: its correlations with all of them, itself included, summed.
+    """A weight for each of the six that is present: its correlations with all, itself included, summed.
 
     The weights sum to 1 and none is negative. A criterion that runs against the others gets 0, since a
     negative weight would reward a place for being worse at it.
@@ -79,7 +129,7 @@ def fusion_weights(scores: pd.DataFrame) -> pd.Series:
     criteria = [name for name in CRITERIA if has_values(scores, name)]
     if not criteria:
         raise InputError(f"There are no scores to fuse. Add points with any of {', '.join(CRITERIA)}.")
-    correlations = _higher_is_better(scores[criteria]).corr().fillna(0.0).to_numpy(copy=True)
+    correlations = higher_is_better(scores[criteria]).corr().fillna(0.0).to_numpy(copy=True)
     np.fill_diagonal(correlations, 1.0)
     sums = correlations.sum(axis=1)
     sums[sums < _ROUNDING] = 0.0
@@ -91,42 +141,13 @@ def fusion_weights(scores: pd.DataFrame) -> pd.Series:
 def fused_score(scores: pd.DataFrame, weights: pd.Series) -> pd.Series:
     """The weighted mean of each row, 0 to 10; NaN where a criterion that has weight is missing."""
     used = weights[weights > 0]
-    fused = _higher_is_better(scores.reindex(columns=used.index)).mul(used).sum(axis=1, skipna=False)
+    fused = higher_is_better(scores.reindex(columns=used.index)).mul(used).sum(axis=1, skipna=False)
     return fused.clip(0, 10).rename(FUSED)
 
 
 def is_reversed(criterion: str) -> bool:
     """Whether the criterion enters the fused score as 10 minus itself."""
     return quantity(criterion).better < 0
-
-
-def street_table(city: City, scored: StreetScores) -> gpd.GeoDataFrame:
-    """Every street with its count, its means and its fused score."""
-    return _with_fused(scored.streets, city)
-
-
-def hexagon_table(city: City, *, across_m: float | None = None) -> gpd.GeoDataFrame:
-    """The mean of the points in each hexagon that holds any.
-
-    `across_m` is the width between flat sides, by default what gives about 25 across the city.
-    """
-    points = city.points
-    plane = LocalPlane.around(points["lat"], points["lon"])
-    xy = plane.to_metres(points["lat"], points["lon"])
-    across_m = across_m or max(float(np.ptp(np.percentile(xy, [1, 99], axis=0), axis=0).max()) / 25, 100)
-    # Hexagon centres are two rectangular grids, half a cell apart; a point belongs to the nearer centre.
-    cell = across_m * np.array([1, np.sqrt(3)])
-    even, odd = np.round(xy / cell) * cell, (np.floor(xy / cell) + 0.5) * cell
-    centres = np.where((np.hypot(*(xy - even).T) <= np.hypot(*(xy - odd).T))[:, None], even, odd)
-    groups = points[city.criteria].groupby([centres[:, 0], centres[:, 1]])
-    means = groups.mean().assign(n=groups.size(), name="Hexagon")
-    turns = np.radians(np.arange(30, 390, 60))
-    corners = np.array(means.index.tolist())[:, None] + across_m / np.sqrt(3) * np.column_stack(
-        [np.cos(turns), np.sin(turns)]
-    )
-    lat, lon = plane.to_degrees(corners.reshape(-1, 2))
-    shapes = shapely.polygons(np.column_stack([lon, lat]).reshape(-1, 6, 2))
-    return _with_fused(gpd.GeoDataFrame(means.reset_index(drop=True), geometry=shapes, crs=WGS84), city)
 
 
 def natural_breaks(values: ArrayLike, classes: int = 4) -> list[float]:
@@ -139,20 +160,5 @@ def natural_breaks(values: ArrayLike, classes: int = 4) -> list[float]:
     return [float(edge) for edge in jenkspy.jenks_breaks(known, n_classes=min(classes, distinct))]
 
 
-def extremes(
-    streets: gpd.GeoDataFrame, criterion: str, *, least_points: int, count: int = 5
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The highest and the lowest streets among those with enough points."""
-    enough = streets[streets["n"] >= least_points].dropna(subset=criterion)
-    enough = enough.sort_values("n", ascending=False, kind="stable")  # Of equal scores, the surer goes first.
-    count = min(count, len(enough) // 2)
-    return enough.nlargest(count, criterion), enough.nsmallest(count, criterion)
-
-
-def _higher_is_better(scores: pd.DataFrame) -> pd.DataFrame:
+def higher_is_better(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.assign(**{name: 10 - scores[name] for name in scores if is_reversed(name)}).astype(float)
-
-
-def _with_fused(table: gpd.GeoDataFrame, city: City) -> gpd.GeoDataFrame:
-    weights = fusion_weights(city.points[city.criteria])
-    return table.assign(**{FUSED: fused_score(table[city.criteria], weights)})

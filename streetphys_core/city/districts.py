@@ -10,7 +10,9 @@ import shapely
 from numpy.typing import NDArray
 from scipy import stats
 
-from streetphys_core.city.data import FUSED, City, StreetScores, fused_score, fusion_weights, is_reversed
+from streetphys_core.city.data import FUSED, City, StreetScores, fusion_weights, is_reversed
+from streetphys_core.city.intervals import with_intervals
+from streetphys_core.city.join import set_aside
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import CRITERIA
@@ -43,7 +45,8 @@ class Districts:
     table: gpd.GeoDataFrame
     """Every district, by falling fused score: `name`, `n`, `coverage`, the criteria, `fused` and `price`.
 
-    The layer's own columns follow `name`.
+    The layer's own columns follow `name`, and each score has the columns of `with_intervals`. A city with
+    none of paper B's six criteria has no fused score, and its last criterion sets the order.
     The scores are NaN with too few points. `coverage` is the share of its streets that have a point in it.
     """
     weights: pd.DataFrame
@@ -61,8 +64,9 @@ def district_scores(city: City, scored: StreetScores, *, least_points: int = LEA
             "This city has no districts. Add a layer of polygons with a name for each, such as wards or "
             "postal areas."
         )
-    weights = fusion_weights(city.points)
-    districts = _one_per_name(city.districts)
+    own_only = city.criteria and FUSED not in city.scores
+    weights = pd.Series(name="weight", dtype=float) if own_only else fusion_weights(city.points)
+    districts = _one_per_name(set_aside(city.districts, city.criteria))
     point, district = _inside(city.points, districts)
     if not len(point):
         raise InputError(
@@ -73,20 +77,19 @@ def district_scores(city: City, scored: StreetScores, *, least_points: int = LEA
     # A criterion may miss a few points, but is not to rest on a handful of them.
     enough = groups.count().ge(least_points / 2).loc[groups.size() >= least_points]
     means = groups.mean().loc[enough.index].where(enough).reindex(districts.index)
-    means[FUSED] = fused_score(means, weights)
     price, left_over = _prices(city.prices, districts)
     table = districts.assign(
         n=np.bincount(district, minlength=len(districts)),
         coverage=_coverage(districts, scored, point, district),
-        **means,
-        price=price,
     )
+    table = table.drop(columns=list(means), errors="ignore").join(means)
+    table = with_intervals(table, city, point, district).assign(price=price)
     return Districts(
         table[[*table.columns.drop("geometry"), "geometry"]].sort_values(
-            FUSED, ascending=False, kind="stable", ignore_index=True
+            city.scores[-1], ascending=False, kind="stable", ignore_index=True
         ),
         weights.rename_axis("criterion").reset_index().assign(reversed=weights.index.map(is_reversed)),
-        price_correlations(means, price),
+        price_correlations(table[city.scores], price),
         left_over,
     )
 

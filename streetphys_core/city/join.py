@@ -16,10 +16,10 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
-from streetphys_core.city.data import JOIN_WITHIN_M, StreetScores
+from streetphys_core.city.data import JOIN_WITHIN_M, StreetScores, criteria_of
 from streetphys_core.errors import InputError
 from streetphys_core.geo import ELLIPSOID, Floats
-from streetphys_core.quantities import CRITERIA, ELEMENT_PREFIX, SHARES
+from streetphys_core.quantities import CRITERIA, ELEMENT_PREFIX, ESTIMATE, HIGH, LOW, SHARES
 
 Indexes = NDArray[np.int64]
 
@@ -77,18 +77,30 @@ def score_streets(
     def total(weights: Floats | None = None) -> NDArray[np.intp]:
         return np.bincount(street + 1, weights, len(streets) + 1)[1:]
 
-    n = total()
+    n, criteria = total(), criteria_of(points)
     summary: dict[str, ArrayLike] = {"n": n}
     for name in points:
-        if name in (*CRITERIA, *SHARES) or str(name).startswith(ELEMENT_PREFIX):
+        if name in (*CRITERIA, *criteria, *SHARES) or str(name).startswith(ELEMENT_PREFIX):
             values = points[name].to_numpy(float, na_value=np.nan)
             known = np.isfinite(values)
             count = n if known.all() else total(known.astype(float))
             summary[name] = total(np.where(known, values, 0)) / np.where(count > 0, count, np.nan)
+    streets = set_aside(streets, criteria)
     # A layer that was scored before must not keep scores that these points do not have.
     stale = [name for name in streets if name in (*summary, *CRITERIA)]
     scored = pd.concat([streets.drop(columns=stale), pd.DataFrame(summary, streets.index)], axis=1)
     return StreetScores(scored, street)
+
+
+def set_aside(layer: gpd.GeoDataFrame, criteria: list[str]) -> gpd.GeoDataFrame:
+    """The layer, with a prefix on any column that is named like the results for a criterion of the user's."""
+    ours = [name + end for name in criteria if name not in CRITERIA for end in ("", ESTIMATE, LOW, HIGH)]
+    names = {}
+    for name in (name for name in layer if str(name).casefold() in ours):
+        names[name] = f"original_{name}"
+        while names[name] in layer:
+            names[name] = f"original_{names[name]}"
+    return layer.rename(columns=names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +116,7 @@ class _Pieces:
     @classmethod
     def of(cls, streets: gpd.GeoDataFrame) -> Self:
         start, end, street = legs(streets)
-        start, end = _in_space(*start.T), _in_space(*end.T)
+        start, end = in_space(*start.T), in_space(*end.T)
         step = end - start
         length_m = np.sqrt(_dot(step, step))
         piece_m = max(_PIECE_M, length_m.sum() / _MOST_CUTS)
@@ -158,10 +170,10 @@ def _batches(lat: Floats, lon: Floats, size: int) -> Iterator[tuple[Indexes, Flo
     order = located[np.argsort(np.floor(lat[located] / _STRIP_DEG) * 360 + lon[located])]
     for start in range(0, len(order), size):
         rows = order[start : start + size]
-        yield rows, _in_space(lat[rows], lon[rows])
+        yield rows, in_space(lat[rows], lon[rows])
 
 
-def _in_space(lat: Floats, lon: Floats) -> Floats:
+def in_space(lat: Floats, lon: Floats) -> Floats:
     """Metres from the Earth's centre, along three axes."""
     lat, lon = np.radians(lat), np.radians(lon)
     sine = np.sin(lat)

@@ -255,10 +255,13 @@ def city(
             metavar="[FILE.]OURS=THEIRS", help="As in safe=Q1 for the points, or pois.category=KIND."
         ),
     ] = None,
+    category: Annotated[
+        list[str] | None, typer.Option(metavar="CODE=NAME", help="Names a category of points of interest.")
+    ] = None,
     unit: Annotated[Literal["percent", "fraction"] | None, typer.Option(help="That of the shares.")] = None,
     decimal: options.Decimal = None,
 ) -> None:
-    """Mean perception scores for each street; with --tables, also their drivers and the districts."""
+    """Each street's perception scores, with intervals; with --tables, also drivers and districts."""
     files = {"points": points, "streets": streets, "pois": pois, "districts": districts, "prices": prices}
     keep_inputs(output, *files.values())
     if tables is None and (pois or districts or prices):
@@ -268,9 +271,8 @@ def city(
     datums = pairs([text if "=" in text else f"points={text}" for text in datum or []], "--datum")
     columns = pairs(column, "--column")
 
-    from streetphys_core.city.build import CityAnalysis, analyse_city, read_city
+    from streetphys_core.city.build import analyse_city, analyse_streets, read_city
     from streetphys_core.city.districts import LEAST_POINTS
-    from streetphys_core.city.join import score_streets
     from streetphys_core.readers.osm import is_extract
     from streetphys_core.writers import write_tables
 
@@ -288,11 +290,9 @@ def city(
         datums=datums,
         columns=columns,
         decimal=decimal,
+        categories=pairs(category, "--category"),
     )
-    if tables:
-        result = analyse_city(place, within_m=within)
-    else:
-        result = CityAnalysis(score_streets(place.points, place.streets, within_m=within), {}, [])
+    result = (analyse_city if tables else analyse_streets)(place, within_m=within)
     scored = result.scored
     if scored.left_over == len(place.points):
         raise InputError(
@@ -307,15 +307,15 @@ def city(
             raise InputError(f"{output.name} is also the name of a table. Choose another name after -o.")
         for path in saved:
             keep_inputs(path, *files.values())
-    labels = {"model_label": place.label} if place.label else {}
-    write_tables({path: table.assign(**labels) for path, table in saved.items()})
+    write_tables(saved)
     note(
         f"Points joined: {len(place.points) - scored.left_over:,}, to {(scored.streets['n'] > 0).sum():,} of "
         f"{len(place.streets):,} streets. Left over, more than {within:g} m from any: {scored.left_over:,}."
     )
     note(place.points.attrs["rescaling"])
+    note(f"{place.label.rstrip('.')}.")
     if place.prices is not None:
-        note(f"Prices are {place.prices.attrs['price']}.")
+        note(f"Prices are {place.price_column}.")
     for line in result.notes:
         note(line)
     ranked = result.tables.get("districts")

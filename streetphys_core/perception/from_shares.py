@@ -13,6 +13,9 @@ from streetphys_core.quantities import CRITERIA, SHARES
 from streetphys_core.resources import ASSETS
 
 SHARE_SCORES_CARD = ASSETS / "share_scores" / "card.json"
+FROM_MAP_LABEL = (
+    "Rough estimate from the map, with no photo: little more than greenery under six names. For research only"
+)
 
 
 def bent(shares: Floats, bend: float) -> Floats:
@@ -38,6 +41,7 @@ class HeldOut(Record):
 
     places: int
     r2: float
+    rmse: float
     spearman: float
     spearman_within_city: float
 

@@ -21,7 +21,7 @@ from streetphys_core.atomic import replacing, together
 from streetphys_core.cards import Record
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.quantities import ELEMENT_PREFIX, SHARES
+from streetphys_core.quantities import ERROR, may_be_score
 from streetphys_core.resources import ASSETS
 from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, SIGLIP
 
@@ -40,7 +40,6 @@ SCORER_FORMAT = 2
 _CARD, _WEIGHTS = "card.json", "weights.safetensors"
 
 PLACE_COLUMNS = ("t", "time", "lat", "lon", "heading", "view")
-ERROR_SUFFIX = "_error"
 UNCHECKED = "model-labelled, unchecked"
 UNPROVEN = "not shown to beat chance"
 
@@ -182,7 +181,7 @@ class Scorer:
     @property
     def errors(self) -> dict[str, float]:
         """The card's errors, under the names of their columns in a table of scores."""
-        return {criterion + ERROR_SUFFIX: error for criterion, error in self.card.error.items()}
+        return {criterion + ERROR: error for criterion, error in self.card.error.items()}
 
     def __call__(
         self, features: "Features", shares: Mapping[str, float], embedding: NDArray[np.float32] | None = None
@@ -214,12 +213,7 @@ def linear_scorer(card: ScorerCard, mean: Floats, weights: Floats, levels: Itera
 
 def criteria_in(columns: Iterable[str]) -> list[str]:
     """The columns of a table of scored photos that hold scores."""
-    others = ("file", *PLACE_COLUMNS, *SHARES, "model_label")
-    return [
-        name
-        for name in columns
-        if name not in others and not name.startswith(ELEMENT_PREFIX) and not name.endswith(ERROR_SUFFIX)
-    ]
+    return list(filter(may_be_score, columns))
 
 
 def score_embeddings(scorer: Scorer, embeddings: NDArray[np.floating]) -> pd.DataFrame:

@@ -46,7 +46,7 @@ TERMS = (
 )
 
 MAX_LETTERS = 80
-_RESERVED = ("image", "name", "n", "geometry", "street", "fid", "geom", "group")
+_RESERVED = ("image", "street", "fid", "geom", "group")
 _UNVOTED_PHOTOS = 200
 
 

@@ -12,7 +12,7 @@ import shapely
 
 from streetphys_core.errors import ColumnsNeeded, InputError
 from streetphys_core.geo import WGS84, Datum
-from streetphys_core.quantities import CRITERIA, ELEMENT_PREFIX, SHARES
+from streetphys_core.quantities import CRITERIA, ELEMENT_PREFIX, ESTIMATE, HIGH, LOW, SHARES
 from streetphys_core.readers.cells import Column, DecimalMark, columns_missing, columns_needed, name_key
 from streetphys_core.readers.files import format_of
 from streetphys_core.readers.layers import LAYER_SUFFIXES, OWN, read_layer
@@ -152,7 +152,8 @@ _PATHS = (
 )
 _ENOUGH_DISTRICTS = 8
 _RESULTS = (
-    *(*CRITERIA, *SHARES, "n", "fused", "coverage", "price", "price_source", "model_label", "data_label"),
+    *(name + suffix for name in (*CRITERIA, "fused") for suffix in ("", ESTIMATE, LOW, HIGH)),
+    *(*SHARES, "n", "coverage", "price", "price_source", "price_column", "model_label", "data_label"),
     *("geometry", "feature_number", "feature_shape"),
 )
 """The columns that scored streets and districts gain, in our tables or in a GeoPackage."""
@@ -276,6 +277,11 @@ def read_prices(
         raise InputError(f"{path.name} has no price above 0 in '{source}'. Choose another file or column.")
     prices.attrs = {"price": source}
     return prices
+
+
+def with_category_names(pois: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """Points of interest with these names in place of coded categories. Codes of one name become one."""
+    return pois.assign(category=pois["category"].replace(dict(names)))
 
 
 def streets_of(extract: Extract) -> gpd.GeoDataFrame:

@@ -10,7 +10,7 @@ import shapely
 from streetphys_core.city.data import City
 from streetphys_core.city.estimate import estimated_points
 from streetphys_core.geo import WGS84
-from streetphys_core.perception.from_shares import load_share_scorer
+from streetphys_core.perception.from_shares import FROM_MAP_LABEL
 from streetphys_core.readers.city_layers import read_pois, streets_of
 from streetphys_core.readers.osm import Bounds, Extract, sample_extract_path
 from streetphys_core.sample.routes import sample_extract
@@ -34,7 +34,7 @@ def sample_city(extract: Extract | None = None) -> City:
         pois=read_pois(sample_extract_path()),
         districts=districts,
         prices=_simulated_prices(points, districts),
-        label=load_share_scorer().card.label,
+        label=FROM_MAP_LABEL,
         from_map=True,
         simulated_prices=True,
     )

@@ -10,7 +10,7 @@ from streetphys_core.ui.uploads import ask_datum
 from streetphys_core.workspace.albums import (
     SOURCE_SUFFIXES,
     add_album,
-    album_scores,
+    all_scores,
     is_scored,
     scores_path,
     scoring_job,
@@ -95,7 +95,7 @@ def wait_for_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
 
 
 def offer_scoring(workspace: Workspace, album: Album, label: str) -> None:
-    if st.button(label, key=f"resume-{album.id}"):
+    if st.button(label, key=f"resume-{album.id}-{label}"):
         with explained():
             start_scoring(workspace, album)
             st.rerun()
@@ -103,4 +103,4 @@ def offer_scoring(workspace: Workspace, album: Album, label: str) -> None:
 
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _scores(workspace: Workspace, album: Album, written_ns: int) -> pd.DataFrame | None:
-    return album_scores(workspace, album)
+    return all_scores(workspace, album)

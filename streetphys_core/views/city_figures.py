@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from html import escape
+from textwrap import wrap
 
 import geopandas as gpd
 import numpy as np
@@ -9,17 +10,27 @@ import pandas as pd
 import shapely
 from PIL import Image, ImageDraw
 
-from streetphys_core.city.data import FUSED, City
+from streetphys_core.city.data import City
 from streetphys_core.city.districts import LEAST_DISTRICTS, Districts
 from streetphys_core.city.drivers import SIGNIFICANCE
-from streetphys_core.quantities import CRITERIA, quantity
+from streetphys_core.quantities import score_quantity
 from streetphys_core.views.base_map import GROUND
 from streetphys_core.views.city_map import NO_SCORE, Classes
 from streetphys_core.views.figures import AXIS, FONT, Figure, as_text, line, listed, row_axis, titled_axis
-from streetphys_core.views.palette import ACCENT, CAUSE, INK, NO_DATA, RISK, WORSE_TO_BETTER, rgba
+from streetphys_core.views.palette import (
+    ACCENT,
+    CAUSE,
+    INK,
+    LOWER_TO_HIGHER,
+    NO_DATA,
+    RISK,
+    WORSE_TO_BETTER,
+    rgba,
+)
 from streetphys_core.views.words import interval_words, p_words, signed
 from streetphys_core.walk import Source
 
+_NOTE_LETTERS = 120
 _SMALL_PX = (660, 400)
 _SIMULATED_PRICES = "Simulated prices"
 
@@ -35,30 +46,31 @@ def describe_scores(cities: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
             "sd": points[name].std(),
         }
         for city, points in cities.items()
-        for name in CRITERIA
-        if name in points
+        for name in points
     )
 
 
 def histograms(cities: Mapping[str, pd.DataFrame], note: str) -> Figure:
     """One panel per criterion, each city as the share of its points."""
-    criteria = [name for name in CRITERIA if any(name in points for points in cities.values())]
-    layout: Figure = {"height": 400, "font": FONT, "barmode": "overlay", "bargap": 0.05, "annotations": []}
+    criteria = list(dict.fromkeys(name for points in cities.values() for name in points))
+    rows = -(-len(criteria) // 3)
+    layout: Figure = {"font": FONT, "barmode": "overlay", "bargap": 0.05}
     layout |= {
-        "margin": {"l": 40, "r": 10, "t": 78, "b": 24},
-        "grid": {"rows": 2, "columns": 3, "pattern": "independent", "ygap": 0.5},
-    }
-    layout |= {
+        "height": 90 + 155 * rows + 16 * len(lines := _wrapped(note)),
+        "margin": {"l": 40, "r": 10, "t": 56 + 16 * len(lines), "b": 50},
+        "grid": {"rows": rows, "columns": 3, "pattern": "independent", "ygap": 0.5},
         "showlegend": True,
-        "legend": {"orientation": "h", "y": 1.26, "title": {"text": as_text(note)}},
+        "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
+        "annotations": [_above(lines) | {"yshift": 52}],
     }
     traces = []
     for index, name in enumerate(criteria):
         axis = str(index + 1) if index else ""
         samples = {city: points[name].dropna() for city, points in cities.items() if name in points}
         edges = np.histogram_bin_edges(pd.concat(samples.values()), 30)
-        facts = [f"<b>{quantity(name).label}</b>"]
-        for (city, values), colour in zip(samples.items(), (ACCENT, CAUSE), strict=False):
+        facts = [f"<b>{as_text(score_quantity(name).label)}</b>"]
+        for city, values in samples.items():
+            colour = (ACCENT, CAUSE)[list(cities).index(city)]
             shares = np.histogram(values, edges)[0] / max(len(values), 1)
             bars = {
                 "type": "bar",
@@ -69,7 +81,7 @@ def histograms(cities: Mapping[str, pd.DataFrame], note: str) -> Figure:
             named = {
                 "name": as_text(city),
                 "legendgroup": city,
-                "showlegend": not index,
+                "showlegend": name == cities[city].columns[0],
                 "marker": {"color": colour},
             }
             traces.append(bars | named | {"xaxis": f"x{axis}", "yaxis": f"y{axis}"})
@@ -86,7 +98,7 @@ def histograms(cities: Mapping[str, pd.DataFrame], note: str) -> Figure:
 
 
 def correlation_figure(correlations: pd.DataFrame, note: str) -> Figure:
-    labels = [quantity(name).label for name in correlations]
+    labels = [as_text(score_quantity(name).label) for name in correlations]
     ramp = [[at, colour] for at, colour in zip(np.linspace(0, 1, 5).tolist(), WORSE_TO_BETTER, strict=True)]
     cells: Figure = {
         "type": "heatmap",
@@ -97,12 +109,15 @@ def correlation_figure(correlations: pd.DataFrame, note: str) -> Figure:
     cells |= {"zmin": -1, "zmax": 1, "colorscale": ramp, "texttemplate": "%{z:.2f}", "xgap": 2, "ygap": 2}
     title = {"text": as_text(f"Pearson's r between criteria. {note}"), "font": {"size": 12}, "x": 0}
     layout = {"height": 270, "font": FONT, "title": title, "margin": {"l": 80, "r": 10, "t": 30, "b": 24}}
-    return {"data": [cells], "layout": layout | {"xaxis": AXIS, "yaxis": AXIS | {"autorange": "reversed"}}}
+    return {
+        "data": [cells],
+        "layout": layout | {"xaxis": AXIS, "yaxis": AXIS | {"autorange": "reversed", "automargin": True}},
+    }
 
 
 def small_maps(streets: gpd.GeoDataFrame, classes: list[Classes]) -> list[Image.Image]:
     """One picture per criterion. Six live maps of a large city would not fit a browser."""
-    parts = streets.sort_values("n", kind="stable").explode()
+    parts = streets.reset_index(drop=True).sort_values("n", kind="stable").explode()
     lonlat = shapely.get_coordinates(parts.geometry.array)
     flat = (lonlat - lonlat.min(axis=0)) * [np.cos(np.radians(lonlat[:, 1].mean())), 1]
     size = np.array(_SMALL_PX)
@@ -113,7 +128,9 @@ def small_maps(streets: gpd.GeoDataFrame, classes: list[Classes]) -> list[Image.
     for one in classes:
         pictures.append(Image.new("RGB", _SMALL_PX, GROUND))
         pen = ImageDraw.Draw(pictures[-1])
-        for points, colour in zip(lines, one.colours_of(parts), strict=True):
+        for points, colour in zip(
+            lines, np.array(one.colours_of(streets))[parts.index].tolist(), strict=True
+        ):
             pen.line(points.ravel().tolist(), colour, 1 if colour == NO_SCORE else 2)
     return pictures
 
@@ -121,6 +138,8 @@ def small_maps(streets: gpd.GeoDataFrame, classes: list[Classes]) -> list[Image.
 def with_labels(table: pd.DataFrame, city: City, *, priced: bool = False) -> pd.DataFrame:
     """The table with columns that say, also once it is downloaded, where scores and prices come from."""
     table = table.assign(data_label=city.label)
+    if priced and city.price_column:
+        table = table.assign(price_column=city.price_column)
     return table.assign(price_source=Source.SIMULATED.value) if priced and city.simulated_prices else table
 
 
@@ -131,8 +150,9 @@ def factor_name(factor: str) -> str:
 
 def driver_bars(rows: pd.DataFrame, label: str) -> Figure:
     """One criterion's coefficients with intervals: cold for better, warm for worse, grey if in doubt."""
-    meaning = quantity(rows["criterion"].iloc[0])
-    colours = np.where(rows["beta"] * meaning.better > 0, WORSE_TO_BETTER[-2], WORSE_TO_BETTER[1])
+    meaning = score_quantity(rows["criterion"].iloc[0])
+    ramp = WORSE_TO_BETTER if meaning.better else LOWER_TO_HIGHER
+    colours = np.where(rows["beta"] * (meaning.better or 1) > 0, ramp[-2], ramp[1])
     names = [factor_name(factor) for factor in rows["factor"]]
     bars = {
         "type": "bar",
@@ -148,30 +168,37 @@ def driver_bars(rows: pd.DataFrame, label: str) -> Figure:
         "hoverinfo": "text",
     }
     along = f"← {meaning.when_lower} · standardized β with 99% interval · {meaning.when_higher} →"
-    layout: Figure = _layout(label) | {"height": 90 + 22 * max(len(rows), 3), "bargap": 0.3}
+    layout: Figure = _layout(64 + 22 * max(len(rows), 3), label) | {"bargap": 0.3}
     layout["xaxis"] = AXIS | titled_axis(along) | {"zeroline": True, "zerolinecolor": INK, "automargin": True}
     layout["yaxis"] = row_axis([name if len(name) <= 44 else f"{name[:43]}…" for name in names])
     return {"data": [bars], "layout": layout}
 
 
-def price_scatter(districts: Districts, city: City) -> Figure:
-    """Each district's price against its fused score, with the least-squares line where r is given."""
-    table = districts.table.dropna(subset=[FUSED, "price"])
-    x, y = table[FUSED].to_numpy(float), table["price"].to_numpy(float)
+def price_name(city: City) -> str:
+    """With the column that the prices were taken from."""
+    if city.simulated_prices:
+        return "Simulated price"
+    return "Price" if city.price_column.casefold() in ("", "price") else f"Price: {city.price_column}"
+
+
+def price_scatter(districts: Districts, city: City, score: str) -> Figure:
+    """Each district's price against one of its scores, with the least-squares line where r is given."""
+    table = districts.table.dropna(subset=[score, "price"])
+    x, y = table[score].to_numpy(float), table["price"].to_numpy(float)
     dots = line(x, y, "Districts", ACCENT) | {
         "mode": "markers",
         "marker": {"size": 9, "color": rgba(ACCENT, 0.65)},
         "text": [as_text(name) for name in table["name"]],
-        "hovertemplate": "%{text}<br>Fused score %{x:.2f}, price %{y:,.6~r}<extra></extra>",
+        "hovertemplate": "%{text}<br>Score %{x:.2f}, price %{y:,.6~r}<extra></extra>",
     }
     traces = [dots]
-    if np.isfinite(_fused_pearson(districts)["r"]):
+    if np.isfinite(_pearson(districts, score)["r"]):
         ends = np.array([x.min(), x.max()])
         fit = line(ends, np.polynomial.Polynomial.fit(x, y, 1)(ends), "Linear fit", RISK, width=2)
         traces.append(fit | {"hoverinfo": "skip"})
-    layout = _layout(city.label, _price_words(districts, city)) | {"height": 340}
-    price = "Simulated price" if city.simulated_prices else "Price"
-    for axis, words in (("xaxis", "Fused score, 0 to 10"), ("yaxis", price)):
+    layout = _layout(300, city.label, _price_words(districts, city, score))
+    along = f"{score_quantity(score).label}, 0 to 10"
+    for axis, words in (("xaxis", along), ("yaxis", price_name(city))):
         layout[axis] = AXIS | titled_axis(words) | {"automargin": True}
     return {"data": traces, "layout": layout}
 
@@ -187,7 +214,8 @@ def correlations_html(districts: Districts, city: City) -> str:
         )
         count = both["districts"].iloc[0]
         rows.append(
-            f'<tr data-criterion="{name}"><td>{quantity(name).label}</td>{cells}<td>{count}</td></tr>'
+            f'<tr data-criterion="{escape(name)}"><td>{escape(score_quantity(name).label)}</td>'
+            f"{cells}<td>{count}</td></tr>"
         )
     first = "With simulated price" if city.simulated_prices else "With price"
     header = (first, "Pearson (95% interval)", "Spearman (95% interval)", "Districts")
@@ -197,16 +225,16 @@ def correlations_html(districts: Districts, city: City) -> str:
 
 def weights_html(weights: pd.DataFrame) -> str:
     cells = "".join(
-        f"<span>{escape(quantity(row.criterion).label)}</span>"
+        f"<span>{escape(score_quantity(row.criterion).label)}</span>"
         f'<span class="quiet">{"reversed" if row.reversed else ""}</span><b>{row.weight:.3f}</b>'
         for row in weights.itertuples()
     )
     return f'<div class="facts">{cells}</div>'
 
 
-def _price_words(districts: Districts, city: City) -> str:
-    """The fused score's correlation with price, in one sentence."""
-    row = _fused_pearson(districts)
+def _price_words(districts: Districts, city: City, score: str) -> str:
+    """A score's correlation with price, in one sentence."""
+    row = _pearson(districts, score)
     if np.isnan(row["r"]):
         found = (
             f"A correlation needs {LEAST_DISTRICTS} districts that differ in score and in price; "
@@ -220,14 +248,22 @@ def _price_words(districts: Districts, city: City) -> str:
     return f"{_SIMULATED_PRICES}. {found}" if city.simulated_prices else found
 
 
-def _fused_pearson(districts: Districts) -> pd.Series:
-    return districts.price_correlations.set_index(["criterion", "method"]).loc[FUSED, "pearson"]
+def _pearson(districts: Districts, score: str) -> pd.Series:
+    return districts.price_correlations.set_index(["criterion", "method"]).loc[score, "pearson"]
 
 
-def _layout(*notes: str) -> Figure:
-    """Each note has a line of its own above the plot."""
-    lines = [as_text(note) for note in notes if note]
-    above = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom"}
-    note = {"text": "<br>".join(lines), "align": "right", "showarrow": False} | above
-    margin = {"l": 50, "r": 10, "t": 10 + 16 * len(lines), "b": 40}
-    return {"annotations": [note] if lines else [], "margin": margin, "font": FONT, "showlegend": False}
+def _layout(height_px: int, *notes: str) -> Figure:
+    """Each note starts a line of its own above the plot, which adds to the height."""
+    lines = [line for note in notes for line in _wrapped(note)]
+    top = 10 + 16 * len(lines)
+    layout = {"height": height_px + top, "margin": {"l": 50, "r": 10, "t": top, "b": 40}, "font": FONT}
+    return layout | {"annotations": [_above(lines)] if lines else [], "showlegend": False}
+
+
+def _wrapped(note: str) -> list[str]:
+    return [as_text(line) for line in wrap(note, _NOTE_LETTERS)]
+
+
+def _above(lines: list[str]) -> Figure:
+    corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom"}
+    return {"text": "<br>".join(lines), "align": "right", "showarrow": False} | corner

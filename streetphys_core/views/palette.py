@@ -25,7 +25,7 @@ Ramp = tuple[str, ...]
 WORSE_TO_BETTER: Ramp = ("#b2371a", "#ef9454", "#f7f0d2", "#6db0d6", "#17549b")
 
 _WORSE_TO_GREEN: Ramp = ("#6d2380", "#b98fcb", "#f4f0ea", "#79c285", "#166b35")
-_LOWER_TO_HIGHER: Ramp = ("#75560f", "#d4b568", "#f4f0ea", "#cb8ab5", "#741a58")
+LOWER_TO_HIGHER: Ramp = ("#75560f", "#d4b568", "#f4f0ea", "#cb8ab5", "#741a58")
 """For a target with no known better side. It has none of the blue or green that mean better."""
 _LOW_TO_HIGH: Ramp = ("#fbeea0", "#f5a05c", "#d9506b", "#86308a", "#2c1458")
 _BARE_TO_GREEN: Ramp = ("#fbf7c8", "#c2e094", "#6cbb70", "#23834a", "#04462b")
@@ -122,13 +122,15 @@ class Key:
     """Where a marked stretch has its bracket: 1 on the walker's left, -1 on the right."""
 
 
-def legend_html(scales: Sequence[Scale], keys: Sequence[Key] = (), *, title: str = "") -> str:
+def legend_html(scales: Sequence[Scale], keys: Sequence[Key] = (), *, title: str = "", note: str = "") -> str:
     lines = "".join(
         f'<span><i class="{"dashed" if key.dashed else "bracket" if key.side else ""}" '
         f'style="border-color:{key.colour}"></i>{escape(key.label)}</span>'
         for key in keys
     )
     under = f"<b>{escape(title)}</b>" * bool(title) + f'<div class="keys">{lines}</div>' * bool(keys)
+    if note:
+        under += f'<div class="ends">{escape(note)}</div>'
     return f'<div class="legend">{"".join(map(_ramp, scales))}{under}</div>'
 
 
@@ -136,7 +138,7 @@ def diverging(column: str, *, second: bool = False) -> Ramp:
     """Blue is better. So is green, for greenery and shade and for the `second` of two ribbons."""
     meaning = quantity(column)
     if not meaning.better:
-        return _LOWER_TO_HIGHER
+        return LOWER_TO_HIGHER
     ramp = _WORSE_TO_GREEN if second or meaning.ramp == "green" else WORSE_TO_BETTER
     return ramp[::-1] if meaning.better < 0 else ramp
 

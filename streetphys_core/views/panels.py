@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import segno
 
-from streetphys_core.perception.scorer import criteria_in
+from streetphys_core.perception.scorer import UNCHECKED, UNPROVEN, Agreement, criteria_in
 from streetphys_core.places.accuracy import error_of
-from streetphys_core.quantities import ELEMENT_PREFIX, quantity
+from streetphys_core.quantities import ELEMENT_PREFIX, quantity, score_quantity
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.looks import looks_change
@@ -125,10 +125,10 @@ def scores_html(row: pd.Series) -> str:
     """One tile for each of an image's scores."""
     tiles = "".join(
         f'<div class="tile"><b>{format(row[name], ".1f").replace("nan", "–")}</b>'
-        f'<div class="quiet">{escape(quantity(name).label)}</div></div>'
+        f'<div class="quiet">{escape(score_quantity(name).label)}</div></div>'
         for name in criteria_in(row.index)
     )
-    return f'<div class="tiles">{tiles}</div>'
+    return f'<div class="tiles scores">{tiles}</div>'
 
 
 def tidy_photo_scores(scores: pd.DataFrame) -> pd.DataFrame:
@@ -138,7 +138,22 @@ def tidy_photo_scores(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def question_html(criterion: str) -> str:
-    return f'<div class="question">Which place looks <b>{QUESTIONS[criterion]}</b>?</div>'
+    if criterion in QUESTIONS:
+        return f'<div class="question">Which place looks <b>{QUESTIONS[criterion]}</b>?</div>'
+    return f'<div class="question">Which place is better described as <b>{escape(criterion)}</b>?</div>'
+
+
+def agreement_html(agreement: Agreement | None) -> str:
+    """How often the model, going by the words alone, chose as the room did."""
+    if agreement is None:
+        words = f"The model’s scores for these words are {UNCHECKED}."
+    else:
+        verdict = "better than chance" if agreement.beats_chance else UNPROVEN
+        words = (
+            f"The model agrees with <b>{agreement.share:.0%}</b> of the votes "
+            f"({100 * agreement.low:.0f} to {agreement.high:.0%}): {verdict}."
+        )
+    return f'<div class="agreement">{words}</div>'
 
 
 def proposals_html(ranked: Mapping[int, tuple[Proposal, Verdict]], chosen: int) -> str:

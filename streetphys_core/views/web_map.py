@@ -15,12 +15,12 @@ import shapely
 
 from streetphys_core.atomic import saving
 from streetphys_core.places.surroundings import bounds_around
-from streetphys_core.quantities import quantity
+from streetphys_core.quantities import score_quantity
 from streetphys_core.readers.osm import CREDIT, Bounds, Extract
 from streetphys_core.resources import ASSETS
 from streetphys_core.scenarios.compare import Comparison, summarise
 from streetphys_core.views.base_map import context_files
-from streetphys_core.views.city_map import NO_SCORE, Classes, score_columns
+from streetphys_core.views.city_map import NO_SCORE, Classes, interval_texts
 from streetphys_core.views.route_map import VIEWS, RouteMap, Stroke, scenario_map
 from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.words import change_words, prediction_notes
@@ -71,12 +71,14 @@ def scenario_web_map(
     return route_web_map(views, name=name, notes=notes, extract=extract)
 
 
-def city_web_map(table: gpd.GeoDataFrame, classes: Classes, *, name: str, notes: Sequence[str]) -> Page:
+def city_web_map(
+    table: gpd.GeoDataFrame, classes: Classes, scores: Sequence[str], *, name: str, notes: Sequence[str]
+) -> Page:
     """Streets, hexagons or districts in the colours of `classes`, with every score in the tooltip."""
     table = table.sort_values("n", kind="stable")
     tips = table["name"].fillna("Unnamed").astype(str)
-    for column in score_columns(table):
-        tips += f"\n{quantity(column).label}: " + table[column].map("{:.2f}".format).replace("nan", "–")
+    for column in scores:
+        tips += [f"\n{score_quantity(column).label}: {text}" for text in interval_texts(table, column)]
     colours = classes.colours_of(table)
     places = gpd.GeoDataFrame(
         {

@@ -18,10 +18,12 @@ from pydantic import ConfigDict, RootModel
 
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.names import free_name
+from streetphys_core.perception.refine import pair_worth
 from streetphys_core.perception.votes import score_votes, strength_covariance
 from streetphys_core.quantities import CRITERIA
 from streetphys_core.readers.votes import OUTCOMES
 from streetphys_core.scenarios.interventions import Scenario
+from streetphys_core.workshop.words import RoomWords
 
 _SCORE_COLUMNS = ["photo", "criterion", "score", "error", "q_score", "votes"]
 
@@ -102,13 +104,20 @@ class Room:
 
     path: Path
 
+    @property
+    def words(self) -> RoomWords:
+        return RoomWords(self.path.with_name(f"{self.path.stem}-words"))
+
+    def embeddings(self) -> pd.DataFrame:
+        return self.words.embeddings(self.photo_names())
+
     def criterion(self) -> str:
         """What the room is being asked about the photos."""
         with self._open() as db:
             return str(db.execute("SELECT criterion FROM question").fetchone()[0])
 
     def ask(self, criterion: str) -> None:
-        _check_criterion(criterion)
+        self._check_criterion(criterion)
         with self._open(write=True) as db:
             db.execute("UPDATE question SET criterion = ?", (criterion,))
 
@@ -141,7 +150,8 @@ class Room:
     def next_pair(self, voter: str, criterion: str, *, besides: Pair | None = None) -> Pair | None:
         """A pair that the voter has not judged and that the votes so far say least about, on random sides.
 
-        So photos with no votes come first, and then pairs that join groups which have not yet met.
+        So photos with no votes come first, and then pairs that join groups which have not yet met. For a
+        question in words, it is the pair that would teach their scorer the most.
         """
         with self._open() as db:
             photos = [photo for (photo,) in db.execute("SELECT id FROM photos")]
@@ -154,7 +164,8 @@ class Room:
         open_pairs = [pair for pair in combinations(photos, 2) if frozenset(pair) not in judged]
         if not open_pairs:
             return None
-        doubt = _doubt(photos, {(left, right): hands for left, right, hands, _ in met})
+        hands = {(left, right): count for left, right, count, _ in met}
+        doubt = self._worth(photos, criterion) or _doubt(photos, hands)
         skipped = {besides.left, besides.right} if besides else set()
         # Chance decides among pairs that are nearly as good, so that guests get different ones.
         chosen = min(
@@ -164,7 +175,7 @@ class Room:
 
     def vote(self, voter: str, pair: Pair, hands: Mapping[str, int]) -> None:
         """Record how many chose each of OUTCOMES, in place of the voter's earlier answer on that pair."""
-        _check_criterion(pair.criterion)
+        self._check_criterion(pair.criterion)
         most = MAX_HANDS if voter == HANDS else 1
         if not (
             hands.keys() <= set(OUTCOMES) and 0 < sum(hands.values()) <= most and min(hands.values()) >= 0
@@ -253,6 +264,21 @@ class Room:
             db.execute("SELECT 1 FROM question").fetchone()  # The first read takes the transaction's lock.
             return db.serialize()
 
+    def _worth(self, photos: list[int], criterion: str) -> dict[tuple[int, int], float] | None:
+        """None unless the question is in words, and the model has seen every photo."""
+        if (scorer := self.words.scorer(criterion)) is None:
+            return None
+        names = self.photo_names()
+        embeddings = self.words.embeddings({photo: names[photo] for photo in photos if photo in names})
+        if len(embeddings) < len(photos):
+            return None
+        worth = pair_worth(scorer, criterion, embeddings, self.votes()).to_numpy()
+        return {(photos[a], photos[b]): worth[a, b] for a, b in combinations(range(len(photos)), 2)}
+
+    def _check_criterion(self, criterion: str) -> None:
+        if criterion not in CRITERIA and self.words.scorer(criterion) is None:
+            raise InputError(f"Choose among {', '.join(CRITERIA)}, or give other words with their opposite.")
+
     @contextmanager
     def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         try:
@@ -321,11 +347,6 @@ def _doubt(photos: list[int], votes: Mapping[tuple[int, int], int]) -> dict[tupl
     covariance = strength_covariance(information)
     gaps = np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance
     return {(left, right): gaps[place[left], place[right]] for left, right in combinations(photos, 2)}
-
-
-def _check_criterion(criterion: str) -> None:
-    if criterion not in CRITERIA:
-        raise InputError(f"The room can be asked about {', '.join(CRITERIA)}. Choose one of these.")
 
 
 def _one_line(typed: str) -> str:

@@ -7,22 +7,24 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 
 from streetphys_core.atomic import write_bytes
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
-from streetphys_core.perception.scorer import Scorer, load_scorer, save_scorer
+from streetphys_core.perception.scorer import Scorer, add_scores, load_scorer, save_scorer
 from streetphys_core.readers.files import safe_name
 from streetphys_core.readers.media import VIDEO_SUFFIXES, frame_at
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, Photo, find_photos, photo_positions
 from streetphys_core.vision.images import VIEWS_DEG, cut_views
-from streetphys_core.workspace.cities import save_city
+from streetphys_core.workspace.cities import save_city, update_city
 from streetphys_core.workspace.jobs import list_jobs, start_job
 from streetphys_core.workspace.kinds import Album, EarlierTable, Job, SavedCity, SavedScorer, inside
+from streetphys_core.workspace.maps import map_covering
 from streetphys_core.workspace.packed import packed, unpacked
-from streetphys_core.workspace.store import Workspace, clean_name
+from streetphys_core.workspace.store import Workspace, clean_name, new_id
 
 if TYPE_CHECKING:
     from streetphys_core.perception.sources import Source
@@ -149,6 +151,43 @@ def refresh_cities(workspace: Workspace, album: Album) -> None:
                 save_city(workspace, city, {"points": album_points(workspace, album)})
 
 
+def map_album(workspace: Workspace, album: Album) -> SavedCity:
+    """A city of the album's photos: the one that there is, or a new one on any saved map that covers them."""
+    if city := next((city for city in workspace.all(SavedCity) if city.album == album.id), None):
+        return city
+    points = album_points(workspace, album)
+    covering = map_covering(workspace, points)
+    fields = {"album": album.id, "map": covering.id if covering else None}
+    return update_city(workspace, SavedCity(name=album.name), {"points": points}, **fields)
+
+
+def set_criterion(workspace: Workspace, album: Album, scorer: Scorer) -> Album:
+    """Score the album on one criterion in words, in place of any of that name. Its cities follow."""
+    (criterion,) = scorer.card.words
+    if criterion in load_scorer(scorer_folder(workspace, album.scorer) if album.scorer else None).heads:
+        raise InputError(
+            f"{album.name} already has scores for “{criterion}”. Use other words, such as “very {criterion}”."
+        )
+    with workspace.writing():
+        album, folder = workspace.load(Album, album.id), _criterion_folder(workspace, album, new_id())
+        with workspace.adding(folder):
+            save_scorer(scorer, folder)
+            changed = workspace.save(album.changed(criteria=album.criteria | {criterion: folder.name}))
+        _forget_scorer(workspace, changed, album.criteria.get(criterion))
+    return changed
+
+
+def remove_criterion(workspace: Workspace, album: Album, criterion: str) -> None:
+    with workspace.writing():
+        album = workspace.load(Album, album.id)
+        kept = {name: id for name, id in album.criteria.items() if name != criterion}
+        _forget_scorer(workspace, workspace.save(album.changed(criteria=kept)), album.criteria.get(criterion))
+
+
+def criterion_scorers(workspace: Workspace, album: Album) -> dict[str, Scorer]:
+    return {name: load_scorer(_criterion_folder(workspace, album, id)) for name, id in album.criteria.items()}
+
+
 def start_scoring(workspace: Workspace, album: Album) -> None:
     """Score an album in the background, going on from wherever an earlier job stopped."""
     if earlier := scoring_job(workspace, album):
@@ -167,6 +206,11 @@ def scores_path(workspace: Workspace, album: Album) -> Path:
     return workspace.folder(album) / "scores.parquet"
 
 
+def embeddings_path(workspace: Workspace, album: Album) -> Path:
+    """What the model saw in each image, from which any words are scored at once."""
+    return workspace.folder(album) / "embeddings.npy"
+
+
 def is_scored(workspace: Workspace, album: Album) -> bool:
     return scores_path(workspace, album).exists()
 
@@ -177,9 +221,21 @@ def album_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
         return pd.read_parquet(path) if path.exists() else None
 
 
+def all_scores(workspace: Workspace, album: Album) -> pd.DataFrame | None:
+    """`album_scores` with the criteria in words. An album with no embeddings must be scored again first."""
+    scores, path = album_scores(workspace, album), embeddings_path(workspace, album)
+    if scores is not None and album.criteria and path.exists():
+        with workspace.opening(path):
+            embeddings = np.load(path)
+        if len(embeddings) == len(scores):  # A job may have stopped between saving the two.
+            for scorer in criterion_scorers(workspace, album).values():
+                scores = add_scores(scores, scorer, embeddings)
+    return scores
+
+
 def album_points(workspace: Workspace, album: Album) -> pd.DataFrame:
     """The scores that have a position, as a city's points."""
-    scores = album_scores(workspace, album)
+    scores = all_scores(workspace, album)
     if scores is None or scores["lat"].isna().all():
         raise InputError(f"No image of {album.name} has a position. Give them one under Photos > Positions.")
     return scores.dropna(subset="lat").reset_index(drop=True)
@@ -262,6 +318,17 @@ def _open(workspace: Workspace, album: Album, places: Path | None) -> "Source":
     if album.is_video:
         return open_source(source, track=places, datum=album.datum, offset_s=album.offset_s)
     return open_source(source, positions=places, datum=album.datum)
+
+
+def _criterion_folder(workspace: Workspace, album: Album, scorer_id: str) -> Path:
+    return workspace.folder(album) / "criteria" / scorer_id
+
+
+def _forget_scorer(workspace: Workspace, album: Album, scorer_id: str | None) -> None:
+    """Follow a change in the album's criteria, which has left this scorer unused."""
+    refresh_cities(workspace, album)
+    if scorer_id:
+        workspace.remove(_criterion_folder(workspace, album, scorer_id))
 
 
 def _unused_place(home: Path, name: str) -> str:

@@ -11,9 +11,11 @@ from streetphys_core.atomic import replacing
 from streetphys_core.city.data import City
 from streetphys_core.city.estimate import estimated_points
 from streetphys_core.errors import InputError
-from streetphys_core.perception.from_shares import load_share_scorer
-from streetphys_core.readers.city_layers import read_pois, streets_of
+from streetphys_core.geo import WGS84
+from streetphys_core.perception.from_shares import FROM_MAP_LABEL
+from streetphys_core.readers.city_layers import read_pois, streets_of, with_category_names
 from streetphys_core.readers.osm import read_extract
+from streetphys_core.readers.scored_points import label_of
 from streetphys_core.workspace.kinds import SavedCity, SavedMap
 from streetphys_core.workspace.maps import map_path
 from streetphys_core.workspace.store import Workspace, new_id
@@ -23,8 +25,8 @@ _WITH_GEOMETRY = ("streets", "districts")
 
 def save_city(workspace: Workspace, saved: SavedCity, parts: Mapping[str, pd.DataFrame]) -> SavedCity:
     """Store these tables in place of any that the city had for the same parts."""
-    if missing := {"points", "streets"} - {*saved.parts, *parts}:
-        raise InputError(f"A city needs {' and '.join(sorted(missing))}. Add them first.")
+    if "points" not in {*saved.parts, *parts}:
+        raise InputError("A city needs scored points, an album or a map. Add one first.")
     folder, fresh = workspace.folder(saved), {name: new_id() for name in parts}
     with workspace.adding(folder):
         for name, table in parts.items():
@@ -41,6 +43,8 @@ def update_city(
 ) -> SavedCity:
     """Save a city with new tables and fields. Its map gives what it lacks, afresh if the map changes."""
     city, parts = saved.changed(**fields), dict(given)
+    if "pois" in given:
+        city = city.changed(categories={})
     mapped = set(saved.mapped) - given.keys()
     needed = {"streets", "pois", "points"} - {*saved.parts, *given}
     needed |= mapped if city.map != saved.map else mapped & {"points"} if "streets" in given else set()
@@ -55,15 +59,28 @@ def update_city(
         if "points" in needed:
             streets = parts["streets"] if "streets" in parts else load_city(workspace, saved).streets
             parts["points"] = estimated_points(streets, extract)
-            city = city.changed(from_map=True, label=load_share_scorer().card.label)
+            city = city.changed(from_map=True, label=FROM_MAP_LABEL)
     return save_city(
         workspace, city.changed(mapped=tuple(sorted(mapped | (parts.keys() - given.keys())))), parts
     )
 
 
 def load_city(workspace: Workspace, saved: SavedCity) -> City:
-    tables = {}
+    """A city that was given no streets has an empty layer of them."""
+    tables = {"streets": gpd.GeoDataFrame({"name": pd.Series(dtype="str")}, geometry=[], crs=WGS84)}
     for name, id in saved.parts.items():
         with workspace.opening(path := workspace.folder(saved) / f"{id}.parquet"):
             tables[name] = gpd.read_parquet(path) if name in _WITH_GEOMETRY else pd.read_parquet(path)
-    return City(**tables, label=saved.label, from_map=saved.from_map)
+    if "pois" in tables and saved.categories:
+        tables["pois"] = with_category_names(tables["pois"], saved.categories)
+    label = FROM_MAP_LABEL if saved.from_map else label_of(tables["points"]) or saved.label
+    return City(**tables, label=label, from_map=saved.from_map)
+
+
+def coded_categories(workspace: Workspace, saved: SavedCity) -> list[str]:
+    """The categories of its points of interest that are mere numbers, in order."""
+    if "pois" not in saved.parts:
+        return []
+    with workspace.opening(path := workspace.folder(saved) / f"{saved.parts['pois']}.parquet"):
+        categories = pd.read_parquet(path, columns=["category"])["category"].astype("str").unique()
+    return sorted(filter(str.isdecimal, categories), key=int)

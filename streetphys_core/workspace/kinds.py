@@ -114,6 +114,8 @@ class Album(Named):
     """The second of the track at which a video starts."""
     scorer: Id | None = None
     segmenter: str | None = None
+    criteria: dict[str, Id] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
+    """Each criterion in words, with the name of its scorer's folder under `criteria`."""
 
     @property
     def is_video(self) -> bool:
@@ -241,6 +243,8 @@ class SavedCity(Named):
     mapped: tuple[str, ...] = ()
     """The parts that came from the map."""
     within_m: float = JOIN_WITHIN_M
+    categories: dict[str, str] = Field(default_factory=dict, exclude_if=lambda names: not names)
+    """Names for the coded categories of its points of interest."""
 
 
 @stored(

@@ -3,7 +3,13 @@
 import time
 
 from streetphys_core.perception.batch import Progress, score_source
-from streetphys_core.workspace.albums import open_album, refresh_cities, scorer_folder, scores_path
+from streetphys_core.workspace.albums import (
+    embeddings_path,
+    open_album,
+    refresh_cities,
+    scorer_folder,
+    scores_path,
+)
 from streetphys_core.workspace.jobs import Tell, run_job
 from streetphys_core.workspace.kinds import Album, Job
 from streetphys_core.workspace.routes import refresh_routes
@@ -21,13 +27,17 @@ def score_album(workspace: Workspace, job: Job, tell: Tell) -> None:
             left = "" if step.left_s is None else f", about {max(step.left_s / 60, 1):.0f} min left"
             tell({"done": step.done / step.total, "label": f"{step.done:,} of {step.total:,} images{left}"})
 
+    # A scorer of the user's own may need no SigLIP, which is then not fetched until words ask for it.
+    embeddings = embeddings_path(workspace, album)
     score_source(
         open_album(workspace, album),
         scores_path(workspace, album),
         scorer=scorer_folder(workspace, album.scorer) if album.scorer else None,
         segmenter=album.segmenter,
+        embeddings=embeddings if album.criteria or not album.scorer or embeddings.exists() else None,
         progress=progress,
     )
+    album = workspace.load(Album, album.id)  # Words may have been typed meanwhile.
     refresh_cities(workspace, album)
     refresh_routes(workspace, album)
 

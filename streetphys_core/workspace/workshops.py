@@ -11,11 +11,12 @@ from PIL import Image
 
 from streetphys_core.errors import InputError, StreetPhysError
 from streetphys_core.names import free_name
+from streetphys_core.perception.scorer import Scorer
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, find_photos
 from streetphys_core.vision.backbone import load_backbone
 from streetphys_core.vision.siglip import fetch_siglip
 from streetphys_core.workshop.room import SIDE_PX, Proposal, Room, RoomResults, bare_jpeg
-from streetphys_core.workspace.albums import album_image, album_scores
+from streetphys_core.workspace.albums import album_image, album_scores, criterion_scorers
 from streetphys_core.workspace.kinds import ROOM_FILE, Album, SavedRoute, SavedScenario, remember
 from streetphys_core.workspace.maps import map_covering, map_path, read_covering
 from streetphys_core.workspace.models import load_saved, model_in_use
@@ -54,6 +55,33 @@ def add_album_photos(workspace: Workspace, room: Room, album: Album, count: int)
     chosen = np.linspace(0, len(scores) - 1, min(count, len(scores))).round().astype(int)
     rows = [row for _, row in scores.iloc[chosen].iterrows()]
     return _add_each(room, [(_image_name(row), partial(album_image, workspace, album, row)) for row in rows])
+
+
+def album_words(workspace: Workspace) -> dict[str, Scorer]:
+    """The criteria in words that any album has. Of two with one name, the first album's counts."""
+    albums = reversed(workspace.all(Album))
+    return {name: scorer for album in albums for name, scorer in criterion_scorers(workspace, album).items()}
+
+
+def ask_in_words(room: Room, scorer: Scorer) -> None:
+    """Put a scorer's criterion to the room. The votes are to test the words alone, even if it was refined."""
+    from streetphys_core.perception.words import scorer_from_words
+
+    (criterion,) = scorer.card.words
+    if (known := room.words.scorer(criterion)) is None or known.card.words != scorer.card.words:
+        room.words.add(scorer_from_words(scorer.card.words) if scorer.card.refined else scorer)
+    embed_room(room)
+    room.ask(criterion)
+
+
+def embed_room(room: Room) -> None:
+    """Have the model look at those of the room's photos that it has not seen."""
+    names = room.photo_names()
+    known = room.words.embeddings(names)
+    if new := {name: room.jpeg(photo) for photo, name in names.items() if name not in known.index}:
+        from streetphys_core.perception.words import embed_images
+
+        room.words.keep_embeddings(names, pd.concat([known, embed_images(new)]))
 
 
 def keep_proposal(workspace: Workspace, route: SavedRoute, proposal: Proposal) -> SavedScenario:

@@ -7,18 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from streetphys_core.city.data import (
-    City,
-    extremes,
-    fused_score,
-    fusion_weights,
-    hexagon_table,
-    natural_breaks,
-)
+from streetphys_core.city.data import City, fused_score, fusion_weights, natural_breaks
+from streetphys_core.city.places import hexagon_table
 from streetphys_core.errors import InputError
 from streetphys_core.quantities import CRITERIA
-from streetphys_core.views.city_map import NO_SCORE, Classes
-from streetphys_core.views.palette import rgb
 
 
 def test_weights_and_score_match_a_worked_example():
@@ -78,14 +70,3 @@ def test_each_hexagon_holds_the_points_that_it_counts():
     for hexagon in hexagons.itertuples():
         inside = points[shapely.contains_xy(hexagon.geometry, points["lon"], points["lat"])]
         assert (hexagon.n, hexagon.safe) == (len(inside), pytest.approx(inside["safe"].mean()))
-
-
-def test_cold_is_good_and_no_data_is_neither():
-    table = pd.DataFrame({"n": [3, 3, 3, 3, 1, 0], "safe": [1, 3, 6, 9, 9, np.nan]}).assign(
-        boring=lambda t: t["safe"]
-    )
-    safe, boring = (Classes.of(table, name, least_points=2).colours_of(table) for name in ("safe", "boring"))
-    assert rgb(safe[3])[2] > rgb(safe[3])[0]
-    assert safe[:4] == boring[3::-1]
-    assert safe[4:] == [NO_SCORE] * 2
-    assert [list(side.index) for side in extremes(table, "safe", least_points=2, count=1)] == [[3], [0]]

@@ -108,7 +108,15 @@ def test_new_york_gives_its_reference_figures(real_data, tmp_path):
     }
     options = [f"--{role}={folder / name}" for role, name in files.items()]
     said = run(
-        "city", folder / "perception_points.csv", *options, "--tables", tmp_path, "-o", tmp_path / "out.gpkg"
+        "city",
+        folder / "perception_points.csv",
+        *options,
+        "--tables",
+        tmp_path,
+        "-o",
+        tmp_path / "out.gpkg",
+        "--category",
+        "4=Recreation",
     )
     streets = gpd.read_file(tmp_path / "out.gpkg")
     assert (len(streets), streets["n"].sum()) == (19_091, 3053)
@@ -119,6 +127,10 @@ def test_new_york_gives_its_reference_figures(real_data, tmp_path):
     assert r[["wealthy", "boring"]].tolist() == pytest.approx([0.37, -0.34], abs=0.03)
     assert len(pd.read_csv(tmp_path / "districts.csv")) == 178
     assert pd.read_csv(tmp_path / "poi_drivers.csv")["criterion"].nunique() == 6
+    assert "Recreation" in set(pd.read_csv(tmp_path / "poi_drivers.csv")["factor"])
+    assert set(pd.read_csv(tmp_path / "districts.csv")["price_column"]) == {"median_price_per_sqft"}
+    assert set(streets["model_label"]) == {"Scores from perception_points.csv"}
+    assert streets["safe_estimate"].std() < streets["safe"].std() / 2
 
 
 def test_the_datum_is_that_of_the_points(chengdu):

@@ -20,7 +20,8 @@ def read(tmp_path):
 @pytest.mark.parametrize("suffix", [".csv", ".gpkg", ".parquet"])
 def test_our_own_scores_come_back_unchanged(read, suffix):
     ours = {"safe": [2.5, 7], "greenery": [0.1, 0.2], "element_tree": [0.1, 0.15], "file": ["a.jpg", "b.jpg"]}
-    points = read(ours | {"heading": 90, "model_label": "Rough"}, suffix)
+    ours["model_label"] = ["Rough"] * 2
+    points = read(ours | {"heading": 90}, suffix)
     assert points.drop(columns=["lat", "lon"]).to_dict("list") == ours
     assert points.attrs == {"rescaling": "Scores from 0 to 10 were kept as they are.", "label": "Rough"}
 
@@ -82,3 +83,26 @@ def test_another_segmenters_classes_become_shares(read, times, more):
     assert points.loc[0, ["greenery", "sky", "road", "element_car"]].tolist() == pytest.approx(
         [0.2, 0.3, 0.4, 0.1]
     )
+
+
+def test_other_scores_are_taken_and_other_numbers_are_named(read):
+    cells = {"safe": [2.5, 7], "Good for children": [3.5, 8], "lanes": [2, 4], "year": [2020, 2021]}
+    points = read(cells | {"green_view_index": [0.1, 0.4]})
+    assert points.iloc[0, 2:].to_dict() == {"safe": 2.5, "good for children": 3.5}
+    assert points.attrs["rescaling"].endswith(
+        "Also taken as scores: good for children. Not taken as scores: lanes, year, green_view_index."
+    )
+    assert read(cells, columns={"wide": "lanes"})["wide"].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        ({"walkable": [2.5, 7]}, {}, {"walkable": 2.5}),
+        ({"walkable": [2, 5], "id": [1, 2]}, {"scale": "1-5"}, {"walkable": 2.5}),
+        ({"safe": [990, 1010], "quiet": [1005, 995]}, {}, {"safe": 0, "quiet": 10}),
+        ({"light": [0.2, 0.7], "light_error": 0.1, "light_wins": [1, 2]}, {}, {"light": 2, "light_error": 1}),
+    ],
+)
+def test_any_criterion_is_put_on_our_scale_with_its_error(read, cells, options, expected):
+    assert read(cells, **options).iloc[0, 2:].to_dict() == pytest.approx(expected)

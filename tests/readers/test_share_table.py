@@ -95,18 +95,10 @@ def test_place_pulse_shares_keep_their_scores(real_data):
     assert np.allclose(table["score_safety"], raw["score_safety"], equal_nan=True)
 
 
-PAVED = {
-    **{"Road": 0.27, "Sidewalk": 0.1, "Lane Marking - General": 0.04, "Lane Marking - Crosswalk": 0.03},
-    **{"Crosswalk - Plain": 0.02, "Curb": 0.02, "Bike Lane": 0.01, "Curb Cut": 0.01, "Parking": 0.01},
-    **{
-        "Pedestrian Area": 0.01,
-        "Service Lane": 0.01,
-        "Manhole": 0.01,
-        "Catch Basin": 0.005,
-        "Pothole": 0.005,
-    },
-}
-VISTAS = PAVED | {"Sky": 0.2, "Vegetation": 0.1, "Building": 0.1, "Traffic Sign (Back)": 0.01}
+VISTAS = {"Road": 0.27, "Sidewalk": 0.1, "Lane Marking - General": 0.04, "Lane Marking - Crosswalk": 0.03}
+VISTAS |= {"Crosswalk - Plain": 0.02, "Curb": 0.02, "Bike Lane": 0.01, "Curb Cut": 0.01, "Parking": 0.01}
+VISTAS |= {"Pedestrian Area": 0.01, "Service Lane": 0.01, "Manhole": 0.01, "Catch Basin": 0.005}
+VISTAS |= {"Pothole": 0.005, "Sky": 0.2, "Vegetation": 0.1, "Building": 0.1, "Traffic Sign (Back)": 0.01}
 VISTAS |= {"Traffic Sign (Front)": 0.02, "Rail Track": 0.01, "Ego Vehicle": 0.01}
 ZENSVI_LONG = pd.DataFrame(
     {"filename_key": "a", "label_name": VISTAS.keys(), "pixel_ratios": VISTAS.values()}

@@ -16,6 +16,7 @@ from streetphys_core.workspace.cities import load_city, save_city
 from streetphys_core.workspace.kinds import SavedCity
 from streetphys_core.writers import table_bytes
 from tests.pictures import ColourMeter, numbered_photos
+from tests.planted_city import planted_city
 
 
 def test_the_sample_city_fills_every_part_and_says_that_it_is_rough(workspace, monkeypatch):
@@ -23,11 +24,38 @@ def test_the_sample_city_fills_every_part_and_says_that_it_is_rough(workspace, m
     app = AppTest.from_file(APP_SCRIPT, default_timeout=120).switch_page("pages/City.py").run()
     said = " ".join(html.proto.body for html in app.get("html"))
     assert "Rough estimate from the map" in said
-    assert "too rough to name the best and worst" in said
+    assert "none is named best or worst" in said
+    assert "All pale" in said
+    assert {"See greenery and noise on Area", "Add photos"} <= {
+        link.proto.label for link in app.get("page_link")
+    }
     for part in ("All six", "Distributions", "Drivers", "Districts"):
         app.segmented_control(key="part").set_value(part).run()
         assert (list(app.exception), list(app.error)) == ([], []), part
         assert app.get("bidi_component") or len(app.get("imgs") or app.get("image")) == 6, part
+
+
+def test_a_city_with_only_its_own_criterion_fills_every_part(workspace):
+    city, label = (
+        planted_city(),
+        "Trained on 30 rated photos of your own, and not shown to beat chance on a <b>",
+    )
+    points = city.points.drop(columns=["beautiful", "boring"]).rename(columns={"lively": "a <b>"})
+    pois = city.pois.replace({"cafe": "9", "garage": "10"})
+    city.prices.attrs = {"price": "median_per_sqft"}
+    parts = {"streets": city.streets, "pois": pois, "districts": city.districts, "prices": city.prices}
+    save_city(workspace, SavedCity(name="Town"), parts | {"points": points.assign(model_label=label)})
+    app = AppTest.from_file(APP_SCRIPT, default_timeout=120).switch_page("pages/City.py").run()
+    assert "Not shown to beat chance." in " ".join(html.proto.body for html in app.get("html"))
+    for part in ("All six", "Distributions", "Districts", "Drivers"):
+        app.segmented_control(key="part").set_value(part).run()
+        assert (list(app.exception), list(app.error), list(app.info)) == ([], [], []), part
+        assert "<b></" not in " ".join(html.proto.body for html in app.get("html")), part
+        if part == "Districts":
+            assert "Price: median_per_sqft" in app.dataframe[0].value
+    assert "Category 9" in app.dataframe[1].value["Factor"].tolist()
+    workspace.save(workspace.all(SavedCity)[0].changed(categories={"9": "Cafés"}))
+    assert app.run().dataframe[1].value["Factor"].iloc[0] == "Cafés"
 
 
 STREETS = gpd.GeoDataFrame(

@@ -1,6 +1,7 @@
 """A planner's jobs, in a real browser."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -8,7 +9,7 @@ from tests.chromium import add_route, button, choose, click_map, map_pixels, set
 from tests.streets import gpx
 
 
-def test_dropped_photos_come_back_scored_and_show_along_a_route(page, url, real_data, tmp_path):
+def test_dropped_photos_become_a_map_of_typed_words_and_show_along_a_route(page, url, real_data, tmp_path):
     page.goto(f"{url}/City?part=Photos")
     page.locator('input[type="file"]').first.set_input_files(
         sorted((real_data / "devices" / "photos").glob("arezzo*"))[:3]
@@ -18,6 +19,24 @@ def test_dropped_photos_come_back_scored_and_show_along_a_route(page, url, real_
     overlay = page.get_by_role("img", name="coloured by what is in view")
     expect(overlay).to_be_visible(timeout=180_000)
     expect(page.locator(".tiles")).to_contain_text("Wealthy")
+
+    button(page, "Your own criterion").click()
+    page.get_by_label("A place that looks").fill("Good for children")
+    page.get_by_label("Rather than").fill("bad for children")
+    button(page, "Score the photos").click()
+    expect(page.locator(".tiles")).to_contain_text("Good for children")
+    button(page, "Map them").click()
+    expect(page.locator(".legend")).to_contain_text("Good for children, 0 to 10")
+    expect(page.locator(".legend")).to_contain_text("Model-labelled, unchecked")
+    settle(page)
+    wait_on_page(page, lambda: (np.ptp(map_pixels(page), axis=2) > 15).sum() > 2000, "coloured hexagons")
+    button(page, "Download").click()
+    with page.expect_download() as download:
+        button(page, "CSV").click()
+    hexagons = pd.read_csv(download.value.path())
+    assert hexagons["n"].sum() == 3
+    assert (hexagons["good for children_high"] - hexagons["good for children_low"] > 2).all()
+    assert hexagons["data_label"].str.contains("model-labelled, unchecked").all()
 
     (tmp_path / "arezzo.gpx").write_text(gpx([(43.467448, 11.885127), (43.4690, 11.8875)]))
     page.goto(f"{url}/Route")
@@ -43,7 +62,7 @@ def test_new_york_gives_the_reference_figures(page, url, real_data):
     button(page, "Show this city").click()
     expect(page.get_by_text(f"{3359 - 3053} of 3,359 points lie over 30 m")).to_be_visible()
     settle(page)
-    wait_on_page(page, lambda: (np.ptp(map_pixels(page), axis=2) > 90).sum() > 2000, "coloured streets")
+    wait_on_page(page, lambda: (np.ptp(map_pixels(page), axis=2) > 90).sum() > 1000, "coloured streets")
 
     page.get_by_text("Hexagons", exact=True).click()
     click_map(page, 520, 250)

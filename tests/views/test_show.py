@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import shapely
 
+from streetphys_core.city.data import City
 from streetphys_core.errors import InputError
 from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import Scenario
@@ -82,10 +83,12 @@ def test_a_transitions_number_stands_where_it_happens():
 def test_a_citys_file_gives_each_street_its_own_scores():
     lines = [shapely.LineString([(25, 60 + row / 1000), (25.001, 60)]) for row in range(3)]
     columns = {"name": [TYPED, "Low Road", None], "n": [5, 2, 0], "safe": [7.125, 3.0, np.nan]}
+    ends = {"estimate": [7, 3.5, np.nan], "low": [6, 2, np.nan], "high": [8, 5, np.nan]}
+    columns |= {f"safe_{name}": values for name, values in ends.items()}
     table = gpd.GeoDataFrame(columns, geometry=lines, crs=4326)
-    page = city_web_map(table, Classes.of(table, "safe"), name="Town", notes=[])
+    page = city_web_map(table, Classes.of(table, City(table, table), "safe"), ["safe"], name="Town", notes=[])
     blank, low, high = (place["properties"] for place in sent(page)["places"]["features"])
     assert re.fullmatch(r"Unnamed\n.*: –\nPoints: 0", blank["tip"])
-    assert re.fullmatch(r"Low Road\n.*: 3.00\nPoints: 2", low["tip"])
+    assert re.fullmatch(r"Low Road\n.*: 3.5 \(2.0 to 5.0\)\nPoints: 2", low["tip"])
     assert high["tip"].startswith(TYPED)
     assert len({blank["color"], low["color"], high["color"]}) == 3

@@ -18,7 +18,7 @@ from streetphys_core.readers.table import TABLE_SUFFIXES
 from streetphys_core.readers.tracks import TRACK_SUFFIXES
 from streetphys_core.readers.votes import read_scores, read_votes
 from streetphys_core.ui.albums import ask_album, offer_scoring, wait_for_scores
-from streetphys_core.ui.choices import remembered
+from streetphys_core.ui.choices import keep, remembered
 from streetphys_core.ui.components import offer_file, show_table
 from streetphys_core.ui.page import (
     choose_next,
@@ -32,6 +32,7 @@ from streetphys_core.ui.page import (
 )
 from streetphys_core.ui.things import offer_changes
 from streetphys_core.ui.uploads import ask_datum, offer_packed, on_disk, read_upload
+from streetphys_core.ui.words import offer_criteria
 from streetphys_core.views.panels import classes_html, scores_html, tidy_photo_scores
 from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION
 from streetphys_core.vision.overlay import overlay
@@ -41,6 +42,7 @@ from streetphys_core.workspace.albums import (
     album_source,
     has_own_images,
     import_scorer,
+    map_album,
     place_album,
     point_album,
     scorer_files,
@@ -69,7 +71,8 @@ def show_photos(workspace: Workspace, panel: DeltaGenerator) -> None:
     if album is None:
         st.info(
             "Drop street photos or a walk video on the right, to get each image's view shares and six "
-            "perception scores. If they have no GPS, add a table of file, lat and lon, or the video's track."
+            "perception scores, and scores for any criterion that you type. If they have no GPS, add a table "
+            "of file, lat and lon, or the video's track."
         )
         return
     scores = wait_for_scores(workspace, album)
@@ -79,13 +82,21 @@ def show_photos(workspace: Workspace, panel: DeltaGenerator) -> None:
         if not has_own_images(workspace, album) and st.button("Folder", icon=":material/folder_open:"):
             _folder_dialog(workspace, album)
         offer_changes(workspace, album)
+    with panel:
+        offer_criteria(workspace, album)
     if scores is None:
         return
+    if album.criteria.keys() - set(scores):
+        st.info(
+            "To be scored on your words, these photos must be looked at once more. That also gives them "
+            "today’s other scores, in place of those below."
+        )
+        offer_scoring(workspace, album, "Score them again")
     with panel:
         number = remembered(
             st.number_input, f"Image, of {len(scores):,}", 1, len(scores), key="image", of=album.id, default=1
         )
-        _show_next_step(scores)
+        _show_next_step(workspace, album, scores)
     with explained():
         _show_image(workspace, album, scores.iloc[number - 1], panel)
     if causes := unreadable_files(workspace, album):
@@ -221,9 +232,16 @@ def _show_training(name: str, trained: Training, left_out: tuple[str, ...]) -> N
             show_table(table, key=key, shown=table.round(2))
 
 
-def _show_next_step(scores: pd.DataFrame) -> None:
+def _show_next_step(workspace: Workspace, album: Album, scores: pd.DataFrame) -> None:
     if placed := scores["lat"].count():
-        quiet(f"{placed:,} have a position. To map them, choose this album under Map > Add a city.")
+        quiet(f"{placed:,} have a position.")
+        if st.button("Map them", type="primary", icon=":material/map:", width="stretch"):
+            with explained(), st.spinner("Putting the city together…"):
+                choose_next("city", city := map_album(workspace, album))
+                if album.criteria:
+                    keep("criterion", list(album.criteria)[-1], of=city.id)
+                st.query_params["part"] = "Map"
+                st.rerun()
         offer_file("GeoPackage", "scores.gpkg", partial(table_bytes, scores, ".gpkg"))
     else:
         quiet("None has a position. To map them, add a table or a track under Positions.")

@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from streetphys_core.city.data import JOIN_WITHIN_M, City, StreetScores
+from streetphys_core.city.drivers import MOST_PARTS
 from streetphys_core.city.join import score_streets
 from streetphys_core.quantities import CRITERIA
 from streetphys_core.readers.city_layers import read_districts, read_pois, read_prices, read_streets
@@ -22,7 +23,7 @@ from streetphys_core.ui.street import open_extract
 from streetphys_core.ui.things import offer_delete
 from streetphys_core.ui.uploads import EXTRACT_TYPES, ask_datum, ask_map, read_upload, renamed_columns
 from streetphys_core.workspace.albums import album_points, is_scored
-from streetphys_core.workspace.cities import load_city, update_city
+from streetphys_core.workspace.cities import coded_categories, load_city, update_city
 from streetphys_core.workspace.kinds import Album, SavedCity
 from streetphys_core.workspace.maps import map_path
 from streetphys_core.workspace.store import Workspace, clean_name
@@ -49,6 +50,8 @@ class OpenCity:
     album: str | None = None
     osm: Path | None = None
     rescaling: str = ""
+    codes: tuple[str, ...] = ()
+    """The categories of its points of interest that the user may name."""
 
     @property
     def id(self) -> str:
@@ -86,7 +89,8 @@ def open_city(workspace: Workspace, saved: SavedCity | None) -> OpenCity:
     scored = score_streets(city.points, city.streets, within_m=saved.within_m)
     osm = map_path(workspace, saved.map) if saved.map else None
     key = f"{saved.id}-{saved.revision}"
-    return OpenCity(key, saved.name, city, scored, saved.within_m, saved.album, osm, saved.rescaling)
+    codes = tuple(coded_categories(workspace, saved)[:MOST_PARTS])
+    return OpenCity(key, saved.name, city, scored, saved.within_m, saved.album, osm, saved.rescaling, codes)
 
 
 @st.dialog("A city's data", width="medium")
@@ -146,8 +150,23 @@ def _upload(part: str, *, replaces: bool) -> pd.DataFrame | None:
         }
     if (table := read_upload(upload, read, **options)) is None:
         return None
+    if part == "points":
+        key = f"more-scores-{upload.file_id}"
+        more = (
+            st.multiselect("More columns of scores", unused, key=key)
+            if (unused := table.attrs.get("unused"))
+            else []
+        )
+        if more and (table := read_upload(upload, _with_more_scores, more=more, **options)) is None:
+            return None
     quiet(f"{len(table):,} read. {table.attrs.get('rescaling', '')}")
     return table
+
+
+def _with_more_scores(
+    path: Path, *, more: list[str], columns: dict[str, str], **options: Any
+) -> pd.DataFrame:
+    return read_scored_points(path, columns=columns | {name: name for name in more}, **options)
 
 
 def _ask_album(workspace: Workspace, parts: dict[str, pd.DataFrame]) -> dict[str, Any]:

@@ -10,14 +10,15 @@ from streamlit.delta_generator import DeltaGenerator
 from streetphys_core.city.data import FUSED, City
 from streetphys_core.city.districts import LEAST_POINTS, Districts, district_scores
 from streetphys_core.city.drivers import POI_BUFFER_M, poi_drivers, strongest, top_and_bottom, visual_drivers
+from streetphys_core.city.places import street_table
 from streetphys_core.errors import InputError
 from streetphys_core.names import free_name
-from streetphys_core.quantities import quantity
+from streetphys_core.quantities import HIGH, LOW, score_quantity
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.ui.choices import remembered
 from streetphys_core.ui.city.picker import SAMPLE, OpenCity, open_city
 from streetphys_core.ui.components import show_chart, show_table
-from streetphys_core.ui.page import heading, plain, quiet
+from streetphys_core.ui.page import explained, heading, plain, quiet
 from streetphys_core.views.city_figures import (
     correlation_figure,
     correlations_html,
@@ -25,6 +26,7 @@ from streetphys_core.views.city_figures import (
     driver_bars,
     factor_name,
     histograms,
+    price_name,
     price_scatter,
     small_maps,
     weights_html,
@@ -40,6 +42,9 @@ _HEADERS = {"factor": "Factor", "beta": "β", "low": "99% from", "high": "to", "
 
 
 def show_all_six(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
+    if opened.city.streets.empty:
+        st.info("These maps are of streets. Add streets or a map under **Its data**.")
+        return
     columns = st.columns(3)
     for index, (classes, picture) in enumerate(_pictures(opened.key, opened)):
         with columns[index % 3]:
@@ -90,7 +95,7 @@ def show_drivers(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) 
             st.selectbox,
             "Criterion",
             opened.city.criteria,
-            format_func=lambda name: quantity(name).label,
+            format_func=lambda name: score_quantity(name).label,
             key="drivers-criterion",
             of=opened.id,
         )
@@ -110,6 +115,8 @@ def show_drivers(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) 
             "β is the change in the score, in standard deviations, that goes with one standard deviation "
             "more of a factor and less of all the others. An association is not a cause."
         )
+        if opened.codes and st.button("Name the categories", icon=":material/label:"):
+            _categories_dialog(workspace, opened)
     heading("Visual elements: top and bottom five at p < 0.01")
     _show_part(opened, _visual(opened.key, opened), top_and_bottom, criterion, "points", key="visual-drivers")
     heading("Points of interest: top ten at p < 0.01")
@@ -135,24 +142,57 @@ def show_districts(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator
         st.info(f"{plain(reason)} Layers go under **Its data**.")
         return
     with panel:
-        heading("Weights in the fused score")
-        st.html(weights_html(districts.weights))
-        quiet("A criterion weighs more, the more it agrees with the others over all points.")
-        _offer(with_labels(districts.weights, city), "fusion-weights")
-    if districts.table[FUSED].isna().all():
+        score = remembered(
+            st.selectbox,
+            "Against prices",
+            city.scores,
+            default=city.scores[-1],
+            format_func=lambda name: score_quantity(name).label,
+            key="districts-score",
+            of=opened.id,
+            disabled=city.prices is None,
+        )
+        if FUSED in city.scores:
+            _show_weights(districts, city)
+    if districts.table[score].isna().all():
         st.info(
             f"No district has {least_points:,} points with every score. Lower that number on the right, "
             "or add more points."
         )
     else:
-        _show_prices(districts, city)
+        _show_prices(districts, city, score)
     _show_ranking(districts, city)
 
 
-@st.cache_resource(max_entries=2, show_spinner="Drawing six maps…")
+def _show_weights(districts: Districts, city: City) -> None:
+    heading("Weights in the fused score")
+    st.html(weights_html(districts.weights))
+    quiet(
+        "Each of the six weighs more, the more it agrees with the others. Your own criteria stay out of it."
+    )
+    _offer(with_labels(districts.weights, city), "fusion-weights")
+
+
+@st.dialog("Name the categories of points of interest", width="large")
+def _categories_dialog(workspace: Workspace, opened: OpenCity) -> None:
+    with explained(), st.form("categories", border=False):
+        saved = workspace.load(SavedCity, opened.id)
+        quiet("Codes that you give one name are counted as one category.")
+        with st.container(horizontal=True):
+            typed = {
+                code: st.text_input(factor_name(code), saved.categories.get(code, ""), 80, width=220).strip()
+                for code in opened.codes
+            }
+        if st.form_submit_button("Use these names", type="primary"):
+            workspace.save(saved.changed(categories={code: name for code, name in typed.items() if name}))
+            st.rerun()
+
+
+@st.cache_resource(max_entries=2, show_spinner="Drawing the maps…")
 def _pictures(key: str, _opened: OpenCity) -> list[tuple[Classes, Image.Image]]:
-    classes = [Classes.of(_opened.scored.streets, name) for name in _opened.city.criteria]
-    return list(zip(classes, small_maps(_opened.scored.streets, classes), strict=True))
+    streets = street_table(_opened.city, _opened.scored)
+    classes = [Classes.of(streets, _opened.city, name) for name in _opened.city.criteria]
+    return list(zip(classes, small_maps(streets, classes), strict=True))
 
 
 def _show_part(
@@ -171,7 +211,9 @@ def _show_part(
     rows = table[table["criterion"] == criterion]
     tested = rows.dropna(subset="p")
     if tested.empty:
-        st.info(f"Too few {rows_are} differ in “{criterion}” to test. Add more, or choose another criterion.")
+        st.info(
+            plain(f"Too few {rows_are} differ in “{criterion}” to test. Add more, or choose another one.")
+        )
         return
     basis = f"{rows['n'].iloc[0]:,} {rows_are} in {rows['clusters'].iloc[0]} blocks of the city"
     chosen = pick(tested)
@@ -206,19 +248,19 @@ def _pois(key: str, _opened: OpenCity, buffer_m: float) -> pd.DataFrame | str:
         return str(reason)
 
 
-def _show_prices(districts: Districts, city: City) -> None:
-    heading("Fused score and prices")
+def _show_prices(districts: Districts, city: City, score: str) -> None:
+    heading(f"{score_quantity(score).label} and prices")
     if city.prices is None:
         st.info("Add a table of prices, for each district or each sale, under **Its data**.")
         return
-    if districts.table[[FUSED, "price"]].dropna().empty:
+    if districts.table[[score, "price"]].dropna().empty:
         st.info(
             "No price belongs to a scored district. Name the districts in the price table as in the layer "
             f"(such as {plain(districts.table['name'].iloc[0])}), or give each sale a position inside one."
         )
         return
     show_chart(
-        price_scatter(districts, city), "Districts' prices against their scores", key="district-prices"
+        price_scatter(districts, city, score), "Districts' prices against their scores", key="district-prices"
     )
     st.html(correlations_html(districts, city))
     unused = f" Rows with no price or no district: {districts.prices_left_over:,}."
@@ -231,21 +273,28 @@ def _show_prices(districts: Districts, city: City) -> None:
 
 def _show_ranking(districts: Districts, city: City) -> None:
     table = pd.DataFrame(districts.table.drop(columns="geometry"))
-    heading("Districts by estimated score" if city.from_map else "Districts by fused score")
-    scores = [FUSED, *city.criteria]
+    first = city.scores[-1]
+    label = score_quantity(first).label
+    heading(
+        "Districts by estimated score" if city.from_map else f"Districts by {label[:1].lower()}{label[1:]}"
+    )
+    interval = {"90% from": table[first + LOW].round(1), "to": table[first + HIGH].round(1)}
     shown = pd.DataFrame(
         {
             "District": table["name"],
             "Points": table["n"],
             "Coverage (%)": (100 * table["coverage"]).round(),
-            **{quantity(name).label: table[name].round(2) for name in scores},
+            label: table[first].round(2),
+            **interval,
+            **{score_quantity(name).label: table[name].round(2) for name in city.scores[:-1]},
         }
     )
     if city.prices is not None:
-        shown["Simulated price" if city.simulated_prices else "Price"] = table["price"].round(2)
+        shown[price_name(city)] = table["price"].round(2)
     basis = (
-        f"{table[FUSED].count():,} of {len(table):,} districts have enough points. Scores are means over "
-        "points; coverage is the share of a district's streets that have one."
+        f"{table[first].count():,} of {len(table):,} districts have enough points. Scores are means over "
+        "points; coverage is the share of a district's streets that have one. Districts whose intervals "
+        "overlap may be in either order."
     )
     quiet(" · ".join(filter(None, (city.label, basis))))
     show_table(with_labels(table, city, priced=True), key="districts", shown=shown)

@@ -11,31 +11,34 @@ import shapely
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from streetphys_core.city.data import extremes, hexagon_table, street_table
+from streetphys_core.city.data import City
 from streetphys_core.city.districts import district_scores
 from streetphys_core.city.estimate import sample_points
-from streetphys_core.quantities import quantity
+from streetphys_core.city.intervals import extremes
+from streetphys_core.city.places import hexagon_table, street_table
+from streetphys_core.quantities import score_quantity
 from streetphys_core.readers.osm import CREDIT
 from streetphys_core.ui.choices import keep, recall, remembered
 from streetphys_core.ui.city.picker import OpenCity
 from streetphys_core.ui.components import offer_file, offer_layer, served
 from streetphys_core.ui.maps import Fit, base_layers, show_deck
-from streetphys_core.ui.page import explained, heading, pick_saved, plain, quiet
+from streetphys_core.ui.page import PAGES, explained, heading, pick_saved, plain, quiet
 from streetphys_core.ui.street import open_extract
+from streetphys_core.ui.words import offer_criteria
 from streetphys_core.views.base_map import context_files
 from streetphys_core.views.city_map import (
     Classes,
     blank_layer,
     chosen_layer,
     city_files,
+    interval_texts,
     is_areas,
-    score_columns,
+    place_html,
     scores_layer,
     tooltip,
 )
 from streetphys_core.views.deck import fit_view, line_layer
 from streetphys_core.views.palette import INK, Key
-from streetphys_core.views.panels import scores_html
 from streetphys_core.views.route_map import Stroke
 from streetphys_core.views.shape import paths_of
 from streetphys_core.views.web_map import city_web_map
@@ -46,6 +49,8 @@ from streetphys_core.workspace.store import Workspace
 from streetphys_core.writers import table_bytes
 
 _PHOTOS = 5
+_LETTERS_IN_A_ROW = 75
+_FEW_STREETS = 200
 _HEIGHT_PX = 545
 _DRAWN_BUILDINGS_MB = 3
 
@@ -61,7 +66,13 @@ class _Place(NamedTuple):
 def show_city_map(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator) -> None:
     city = opened.city
     with panel:
-        ways = ["Streets", "Hexagons"] if city.districts is None else ["Streets", "Hexagons", "Districts"]
+        _lead_on(workspace, opened)
+        offered = {
+            "Streets": not city.streets.empty,
+            "Hexagons": True,
+            "Districts": city.districts is not None,
+        }
+        ways = [way for way in offered if offered[way]]
         by = remembered(
             st.segmented_control,
             "By",
@@ -96,7 +107,7 @@ def show_city_map(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator)
             placeholder="Lay a route over it",
             label_visibility="collapsed",
         )
-    if opened.scored.left_over > len(city.points) / 2:
+    if not city.streets.empty and opened.scored.left_over > len(city.points) / 2:
         st.warning(
             "Most points lie near no street. Check their coordinates and the distance under **Its data**."
         )
@@ -104,42 +115,43 @@ def show_city_map(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator)
         st.info(f"All is grey: the most that any has is {table['n'].max():,}. Lower **Fewest points**.")
     frame = st.container(key="map-frame")
     with frame, st.container(key="map-controls"):
-        criteria = score_columns(table) or ["fused"]
-        criterion = remembered(
-            st.segmented_control,
-            "Criterion",
-            criteria,
-            key="criterion",
-            of=opened.id,
-            required=True,
-            format_func=lambda name: quantity(name).label,
-            label_visibility="collapsed",
-        )
-    classes = Classes.of(table, criterion, least_points=least, continuous=continuous)
+        criterion = _pick_criterion(opened)
+    classes = Classes.of(table, city, criterion, least_points=least, continuous=continuous)
+    slot = city.scores.index(criterion)
     key = f"{opened.key}-{by}"
     with panel:
-        place, zoomed = _pick_place(
-            table, criterion, least_points=least, ranked=not city.from_map, key=key, of=opened.id
-        )
+        place, zoomed = _pick_place(table, city, criterion, least_points=least, key=key, of=opened.id)
         _downloads(opened, table, classes)
-        if left_over := opened.scored.left_over:
+        if city.streets.empty:
+            quiet("For a score on each street, add streets or a map under Its data.")
+        elif left_over := opened.scored.left_over:
             far = f"{left_over:,} of {len(city.points):,} points lie over {opened.within_m:g} m"
             quiet(f"{far} from a street and are left over.")
+        if not any(city.errors.values()):
+            quiet("These scores state no error of their own, so the intervals count only their scatter.")
         if opened.rescaling:
             quiet(opened.rescaling)
 
     urls = {name: served(content, "application/json", slot=name) for name, content in shapes.items()}
+    scored = table[table["n"] > 0] if table["n"].any() else table
     layers = [
         *base_layers(_context(opened.key, opened), key="city"),
         *([blank_layer(urls["blank"])] if "blank" in urls else []),
-        scores_layer(urls["scores"], classes, name=key, areas=is_areas(table)),
+        scores_layer(
+            urls["scores"],
+            classes,
+            slot=slot,
+            name=key,
+            areas=is_areas(table),
+            bold=len(scored) < _FEW_STREETS,
+        ),
     ]
     if place is not None:
         layers.insert(len(layers) if is_areas(table) else -1, chosen_layer(table.geometry.iloc[place]))
     if route is not None:
         paths = paths_of(stored_walk(workspace, route))
         layers.append(line_layer("route", [Stroke(paths, "#ffffff", 8), Stroke(paths, INK, 4)]))
-    shown = table if zoomed is None else table.iloc[[zoomed]]
+    shown = scored if zoomed is None else table.iloc[[zoomed]]
     bounds = tuple(shown.total_bounds + (0 if zoomed is None else 0.001) * pd.Series([-1, -1, 1, 1]))
 
     def clicked(_: int, record: dict[str, Any]) -> None:
@@ -154,27 +166,54 @@ def show_city_map(workspace: Workspace, opened: OpenCity, panel: DeltaGenerator)
             legend=classes.legend(Key("Route", INK)) if route else classes.legend(),
             notes=_notes(opened),
             on_click=clicked,
-            tip=tooltip(criterion),
+            tip=tooltip(criterion, slot),
             fit=Fit(bounds),
         )
     _show_close_up(workspace, opened, table, place)
 
 
+def _lead_on(workspace: Workspace, opened: OpenCity) -> None:
+    """What would tell more than this city's scores do."""
+    if opened.city.from_map:
+        with st.container(border=True, gap="xsmall"):
+            quiet("With no photos, these six scores are little more than greenery.")
+            st.page_link(PAGES["Area"], label="See greenery and noise on Area", icon=":material/park:")
+            st.page_link(
+                PAGES["City"],
+                label="Add photos",
+                icon=":material/add_a_photo:",
+                query_params={"part": "Photos"},
+            )
+    elif album := workspace.find(Album, opened.album):
+        offer_criteria(workspace, album)
+        if album.criteria.keys() - set(opened.city.criteria):
+            quiet("To map your words, press Score them again under Photos.")
+
+
+def _pick_criterion(opened: OpenCity) -> str:
+    labels = {name: score_quantity(name).label for name in opened.city.scores}
+    common: dict[str, Any] = {"key": "criterion", "of": opened.id, "label_visibility": "collapsed"}
+    if len("".join(labels.values())) > _LETTERS_IN_A_ROW:
+        return str(
+            remembered(st.selectbox, "Criterion", list(labels), format_func=labels.get, width=260, **common)
+        )
+    common |= {"required": True, "format_func": lambda name: plain(labels[name])}
+    return str(remembered(st.segmented_control, "Criterion", list(labels), **common))
+
+
 def _pick_place(
-    table: gpd.GeoDataFrame, criterion: str, *, least_points: int, ranked: bool, key: str, of: str
+    table: gpd.GeoDataFrame, city: City, criterion: str, *, least_points: int, key: str, of: str
 ) -> tuple[int | None, int | None]:
     """The row to show, which is the one last clicked or chosen, and the row that the camera should go to."""
     names = table["name"].fillna("Unnamed")
     choices: dict[int, str] = {}
-    if ranked:
+    if city.tells_apart(criterion):
         lists = extremes(table.reset_index(drop=True), criterion, least_points=least_points)
-        for side, rows in zip(
-            ("Best", "Worst"), lists[::-1] if quantity(criterion).better < 0 else lists, strict=True
-        ):
-            for rank, (row, value) in enumerate(rows[criterion].items(), 1):
-                choices[row] = f"{side} {rank}: {names.iloc[row]} · {value:.1f} (n {table['n'].iloc[row]})"
-    else:
-        quiet("An estimate from the map is too rough to name the best and worst.")
+        for side, rows in zip(("Above", "Below"), lists, strict=True):
+            for row, text in zip(rows.index, interval_texts(rows, criterion), strict=True):
+                choices[row] = f"{side}: {names.iloc[row]} · {text}"
+    if not choices:
+        quiet("No place differs from the average by more than its error, so none is named best or worst.")
     place = recall("place", _Place, _Place(key), of=of)
     if place.table != key or max(place.shown or 0, place.zoomed or 0) >= len(table):
         place = _Place(key)
@@ -191,7 +230,7 @@ def _pick_place(
         st.selectbox("Close-up", every, None, names.iloc.__getitem__, **among(every, "place-named"))
     if choices:
         st.radio(
-            "Best and worst",
+            "Clearly above or below the average",
             list(choices),
             None,
             lambda row: plain(choices[row]),
@@ -206,7 +245,8 @@ def _show_close_up(workspace: Workspace, opened: OpenCity, table: gpd.GeoDataFra
         return
     place, points = table.iloc[row], opened.city.points
     heading(f"{place['name'] if isinstance(place['name'], str) else 'Unnamed'} · points: {place['n']:,}")
-    st.html(scores_html(place[score_columns(table)].astype(float)))
+    st.html(place_html(table.iloc[[row]], opened.city.scores))
+    quiet("Each is the likeliest score, given the place’s points and its neighbours, with its 90% interval.")
     if album := workspace.find(Album, opened.album):
         inside = (
             shapely.contains_xy(place.geometry, points["lon"], points["lat"])
@@ -231,7 +271,7 @@ def _table_by(key: str, by: str, _opened: OpenCity) -> tuple[gpd.GeoDataFrame, d
         table = street_table(city, _opened.scored)
     else:
         table = district_scores(city, _opened.scored, least_points=1).table
-    return table, city_files(table)
+    return table, city_files(table, city.scores)
 
 
 @st.cache_resource(max_entries=3, show_spinner=False)
@@ -251,7 +291,10 @@ def _downloads(opened: OpenCity, table: gpd.GeoDataFrame, classes: Classes) -> N
     labelled = table.assign(data_label=opened.city.label).drop(columns="price", errors="ignore")
     with st.popover("Download"):
         offer_layer(lambda: labelled, "city")
-        web_map = partial(city_web_map, table, classes, name=opened.name, notes=_notes(opened))
+        web_map = partial(
+            city_web_map, table, classes, opened.city.scores, name=opened.name, notes=_notes(opened)
+        )
         offer_file("Web map (HTML)", "city.html", lambda: web_map().html.encode())
-        stops = partial(sample_points, opened.city.streets)
-        offer_file("Points to photograph (CSV)", "points.csv", lambda: table_bytes(stops(), ".csv"))
+        if not opened.city.streets.empty:
+            stops = partial(sample_points, opened.city.streets)
+            offer_file("Points to photograph (CSV)", "points.csv", lambda: table_bytes(stops(), ".csv"))

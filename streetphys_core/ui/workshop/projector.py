@@ -6,6 +6,7 @@ import streamlit as st
 
 from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import StreetPhysError
+from streetphys_core.perception.scorer import Scorer
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.photos import PHOTO_SUFFIXES
 from streetphys_core.scenarios.interventions import Intervention, Scenario
@@ -16,12 +17,11 @@ from streetphys_core.ui.draft import open_saved
 from streetphys_core.ui.levers import ask_metres, first_step
 from streetphys_core.ui.page import PAGES, explained, plain, quiet, stopping
 from streetphys_core.ui.uploads import on_disk
-from streetphys_core.ui.workshop import widgets
+from streetphys_core.ui.workshop import questions, widgets
 from streetphys_core.ui.workshop.hosting import Workshop, the_host
 from streetphys_core.ui.workshop.widgets import Scene, Sketch
 from streetphys_core.views.headline import headline_html
 from streetphys_core.views.panels import (
-    QUESTIONS,
     link_html,
     pair_html,
     proposals_html,
@@ -168,34 +168,22 @@ def show_photos(workshop: Workshop) -> None:
         return
     stage, panel = st.columns([8, 3], gap="medium")
     with stage:
+        questions.keep_up_with_photos(room, criterion)
         st.html(question_html(criterion))
         pair = widgets.current_pair(room, HANDS, criterion)
         if pair is None:
             widgets.show_empty("Every pair has had its show of hands", "Ask another question, or add photos.")
         else:
             _ask_hands(room, pair)
-    with panel:
+    with panel, explained():
         with st.container(horizontal=True, gap="xsmall", wrap=False):
-            _pick_question(room, criterion)
+            questions.pick_question(workshop.workspace, room, criterion)
             if st.button("Photos…"):
                 _photos_dialog(workshop)
-        _tallies(room, criterion)
-
-
-def _pick_question(room: Room, criterion: str) -> None:
-    def asked() -> None:
-        with explained():
-            room.ask(st.session_state["question"])
-
-    st.session_state["question"] = criterion
-    st.selectbox(
-        "Question",
-        QUESTIONS,
-        format_func=lambda name: f"Ask: {QUESTIONS[name]}",
-        key="question",
-        on_change=asked,
-        label_visibility="collapsed",
-    )
+        scorer = room.words.scorer(criterion)
+        _tallies(room, criterion, scorer)
+        if scorer:
+            questions.offer_refining(workshop.workspace, room, scorer)
 
 
 def _ask_hands(room: Room, pair: Pair) -> None:
@@ -223,10 +211,12 @@ def _ask_hands(room: Room, pair: Pair) -> None:
 
 
 @st.fragment(run_every=2)
-def _tallies(room: Room, criterion: str) -> None:
+def _tallies(room: Room, criterion: str, scorer: Scorer | None) -> None:
     with stopping():
         votes = room.votes().query("criterion == @criterion")
         urls = {name: widgets.photo_url(room, photo) for photo, name in room.photo_names().items()}
+        if scorer:
+            questions.show_agreement(room, scorer)
     st.html(
         f'<div class="lead">Wins in 10 against an average photo, from {len(votes):,} '
         f"vote{'s' if len(votes) != 1 else ''}</div>"
