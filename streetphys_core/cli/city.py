@@ -313,6 +313,8 @@ def city(
         f"{len(place.streets):,} streets. Left over, more than {within:g} m from any: {scored.left_over:,}."
     )
     note(place.points.attrs["rescaling"])
+    if unused := place.points.attrs.get("unused"):
+        note(f'To map one of those, add --column "NAME={unused[0]}".')
     note(f"{place.label.rstrip('.')}.")
     if place.prices is not None:
         note(f"Prices are {place.price_column}.")

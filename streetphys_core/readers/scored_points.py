@@ -14,7 +14,7 @@ from streetphys_core.readers.cells import Column, DecimalMark, columns_needed, l
 from streetphys_core.readers.city_layers import positions_of
 from streetphys_core.readers.layers import read_layer
 from streetphys_core.readers.share_table import ShareUnit, as_fractions, class_columns
-from streetphys_core.readers.table import headers
+from streetphys_core.readers.table import header_of, headers
 from streetphys_core.readers.votes import CRITERION_WORDS, MAX_CRITERIA, UNNAMED_CRITERION
 
 PERCENTILES = "percentiles"
@@ -56,6 +56,9 @@ def read_scored_points(
     """
     layer = read_layer(path, datum=datum, columns=columns, wanted=_WANTED, decimal=decimal)
     numbers = pd.DataFrame(layer.select_dtypes("number")).replace([np.inf, -np.inf], np.nan)
+    errors_of = {name_key(header_of(layer, name) + ERROR): name + ERROR for name in numbers}
+    numbers = numbers.rename(columns=lambda name: errors_of.get(name_key(name), name))
+    numbers = numbers.loc[:, ~numbers.columns.duplicated()]
     own = [
         name for name in numbers if name not in CRITERIA and may_be_score(name) and name + ERROR in numbers
     ]

@@ -103,7 +103,8 @@ def as_fractions(path: Path, table: pd.DataFrame, names: list[str], unit: ShareU
     # Global Streetscapes counts pixels, and gives their total.
     total = next((name for name in table.select_dtypes("number") if name_key(name) == "total"), None)
     if total and values.max(axis=None) > 100:
-        values, unit = values.div(table[total].where(table[total] > 0), axis=0), "fraction"
+        pixels = table[total].where(table[total] > 0, values.sum(axis=1))
+        values, unit = values.div(pixels, axis=0), "fraction"
     marked = [name for name in names if unit_of(header_of(table, name)) == "%"]
     # A spreadsheet stores 35% as 0.35, whatever the header says.
     if marked == names and unit != "percent" and 0 < values.max(axis=None) <= 1:
@@ -152,7 +153,7 @@ def _widened(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     first_row = (
         table.index.to_series().groupby([others[name] for name in others], dropna=False).transform("min")
     )
-    shares = table[ratio].groupby([first_row, table[label]]).sum().unstack(fill_value=0.0)
+    shares = table[ratio].groupby([first_row, table[label]]).sum(min_count=1).unstack(fill_value=0.0)
     return others.loc[shares.index].join(shares.rename(columns=element_name).add_prefix(ELEMENT_PREFIX))
 
 

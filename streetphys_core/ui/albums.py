@@ -54,7 +54,7 @@ def ask_album(workspace: Workspace, *, key: str) -> Album | None:
         )
     if not (uploads or folder):
         return None
-    quiet("The first run downloads the 88 MB backbone from the model hub. Your images stay on this machine.")
+    quiet("The first run downloads 900 MB of networks from the model hub. Your images stay on this machine.")
     if not st.button("Score them", type="primary", key=f"{key}-go"):
         return None
     place = typed_path(folder) if folder else None

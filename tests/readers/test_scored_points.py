@@ -99,6 +99,7 @@ def test_other_scores_are_taken_and_other_numbers_are_named(read):
     ("cells", "options", "expected"),
     [
         ({"walkable": [2.5, 7]}, {}, {"walkable": 2.5}),
+        ({"Safety": [2.5, 7], "SAFETY ERROR": 1.5}, {}, {"safe": 2.5, "safe_error": 1.5}),
         ({"walkable": [2, 5], "id": [1, 2]}, {"scale": "1-5"}, {"walkable": 2.5}),
         ({"safe": [990, 1010], "quiet": [1005, 995]}, {}, {"safe": 0, "quiet": 10}),
         ({"light": [0.2, 0.7], "light_error": 0.1, "light_wins": [1, 2]}, {}, {"light": 2, "light_error": 1}),

@@ -177,7 +177,7 @@ def _offline_dialog(workshop: Workshop) -> None:
             if offer_route_map(workspace, route):
                 st.rerun(scope="fragment")
     st.write(
-        "This checks all that the day needs, fetches the 88 MB image backbone from the model hub if it is "
+        "This checks all that the day needs, fetches the image networks (900 MB) if they are "
         "missing, and turns the online basemap off."
     )
     if not st.button("Check and fetch", type="primary"):
@@ -194,7 +194,7 @@ def _offline_dialog(workshop: Workshop) -> None:
         st.success("All is ready. The day needs no internet.")
     else:
         st.info(
-            "The sliders, phones, votes and report need only the model. The backbone is for scoring photos "
+            "The sliders, phones, votes and report need only the model. The networks are for scoring photos "
             "on the City page. With no map, the route lies on a blank ground and its street is assumed."
         )
 
