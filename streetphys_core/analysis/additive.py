@@ -5,7 +5,7 @@ and sound level may also act together. Each walk has its own level, and each wal
 less than the others do. The lags that `analyse` reports and the teacher of `train` are both this fit.
 
     fit = fit_additive(walks, ["greenery", "spl"], "rmssd")
-    fit.change(inputs), fit.draws(12).change(inputs), fit.dose_response("spl")
+    fit.change(inputs), fit.draws(8).change(inputs), fit.dose_response("spl")
 """
 
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -19,7 +19,7 @@ import pandas as pd
 from scipy.fft import irfft
 from scipy.linalg import block_diag
 from scipy.signal import lfilter
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from streetphys_core.analysis.blocks import ENOUGH_ROUTES, count
 from streetphys_core.analysis.curves import Curve
@@ -46,19 +46,21 @@ from streetphys_core.walk import Mask
 PAIR = ("greenery", "spl")
 
 _MOST_PASSES = 4
-# The fall in chi-squared of a rough probe that earns a proper try, and the handicap of a curved probe.
-_WORTH_A_TRY, _CURVED_PROBE = 8.0, 2.0
+# The fall in chi-squared of a probe that earns a proper try, and the handicaps of a curved probe and of a
+# timing that is not the usual one.
+_WORTH_A_TRY, _CURVED_PROBE, _OWN_TIMING = 4.0, 3.0, 7.0
 # The log Bayes factors that earn a place for a factor, and for the pair once both have their own.
-_ENOUGH_EVIDENCE = {1: 1.5, 2: 0.0}
+_ENOUGH_EVIDENCE = {1: 1.0, 2: 0.5}
 # The belief that a term has the same timing as another of the target's.
 _SHARED_TIMING = {1: 0.8, 2: 0.99}
 USUAL_TIMING = (SHAPES.index((1, 27)), 28)
 _PLACE_PROBES = 9
 # A term counts as detected at so many standard errors, as leaving out blocks measures them.
 # Where walks share a few routes, something unrecorded along them more easily passes for an effect.
-_ENOUGH_ERRORS, _ENOUGH_ON_FEW_ROUTES = 2.0, 4.0
-# An undetected factor's draws have half of their full variance at this log Bayes factor.
-_HALF_DOUBT = -2.5
+_ENOUGH_ERRORS, _ENOUGH_ON_FEW_ROUTES = 1.5, 4.0
+# The range of an undetected factor is centred on zero, so it must be wide to reach an effect that was missed.
+# Its variance is up to so many times the effect's likely square, and half of that at this log Bayes factor.
+_MOST_DOUBT, _HALF_DOUBT = 3.0, -0.5
 
 
 def fit_additive(
@@ -118,12 +120,9 @@ class Term:
     """The likeliest."""
     kernels: Floats
     """The mean over all timings, and then its corrections."""
-    doubt: float
-    """How far the term's size depends on its timing: a variance, as a share of the size squared."""
     gain: Floats
     """(shapes, lags): the fall in chi-squared at each timing."""
-    dose: Floats
-    """The curve's value at each second."""
+    slopes: Floats
     evidence: float
     ramps: Floats
     """(slopes, seconds): the white response to each piece of the curve."""
@@ -202,59 +201,63 @@ class Fitting:
         return surest.kernels[0] if surest else self.line.shapes.kernel(USUAL_TIMING)
 
     def _choose(self) -> None:
-        """Refit the terms, then add the most promising candidate, and go on while one earns its place."""
+        """Refit the terms, then try the most promising candidate, for as long as one is worth a try."""
         for names in list(self.terms):
-            self._refit(names, self.terms[names].dose)
+            self._refit(names, self.terms[names].slopes)
         untried = {names: self._probe(names) for names in self.candidates if names not in {PAIR, *self.terms}}
+        gains = self._promise(untried)
         while untried:
-            left = spectrum(self.rest().left)
-            gains = {names: self._rough_gains(left, *probe) for names, probe in untried.items()}
-            names = max(gains, key=lambda names: gains[names].max())
-            if gains[names].max() > _WORTH_A_TRY:
-                self._refit(names, self.doses.probes[names][gains[names].argmax()])
-            if names not in self.terms:
+            names = max(untried, key=lambda names: gains[names].max())
+            if gains[names].max() < _WORTH_A_TRY:
                 break
+            self._refit(names, self.doses.curves[names].probes[gains[names].argmax()])
             del untried[names]
+            if names in self.terms:
+                gains = self._promise(untried)
         if not _has_both(self.terms):
             self.terms.pop(PAIR, None)
         elif PAIR not in self.terms:
-            self._refit(PAIR, self.doses.probes[PAIR][0])
+            self._refit(PAIR, self.doses.curves[PAIR].probes[0])
 
     def _probe(self, names: Names) -> tuple[Spectrum, Floats]:
         """The white probes' spectra, and each shape's energy as if the walks had no ends and no gaps."""
         spectra = spectrum(self.noise.weighted(lfilter(self.noise.whitener, 1, self.doses.probes[names])))
         return spectra.conj(), 2 * abs(spectra) ** 2 @ self.line.shape_powers.T / len(self.line)
 
-    def _rough_gains(self, left: Spectrum, spectra: Spectrum, energy: Floats) -> Floats:
-        by_delay = irfft(left * spectra, len(self.line))[:, np.arange(self.line.shapes.delays) - LEAD_S]
-        gains = (self.line.shapes.combine(by_delay) ** 2).max(axis=2) / energy.clip(1e-6)
-        return np.asarray(gains.max(axis=1) - _CURVED_PROBE * (np.arange(len(gains)) > 0))
+    def _promise(self, probes: dict[Names, tuple[Spectrum, Floats]]) -> dict[Names, Floats]:
+        """Each probe's fall in chi-squared: exactly at the usual timing, or roughly at the best one."""
+        rest, kernel, shapes = self.rest(), self._usual_kernel(self.terms), self.line.shapes
+        left, gains = spectrum(rest.left), {}
+        for names, (spectra, energy) in probes.items():
+            by_delay = irfft(left * spectra, len(self.line))[:, np.arange(shapes.delays) - LEAD_S]
+            best = ((shapes.combine(by_delay) ** 2).max(axis=2) / energy.clip(1e-6)).max(axis=1)
+            gram, moments = rest.equations(self.noise.response(self.doses.probes[names], kernel))
+            usual = moments**2 / gram.diagonal().clip(1e-6)
+            gains[names] = np.maximum(usual, best - _OWN_TIMING) - _CURVED_PROBE * (np.arange(len(best)) > 0)
+        return gains
 
-    def _refit(self, names: Names, dose: Floats) -> None:
-        """Find the timing for this dose, then the curve for that timing. Keep it if it earns its place."""
+    def _refit(self, names: Names, slopes: Floats) -> None:
+        """Find the timing for this curve, then the curve for that timing. Keep it if it earns its place."""
         self.alive()
         rest, shapes = self.rest(without=names), self.line.shapes
-        profile = rest.profile(dose)
-        gain = profile.gain
+        basis = self.doses.basis(names)
+        gain = rest.profile(slopes.astype(np.float32) @ basis).gain
         others = [term.gain for key, term in self.terms.items() if key not in (names, PAIR)]
         score = gain / 2 + _timing_beliefs(shapes, others, _SHARED_TIMING[len(names)])
-        timing, chances = best_timing(score), softmax(score)
+        timing = best_timing(score)
         if not gain[timing]:
             self.terms.pop(names, None)
             return
-        sizes = (profile.size / profile.size[timing]).clip(0)
-        kernels = _with_corrections(shapes.blend(chances * sizes), timing)
-        doubt = float((chances * sizes**2).sum() / (chances * sizes).sum() ** 2 - 1)
-        basis = self.doses.basis(names)
+        kernels = _with_corrections(shapes.blend(softmax(score)), timing)
         ramps = self.noise.response(basis, kernels[0])
-        overlap = ramps @ rest.held.T
-        curve = self.doses.curves[names].posterior(ramps @ ramps.T - overlap @ overlap.T, ramps @ rest.left)
-        # The evidence is the mean over all timings, which pays for having picked the best.
-        evidence = curve.evidence + float(np.logaddexp.reduce(score.ravel())) - gain[timing] / 2
+        gram, moments = rest.equations(ramps)
+        curve = self.doses.curves[names].posterior(gram, moments)
+        # The kernel was picked to fit. So its gain is exchanged for the mean over all timings.
+        picked = (slopes @ moments) ** 2 / max(slopes @ gram @ slopes, 1e-12)
+        evidence = curve.evidence + float(logsumexp(score)) - picked / 2
         if evidence > _ENOUGH_EVIDENCE[len(names)]:
-            dose = curve.mean.astype(np.float32) @ basis
-            held = self.noise.response(dose, kernels)
-            self.terms[names] = Term(timing, kernels, doubt, gain, dose, evidence, ramps, held)
+            held = self.noise.response(curve.mean.astype(np.float32) @ basis, kernels)
+            self.terms[names] = Term(timing, kernels, gain, curve.mean, evidence, ramps, held)
         else:
             self.terms.pop(names, None)
 
@@ -263,18 +266,19 @@ class Fitting:
         self.alive()
         sizes = self._sizes()
         explained, personal = np.zeros((2, len(self.line)))
-        doses = {}
+        fitted = {}
         for names, gains in zip(self.terms, sizes.gains, strict=True):
             effect = self._effect(names, sizes)
-            doses[names] = self.doses.dose(names, effect.slopes)
-            response = self.line.followed(doses[names], effect.kernel)
+            dose = self.doses.dose(names, effect.slopes)
+            fitted[names] = effect.slopes, dose
+            response = self.line.followed(dose, effect.kernel)
             explained += response
             level = self.line.mean(np.where(np.isfinite(self.target), response, np.nan))
             personal += (response - level) * self.line.each_second(gains)
         self._fit_noise(explained, personal, probed=self.candidates)
-        for names, term in self.terms.items():
-            held = self.noise.response(doses[names], term.kernels)
-            self.terms[names] = replace(term, dose=doses[names], held=held)
+        for names, (slopes, dose) in fitted.items():
+            held = self.noise.response(dose, self.terms[names].kernels)
+            self.terms[names] = replace(self.terms[names], slopes=slopes, held=held)
 
     def _sizes(self) -> Sizes:
         rows = np.flatnonzero(self.noise.weight)
@@ -315,7 +319,7 @@ class Fitting:
         size = cells.ratio(cells.sums(response * rest.left), cells.sums(response**2))
         error, along = np.nan_to_num(size.error[0]), term.ramps @ response / (response @ response)
         covariance, own = effect.covariance.copy(), slice(len(along))
-        further = term.doubt + max(error**2 - along @ covariance[own, own] @ along, 0)
+        further = max(error**2 - along @ covariance[own, own] @ along, 0)
         covariance[own, own] += further * np.outer(effect.slopes, effect.slopes)
         few = count(cells.blocks.route) < min(ENOUGH_ROUTES, len(self.line.walks))
         enough = _ENOUGH_ON_FEW_ROUTES if few else _ENOUGH_ERRORS
@@ -348,7 +352,8 @@ class Fitting:
             gram = ramps @ ramps.T + offsets[-1] @ cross[:, :-1].T
             guess = curve.posterior(gram, cross[:, -1] - cross[:, :-1] @ sizes.mean)
             own = guess.covariance
-            doubts.append((own + np.outer(guess.mean, guess.mean)) * expit(guess.evidence - _HALF_DOUBT))
+            doubt = _MOST_DOUBT * expit(guess.evidence - _HALF_DOUBT)
+            doubts.append(doubt * (own + np.outer(guess.mean, guess.mean)))
             effects[names] = Effect(curve, guess.mean, kernel, np.zeros((0, len(kernel))), own, found=False)
         covariance = block_diag(joint, *doubts)
         mixing = np.eye(len(covariance))

@@ -24,8 +24,6 @@ _WANDER_OVER_SDS = 2.0
 # The shares of belief in a straight line, one that wanders, a slope that fades or grows, one that peaks in
 # the middle, and one that is zero on one side of a knot.
 _BELIEFS = (0.75, 0.03, 0.08, 0.04, 0.1)
-# A straight line is the best guess until the data show a bend, but its error must allow for one.
-_WARINESS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +88,6 @@ class Posterior:
     """The log of the Bayes factor for a curve, against none."""
     weights: Floats
     """Of the priors."""
-    wary_weights: Floats
-    """The same, had the priors been believed more evenly. Estimates follow the first, and errors these."""
     means: Floats
     covariances: Floats
     """Under each prior."""
@@ -103,9 +99,7 @@ class Posterior:
     @property
     def covariance(self) -> Floats:
         strays = self.means - self.mean
-        return np.asarray(
-            np.tensordot(self.wary_weights, self.covariances, 1) + self.wary_weights * strays.T @ strays
-        )
+        return np.asarray(np.tensordot(self.weights, self.covariances, 1) + self.weights * strays.T @ strays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +117,7 @@ class Mixture:
         means = covariances @ moments
         scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
         evidence = float(np.logaddexp.reduce(scores))
-        weights = np.exp(scores - evidence)
-        wary = weights / self.beliefs**_WARINESS
-        return Posterior(evidence, weights, wary / wary.sum(), means, covariances)
+        return Posterior(evidence, np.exp(scores - evidence), means, covariances)
 
 
 @dataclass(frozen=True, eq=False)

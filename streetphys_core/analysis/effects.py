@@ -19,7 +19,7 @@ Names = tuple[str, ...]
 _BAND_SDS = NormalDist().inv_cdf(0.975)
 # The covariances take the choice of effects and the noise as known.
 # In simulated studies, the errors are this much larger.
-_WIDER = 1.12
+_WIDER = 1.08
 _DOSES = 41
 # Two ways in which one curve may be wrong are kept apart before ways that belong to different curves.
 _SAME_CURVE = 10

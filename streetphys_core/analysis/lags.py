@@ -137,7 +137,8 @@ def _tables(fitting: Fitting, fit: AdditiveFit, factor: str, target: str) -> dic
     dose = doses.probes[factor,][0]
     if term := fitting.terms.get((factor,)):
         # A rising curve, so that r has the sign of the effect.
-        dose = term.dose * np.copysign(1, np.cov(term.dose[seen], dose[seen])[0, 1])
+        fitted = doses.dose((factor,), term.slopes)
+        dose = fitted * np.copysign(1, np.cov(fitted[seen], dose[seen])[0, 1])
     detected, rest = factor in fit.found, fitting.rest((factor,), evened=False)
     curve, peak = _judge(rest, dose, term.timing if term else None, detected=detected)
     tables: dict[str, Columns] = {

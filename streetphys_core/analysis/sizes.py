@@ -80,7 +80,7 @@ def joint_posterior(
     for curve, part in zip(curves, parts, strict=True):
         middle = part.start + curve.priors.shape[1]
         beliefs += [(curve, slice(part.start, middle)), (_CORRECTIONS, slice(middle, part.stop))]
-    usual, priors = identity.copy(), np.tile(identity, (2, _MIXTURE_DRAWS, 1, 1))
+    usual, priors = identity.copy(), np.tile(identity, (_MIXTURE_DRAWS, 1, 1))
     rng = np.random.default_rng(0)
     for belief, own in beliefs * 2:
         usual[own, own] = 0
@@ -90,11 +90,8 @@ def joint_posterior(
         free = _ANY_SIZE**2 * np.outer(found.mean, found.mean) if alone else 0
         usual[own, own] = np.tensordot(found.weights, belief.priors, 1) + free
         quantiles = (rng.permutation(_MIXTURE_DRAWS) + 0.5) / _MIXTURE_DRAWS
-        drawn = [
-            np.searchsorted(weights.cumsum(), quantiles) for weights in (found.weights, found.wary_weights)
-        ]
-        priors[..., own, own] = belief.priors[drawn] + free
+        priors[:, own, own] = belief.priors[np.searchsorted(found.weights.cumsum(), quantiles)] + free
     covariances = np.linalg.solve(identity + priors @ gram, priors)
-    means, wary_means = covariances @ moments
-    strays = wary_means - means.mean(axis=0)
-    return means.mean(axis=0), covariances[1].mean(axis=0) + strays.T @ strays / len(strays)
+    means = covariances @ moments
+    strays = means - means.mean(axis=0)
+    return means.mean(axis=0), covariances.mean(axis=0) + strays.T @ strays / len(strays)

@@ -46,6 +46,8 @@ _NOISE_MEMORY_S = 20
 # Trusting the fastest wiggles of a smooth target would reward the exact shape of a lag over its size.
 _LEAST_WHITE_SHARE = 0.005
 _LEAST_NOISE = 0.02
+# A first fit sees only about two thirds of the variance of a walk's mean, since that is missing from it too.
+_LOST_WITH_MEANS = 1.5
 # A short walk's noise is judged as if it had this many more seconds of the study's usual noise.
 _USUAL_NOISE_S = 20
 # Assumed until the walks show otherwise: the variance of a walker's level from walk to walk, in that of the
@@ -316,16 +318,23 @@ class Noise:
 
 def _whitener(line: Timeline, noise: Floats) -> Floats:
     """The prediction-error filter of an autoregression, to which each walk contributes at the same scale."""
-    scaled = line.bridged(noise / np.sqrt(line.mean(noise**2)).clip(_LEAST_NOISE))
+    # A walk's scale is that of its quick changes. Its variance is so uncertain that it would favour walks
+    # in which the slow noise happened to be small.
+    quick = noise - np.roll(line.bridged(noise), _NOISE_MEMORY_S // 2)
+    scaled = line.bridged(noise / np.sqrt(line.mean(quick**2)).clip(_LEAST_NOISE))
     rows = np.flatnonzero(np.isfinite(noise))
     # From the mean squared differences, which gaps and the ends of walks do not bias.
-    halves = [
-        ((scaled[rows] - scaled[rows - lag]) ** 2).sum() / (2 * max(len(rows), 1))
-        for lag in range(_NOISE_MEMORY_S + 1)
-    ]
-    memory = 1 - np.array(halves)
+    squares = [((scaled[rows] - scaled[rows - lag]) ** 2).sum() for lag in range(_NOISE_MEMORY_S + 1)]
+    memory = 1 - np.array(squares) / max(2 * (scaled[rows] ** 2).sum(), 1e-9)
     memory[0] += _LEAST_WHITE_SHARE
-    return np.asarray(np.r_[1, -solve_toeplitz(memory[:-1], memory[1:])])
+
+    def whitener(memory: Floats) -> Floats:
+        return np.asarray(np.r_[1, -solve_toeplitz(memory[:-1], memory[1:])])
+
+    # The slowest noise went into the walks' means. Unless it is put back, slow effects look too sure.
+    first, walks = whitener(memory), np.count_nonzero(line.sums(np.isfinite(noise)))
+    in_means = first @ memory * walks / max(first.sum() ** 2 * len(rows), 1e-12)
+    return whitener(memory + np.clip(_LOST_WITH_MEANS * in_means, 0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -348,6 +357,11 @@ class Rest:
         """The part of a white series that the causes cannot stand in for."""
         return np.asarray(white - (self.held @ white) @ self.held)
 
+    def equations(self, white: Floats) -> tuple[Floats, Floats]:
+        """Both sides of the normal equations for (columns, seconds), with the causes held."""
+        overlap = white @ self.held.T
+        return white @ white.T - overlap @ overlap.T, white @ self.left
+
     def profile(self, dose: Floats) -> "Profile":
         filtered = self.noise.filtered(dose)
         sums = self.noise.products(np.vstack([self.left, self.held]), filtered)
@@ -366,11 +380,6 @@ class Profile:
     """(columns, shapes, lags): how much of each candidate lies along the causes that are held."""
     products: Floats
     energy: Floats
-
-    @property
-    def size(self) -> Floats:
-        """As a multiple of the dose."""
-        return self.products / self.energy
 
     @property
     def gain(self) -> Floats:
