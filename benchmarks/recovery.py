@@ -1,6 +1,6 @@
 """How well a trained network recovers planted laws on routes that it has not seen.
 
-python -m benchmarks.recovery [--seeds 2000 2010] [--laws delayed fast] [--walks 32]
+python -m benchmarks.recovery [--seeds 2000 2010] [--laws delayed fast] [--walks 32] [--teacher]
 python -m benchmarks.recovery --curves [--seeds 2000 2010] [--walks 3 8 32] [--decoys 10] [--gates mi none]
 """
 
@@ -26,7 +26,9 @@ from benchmarks.curved import (
     slow,
     summary,
 )
+from streetphys_core.analysis.additive import fit_additive
 from streetphys_core.places.accuracy import band
+from streetphys_core.response.fit import MEMBERS
 from streetphys_core.response.options import make_options
 from streetphys_core.response.predict import predict
 from streetphys_core.response.train import train_model
@@ -107,17 +109,25 @@ def make_study(law: Law, seed: int, walkers: int = WALKS) -> tuple[list[pd.DataF
     return walks, unseen
 
 
-def recover(law: Law, seed: int, walkers: int = WALKS) -> pd.DataFrame:
+def recover(law: Law, seed: int, walkers: int = WALKS, *, teacher: bool = False) -> pd.DataFrame:
     """For each slider, its true and its predicted effect on the unseen route's mean, as shares."""
     walks, route = make_study(law, seed, walkers)
-    model = train_model(walks, targets=["rmssd"])
-    before = predict(route, model).members["rmssd"].mean(axis=1)
-    needless = len(set(model.card.targets["rmssd"].used) - set(law.effects))
+    streets = [route, *(moved(route, slider) for slider in MOVES)]
+    if teacher:
+        factors = list(route.columns[1:])
+        fit = fit_additive(walks, factors, "rmssd")
+        used, draws = fit.found, fit.draws(MEMBERS)
+        predicted = [np.exp(draws.change(street[factors].to_numpy())) for street in streets]
+    else:
+        model = train_model(walks, targets=["rmssd"])
+        used = model.card.targets["rmssd"].used
+        predicted = [predict(street, model).members["rmssd"] for street in streets]
+    before, *means = np.mean(predicted, axis=2)
+    needless = len(set(used) - set(law.effects))
     rows = []
-    for slider in MOVES:
-        after = moved(route, slider)
+    for slider, after, mean in zip(MOVES, streets[1:], means, strict=True):
         true = np.exp(true_change(after, law)).mean() / np.exp(true_change(route, law)).mean() - 1
-        members = predict(after, model).members["rmssd"].mean(axis=1) / before - 1
+        members = mean / before - 1
         found = members.mean()
         met = abs(found - true) < (TOLERANCE * abs(true) if true else SMALL)
         low, high = band(members)
@@ -145,10 +155,10 @@ def report_curves(seeds: range, walkers: int, decoys: int, gate: str) -> None:
     )
 
 
-def report_laws(seeds: range, walkers: int, laws: list[str]) -> None:
+def report_laws(seeds: range, walkers: int, laws: list[str], *, teacher: bool) -> None:
     # Each law gets its own routes and noise, so that the laws are separate tries.
     table = pd.concat(
-        recover(LAWS[name], 100 * seed + list(LAWS).index(name), walkers).assign(law=name)
+        recover(LAWS[name], 100 * seed + list(LAWS).index(name), walkers, teacher=teacher).assign(law=name)
         for name, seed in product(laws, seeds)
     ).reset_index(drop=True)
     table[["true", "found"]] *= 100
@@ -174,6 +184,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs=2, type=int, default=(2000, 2010), metavar=("FIRST", "STOP"))
     parser.add_argument("--laws", nargs="+", choices=LAWS, default=list(LAWS))
     parser.add_argument("--walks", nargs="+", type=int, default=[WALKS])
+    parser.add_argument("--teacher", action="store_true", help="judge the lag fit alone, which is quicker")
     parser.add_argument("--curves", action="store_true", help="the laws of curved.py, street by street")
     parser.add_argument("--decoys", type=int, default=0)
     parser.add_argument("--gates", nargs="+", default=["mi"])
@@ -184,7 +195,7 @@ def main() -> None:
         if options.curves:
             report_curves(seeds, walkers, options.decoys, gate)
         else:
-            report_laws(seeds, walkers, options.laws)
+            report_laws(seeds, walkers, options.laws, teacher=options.teacher)
         studies = len(seeds) * (1 if options.curves else len(options.laws))
         print(f"{(time.process_time() - start) / studies:.1f} CPU s a study")
 

@@ -198,7 +198,9 @@ class Fitting:
     def _usual_kernel(self, among: Iterable[Names]) -> Floats:
         """That of the surest of these terms."""
         surest = max((self.terms[names] for names in among), key=lambda term: term.evidence, default=None)
-        return surest.kernels[0] if surest else self.line.shapes.kernel(USUAL_TIMING)
+        shape, lag_s = USUAL_TIMING
+        shapes = self.line.shapes
+        return surest.kernels[0] if surest else shapes.kernel((shape, min(lag_s, shapes.lags - 1)))
 
     def _choose(self) -> None:
         """Refit the terms, then try the most promising candidate, for as long as one is worth a try."""
@@ -316,15 +318,22 @@ class Fitting:
         """Leave out places and walkers in turn. If that gives the size a wider error, it stands."""
         rest, term, cells = self.rest(names, evened=False), self.terms[names], self.line.cells
         response = rest.apart(term.held[0])
-        size = cells.ratio(cells.sums(response * rest.left), cells.sums(response**2))
-        error, along = np.nan_to_num(size.error[0]), term.ramps @ response / (response @ response)
+
+        def size_and_error(left: Floats) -> tuple[float, float]:
+            size = cells.ratio(cells.sums(response * left), cells.sums(response**2))
+            return float(size.value[0]), float(np.nan_to_num(size.error[0]))
+
+        size, error = size_and_error(rest.left)
+        along = term.ramps @ response / (response @ response)
         covariance, own = effect.covariance.copy(), slice(len(along))
         further = max(error**2 - along @ covariance[own, own] @ along, 0)
         covariance[own, own] += further * np.outer(effect.slopes, effect.slopes)
-        few = count(cells.blocks.route) < min(ENOUGH_ROUTES, len(self.line.walks))
-        enough = _ENOUGH_ON_FEW_ROUTES if few else _ENOUGH_ERRORS
-        found = names == PAIR or bool(size.value[0] > enough * error)
-        return replace(effect, covariance=covariance, found=found)
+        found = size > _ENOUGH_ERRORS * error
+        if found and count(cells.blocks.route) < min(ENOUGH_ROUTES, len(self.line.walks)):
+            # This asks whether places agree, so it does not count that walkers differ.
+            size, error = size_and_error(self.rest(names).left)
+            found = size > _ENOUGH_ON_FEW_ROUTES * error
+        return replace(effect, covariance=covariance, found=found or names == PAIR)
 
     def result(self) -> AdditiveFit:
         """The terms, and the doubt about every candidate that is not detected."""

@@ -5,9 +5,11 @@ from scipy.signal import lfilter
 
 from benchmarks.curved import curved_study, judge, make_route, slow
 from benchmarks.lags import FACTORS, KINDS, NULLS, planted_study
+from benchmarks.recovery import LAWS, make_study
 from streetphys_core.analysis.additive import fit_additive
 from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.lags import find_lags
+from streetphys_core.analysis.timeline import Noise, Timeline
 from streetphys_core.errors import InputError
 from streetphys_core.recordings.track import read_walks
 from streetphys_core.sample.cohort import simulate_cohort
@@ -48,6 +50,24 @@ def test_few_lags_are_found_where_there_is_no_effect():
     peaks = pd.concat(find_lags(walks, FACTORS, NULLS).peaks for walks in studies)
     assert peaks["p"].notna().all()
     assert peaks["lag_s"].notna().mean() <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("law", "seed"),
+    [("delayed", 300401), ("delayed", 300701), ("fast", 300603), ("windowed", 300502)],
+    ids=["sound fits at another lag", "road does", "road outbids birdsong", "greenery does"],
+)
+def test_chance_neither_lets_a_factor_in_nor_ends_the_search(law, seed):
+    walks, route = make_study(LAWS[law], seed, walkers=8)
+    assert set(fit_additive(walks, route.columns[1:], "rmssd").found) == set(LAWS[law].effects)
+
+
+def test_the_slowest_noise_is_not_lost_with_the_walks_means():
+    rng, keep = np.random.default_rng(0), np.exp(-1 / 60)
+    line = Timeline.of([pd.DataFrame({"t": np.arange(600), "x": slow(rng, 60)}) for _ in range(60)])
+    values = line.column("x")
+    # 1 − keep whitens this noise. A sum that is half as large again would make slow effects as much too sure.
+    assert Noise.of(line, values, np.isfinite(values)).whitener.sum() == pytest.approx(1 - keep, rel=0.25)
 
 
 def test_units_do_not_change_a_lag(planted):
