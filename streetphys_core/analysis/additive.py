@@ -255,7 +255,7 @@ class Fitting:
         gram, moments = rest.equations(ramps)
         curve = self.doses.curves[names].posterior(gram, moments)
         # The kernel was picked to fit. So its gain is exchanged for the mean over all timings.
-        picked = (slopes @ moments) ** 2 / max(slopes @ gram @ slopes, 1e-12)
+        picked = float(slopes @ moments) ** 2 / max(float(slopes @ gram @ slopes), 1e-12)
         evidence = curve.evidence + float(logsumexp(score)) - picked / 2
         if evidence > _ENOUGH_EVIDENCE[len(names)]:
             held = self.noise.response(curve.mean.astype(np.float32) @ basis, kernels)
@@ -326,7 +326,7 @@ class Fitting:
         size, error = size_and_error(rest.left)
         along = term.ramps @ response / (response @ response)
         covariance, own = effect.covariance.copy(), slice(len(along))
-        further = max(error**2 - along @ covariance[own, own] @ along, 0)
+        further = max(error**2 - float(along @ covariance[own, own] @ along), 0)
         covariance[own, own] += further * np.outer(effect.slopes, effect.slopes)
         found = size > _ENOUGH_ERRORS * error
         if found and count(cells.blocks.route) < min(ENOUGH_ROUTES, len(self.line.walks)):

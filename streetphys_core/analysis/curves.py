@@ -117,7 +117,7 @@ class Mixture:
         means = covariances @ moments
         scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
         evidence = float(np.logaddexp.reduce(scores))
-        return Posterior(evidence, np.exp(scores - evidence), means, covariances)
+        return Posterior(evidence, np.exp(scores - evidence), means, np.asarray(covariances))
 
 
 @dataclass(frozen=True, eq=False)
