@@ -73,7 +73,8 @@ def read_scored_points(
         )
     others = [name for name in others if name not in own]
     alike = [name for name in others if _is_like(numbers[name], given, scale, ours="model_label" in layer)]
-    given = numbers[[*given, *alike[: MAX_CRITERIA - len(found)]]].astype(float)
+    taken = {*given, *alike[: max(MAX_CRITERIA - len(found), 0)]}
+    given = numbers[[name for name in dict.fromkeys([*CRITERIA, *numbers]) if name in taken]].astype(float)
     if given.columns.empty:
         cause = "has no column for a score such as safe or beautiful"
         available = [name for name in headers(layer) if name != "geometry"]

@@ -97,7 +97,7 @@ def histograms(cities: Mapping[str, pd.DataFrame], note: str) -> Figure:
     return {"data": traces, "layout": layout}
 
 
-def correlation_figure(correlations: pd.DataFrame, note: str) -> Figure:
+def correlation_figure(correlations: pd.DataFrame, city: str, label: str) -> Figure:
     labels = [as_text(score_quantity(name).label) for name in correlations]
     ramp = [[at, colour] for at, colour in zip(np.linspace(0, 1, 5).tolist(), WORSE_TO_BETTER, strict=True)]
     cells: Figure = {
@@ -107,11 +107,17 @@ def correlation_figure(correlations: pd.DataFrame, note: str) -> Figure:
         "z": [listed(row, 2) for row in correlations.to_numpy()],
     }
     cells |= {"zmin": -1, "zmax": 1, "colorscale": ramp, "texttemplate": "%{z:.2f}", "xgap": 2, "ygap": 2}
-    title = {"text": as_text(f"Pearson's r between criteria. {note}"), "font": {"size": 12}, "x": 0}
-    layout = {"height": 270, "font": FONT, "title": title, "margin": {"l": 80, "r": 10, "t": 30, "b": 24}}
+    notes = [*_wrapped(label, _NOTE_LETTERS // 2 + 10), as_text(f"Pearson’s r between criteria. {city}")]
+    top = 10 + 16 * len(notes)
+    layout = {"height": top + 60 + 30 * len(labels), "font": FONT, "annotations": [_above(notes)]}
+    layout["margin"] = {"l": 80, "r": 10, "t": top, "b": 24}
     return {
         "data": [cells],
-        "layout": layout | {"xaxis": AXIS, "yaxis": AXIS | {"autorange": "reversed", "automargin": True}},
+        "layout": layout
+        | {
+            "xaxis": AXIS | {"automargin": True},
+            "yaxis": AXIS | {"autorange": "reversed", "automargin": True},
+        },
     }
 
 
@@ -260,8 +266,8 @@ def _layout(height_px: int, *notes: str) -> Figure:
     return layout | {"annotations": [_above(lines)] if lines else [], "showlegend": False}
 
 
-def _wrapped(note: str) -> list[str]:
-    return [as_text(line) for line in wrap(note, _NOTE_LETTERS)]
+def _wrapped(note: str, letters: int = _NOTE_LETTERS) -> list[str]:
+    return [as_text(line) for line in wrap(note, letters)]
 
 
 def _above(lines: list[str]) -> Figure:

@@ -1,6 +1,8 @@
 import io
 import runpy
+import shutil
 import sys
+from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
@@ -108,3 +110,18 @@ def test_the_download_of_the_streets_has_their_own_columns(workspace, tmp_path, 
     assert not app.exception
     table = pd.read_csv(io.BytesIO(table_bytes(offered[0], ".csv")), dtype=str)
     assert table.loc[0, ["LINKID", "n", "safe"]].tolist() == ["007", "2", "5.0"]
+
+
+def test_a_city_of_the_first_format_and_one_with_no_streets_fill_every_part(workspace):
+    shutil.copytree(
+        Path(__file__).parents[1] / "fixtures" / "workspace-1", workspace.root, dirs_exist_ok=True
+    )
+    city = planted_city()
+    parts = {"points": city.points, "pois": city.pois, "districts": city.districts}
+    save_city(workspace, SavedCity(name="No streets"), parts)
+    app = AppTest.from_file(APP_SCRIPT, default_timeout=120).switch_page("pages/City.py").run()
+    for saved in workspace.all(SavedCity):
+        app.selectbox(key="city").set_value(saved.id)
+        for part in ("Map", "All six", "Distributions", "Drivers", "Districts"):
+            app.segmented_control(key="part").set_value(part).run()
+            assert (list(app.exception), list(app.error)) == ([], []), (saved.name, part)

@@ -83,7 +83,9 @@ def show_distributions(workspace: Workspace, opened: OpenCity, panel: DeltaGener
     for index, (column, name) in enumerate(zip(st.columns(len(cities)), cities, strict=True)):
         with column:
             show_chart(
-                correlation_figure(points[name].corr(), name), "Correlations", key=f"correlations-{index}"
+                correlation_figure(points[name].corr(), name, labels[name]),
+                "Correlations",
+                key=f"correlations-{index}",
             )
     table = describe_scores(points)
     show_table(table.assign(data_label=table["city"].map(labels)), key="distributions", shown=table.round(2))
