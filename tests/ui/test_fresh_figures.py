@@ -38,7 +38,7 @@ def trees_along(measure):
 
 
 def test_screen_downloads_and_report_follow_prices_map_and_model(
-    page, dashboard_on, workspace, model, tmp_path
+    page, dashboard_on, workspace, model, paper, tmp_path
 ):
     line = sample_walk()[["t", "distance", "lat", "lon"]]
     (drawing := tmp_path / "design.dxf").write_bytes(example_dxf())
@@ -54,7 +54,7 @@ def test_screen_downloads_and_report_follow_prices_map_and_model(
     prices = catalogue_table(DEFAULT_CATALOGUE)
     prices.loc[0, ["measure", "cost_per_m"]] = "Avenue", 311
     prices.to_csv(tmp_path / "prices.csv", index=False)
-    other = deepcopy(model)
+    other = deepcopy(paper)  # Its effects are large enough for a stale one to show in the digits.
     other.networks["rmssd"].out.data *= 0.5
     street = Street.make(line, name="Line", extract=read_extract(sample_extract_path()))
     fresh = {
