@@ -27,6 +27,8 @@ Tell = Callable[[dict[str, Any]], None]
 
 _STARTING_S = 60
 _FULL_BYTES = 2**20
+_alive: set[str] = set()
+"""The jobs whose process this one started and has not seen end. Loading PyTorch can outlast any set time."""
 
 
 class _Cancelled(Exception):
@@ -39,7 +41,13 @@ def start_job(workspace: Workspace, job: Job, module: str) -> Job:
     worker = subprocess.Popen(
         [sys.executable, "-m", module, workspace.root, job.id], stdin=subprocess.DEVNULL
     )
-    Thread(target=worker.wait, daemon=True).start()
+    _alive.add(job.id)
+
+    def watch() -> None:
+        worker.wait()
+        _alive.discard(job.id)
+
+    Thread(target=watch, daemon=True).start()
     return job
 
 
@@ -116,7 +124,7 @@ def tidy(workspace: Workspace) -> None:
 def _checked(workspace: Workspace, job: Job) -> Job:
     folder = workspace.folder(job)
     starting = not (folder / "progress.jsonl").exists() and time.time() - job.started < _STARTING_S
-    if job.state == "running" and not starting:
+    if job.state == "running" and not starting and job.id not in _alive:
         with suppress(Timeout), FileLock(folder / "running", timeout=0):
             job = workspace.load(Job, job.id)
             if job.state == "running":

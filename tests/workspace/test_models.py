@@ -53,6 +53,18 @@ def test_a_job_whose_process_has_gone_counts_as_failed(workspace):
     assert "interrupted" in ended(workspace).message
 
 
+def test_a_job_that_is_slow_to_load_its_libraries_has_not_failed(workspace, tmp_path, monkeypatch):
+    (tmp_path / "loading.py").write_text("import os, time\nwhile os.path.exists('hold'): time.sleep(0.02)")
+    (hold := tmp_path / "hold").touch()
+    monkeypatch.chdir(tmp_path)
+    try:
+        jobs.start_job(workspace, Job(name="Slow", kind="training", arguments={}, started=0), "loading")
+        assert jobs.list_jobs(workspace)[0].state == "running"
+    finally:
+        hold.unlink()
+    assert "interrupted" in ended(workspace).message
+
+
 def test_a_run_belongs_to_its_study_and_an_old_one_goes_by_name(workspace):
     north, south = (workspace.save(SavedStudy(name=name)) for name in ("North, wet", "South"))
     runs = {
