@@ -147,6 +147,13 @@ class Layout:
         return not any(map(_is_value, cells)) and (bool(cells) or (alone and bool(self.valued)))
 
 
+class _Headers(dict[str, str]):
+    """Never changed. pandas would copy them at every step, which takes a tenth of a small file's time."""
+
+    def __deepcopy__(self, memo: object) -> "_Headers":
+        return self
+
+
 def read_table(
     path: Path,
     *,
@@ -259,7 +266,7 @@ def typed_table(
     ours = {theirs: name for name, theirs in found.items()}
     names = {name: ours.get(name, name + _UNUSED if name in found else name) for name in cells}
     table = pd.DataFrame({names[name]: column for name, column in typed.items()}, cells.index, copy=False)
-    table.attrs = cells.attrs | {"headers": found}
+    table.attrs = cells.attrs | {"headers": _Headers(found)}
     return table
 
 
