@@ -40,11 +40,12 @@ class Source(StrEnum):
 def value_columns(walk: pd.DataFrame) -> list[str]:
     """The numeric columns that can be an input or a target."""
     others = {*AXES, *LABELS, *map(error_column, INPUTS)}
-    return [name for name in walk.select_dtypes("number") if name not in others]
+    kinds = zip(walk.columns.tolist(), walk.dtypes, strict=True)
+    return [name for name, kind in kinds if kind.kind in "iufcm" and name not in others]
 
 
 def has_values(walk: pd.DataFrame, column: str) -> bool:
-    return column in walk and bool(walk[column].notna().any())
+    return column in walk and not pd.isna(walk[column].array).all()
 
 
 def recorded_columns(walk: pd.DataFrame) -> list[str]:
@@ -54,19 +55,15 @@ def recorded_columns(walk: pd.DataFrame) -> list[str]:
 
 def columns_in(walks: Sequence[pd.DataFrame]) -> list[str]:
     """The numeric columns that any of the walks has values for."""
-    return list(
-        dict.fromkeys(name for walk in walks for name in value_columns(walk) if has_values(walk, name))
-    )
+    found: list[str] = []
+    for walk in walks:
+        found += [name for name in value_columns(walk) if name not in found and has_values(walk, name)]
+    return found
 
 
 def usual_factors(walks: Sequence[pd.DataFrame]) -> list[str]:
     """The standard inputs that vary within some walk, other than by assumption."""
-    walks = without_assumed(walks)
-    return [
-        name
-        for name in INPUTS
-        if any(has_values(walk, name) and walk[name].min() < walk[name].max() for walk in walks)
-    ]
+    return [name for name in INPUTS if any(pd.Series(evidence(walk, name)).nunique() > 1 for walk in walks)]
 
 
 def source_column(column: str) -> str:
@@ -103,6 +100,10 @@ def evidence(walk: pd.DataFrame, column: str) -> Floats:
     return np.where(np.isfinite(values) & ~assumed_rows(walk, column), values, np.nan)
 
 
+def has_evidence(walks: Sequence[pd.DataFrame], column: str) -> bool:
+    return any(np.isfinite(evidence(walk, column)).any() for walk in walks)
+
+
 def without_assumed(walks: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
     """The walks with a gap in place of each assumed value, since nobody observed it."""
     return [
@@ -134,11 +135,17 @@ def source_of(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> str:
         for column in (name for name in columns if name in walk):
             known = pd.notna(walk[column].to_numpy())
             if source_column(column) in walk:
-                found.update(walk[source_column(column)].array[known].unique())
+                stated = walk[source_column(column)].array
+                found.update((stated if known.all() else stated[known]).unique())
             elif known.any():
                 found.add(None)
     words = {name if isinstance(name, str) else Source.MEASURED.value for name in found}
     return " and ".join(source.value for source in Source if source.value in words)
+
+
+def evidence_source(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> str:
+    """`source_of` the values that a statistic may use."""
+    return " and ".join(word for word in source_of(walks, columns).split(" and ") if word != Source.ASSUMED)
 
 
 def source_notes(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[str]:
@@ -167,7 +174,8 @@ def any_simulated(walks: Sequence[pd.DataFrame], columns: Sequence[str]) -> bool
 
 def label_of(walk: pd.DataFrame, label: str) -> str:
     """A walk's `walker` or `route`; empty if it has none."""
-    return str(walk[label].dropna().iloc[0]) if has_values(walk, label) else ""
+    known = np.flatnonzero(pd.notna(walk[label].array) if label in walk else [])
+    return str(walk[label].iloc[known[0]]) if len(known) else ""
 
 
 def walker_name(walk: pd.DataFrame) -> str:

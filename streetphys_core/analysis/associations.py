@@ -23,7 +23,7 @@ from streetphys_core.analysis.routes import Ids
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import SOUND_TYPES
-from streetphys_core.walk import has_values, without_assumed
+from streetphys_core.walk import has_evidence
 
 MI_BINS = 8
 FLIPS = 4999
@@ -83,8 +83,8 @@ def sound_type_groups(walks: Sequence[pd.DataFrame], targets: Sequence[str]) -> 
 
     The groups are those of paper A (section 3.1.4), but each walker is first moved to the common mean.
     """
-    walks, blocks = without_assumed(walks), independent_blocks(walks)
-    types = tuple(name for name in SOUND_TYPES if any(has_values(walk, name) for walk in walks))
+    blocks = independent_blocks(walks)
+    types = tuple(name for name in SOUND_TYPES if has_evidence(walks, name))
     if not types:
         raise InputError(
             f"These walks have no sound types, or only assumed ones. "

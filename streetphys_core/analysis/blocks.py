@@ -27,7 +27,7 @@ from scipy.special import stdtr, stdtrit
 from streetphys_core.analysis.routes import Ids, places, route_ids
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
-from streetphys_core.walk import Source, evidence, label_of, source_of, without_assumed
+from streetphys_core.walk import Source, evidence, evidence_source, label_of
 
 ENOUGH_ROUTES = 8
 ENOUGH_WALKERS = 6
@@ -163,9 +163,8 @@ def with_source(
     table: pd.DataFrame, walks: Sequence[pd.DataFrame], factors: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Add each row's `source`: where its `target` came from, and its `factor` or else these `factors`."""
-    walks = without_assumed(walks)
     rows = [(*factors, *names) for names in table.filter(["factor", "target"]).itertuples(index=False)]
-    words = {name: source_of(walks, [name]).split() for name in set().union(*rows)}
+    words = {name: evidence_source(walks, [name]).split() for name in set().union(*rows)}
     found = {
         row: " and ".join(source for source in Source if any(source in words[name] for name in row))
         for row in set(rows)

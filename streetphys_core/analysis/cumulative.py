@@ -10,7 +10,7 @@ from streetphys_core.analysis.transitions import mean_with_interval
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
-from streetphys_core.walk import evidence, refuse_assumed, runs, source_of, without_assumed
+from streetphys_core.walk import evidence, evidence_source, refuse_assumed, runs
 
 STEP_S = 15
 LONGEST_S = 300
@@ -43,7 +43,6 @@ def exposure_response(
     from `low` to `high`, and how many `spells` and `walks` lasted that long.
     """
     refuse_assumed(walks, [factor, target])
-    walks = without_assumed(walks)
     threshold = usual_threshold(walks, factor) if threshold is None else threshold
     blocks, from_s = independent_blocks(walks), np.arange(0, LONGEST_S, STEP_S)
     starts = np.cumsum([0, *map(len, walks)])
@@ -62,7 +61,7 @@ def exposure_response(
     table = pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
     table = table[table["n"] > 0].rename(columns={"n": "spells"}).reset_index(drop=True)
     return table.assign(
-        factor=factor, threshold=threshold, target=target, source=source_of(walks, [factor, target])
+        factor=factor, threshold=threshold, target=target, source=evidence_source(walks, [factor, target])
     )
 
 

@@ -19,9 +19,17 @@ from streetphys_core.analysis.routes import Ids, off_route
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
-from streetphys_core.quantities import quantity
+from streetphys_core.quantities import CIRCUMSTANCES, quantity
 from streetphys_core.readers.cells import listing
-from streetphys_core.walk import Mask, any_simulated, columns_in, evidence, label_of, walker_name
+from streetphys_core.walk import (
+    Mask,
+    any_simulated,
+    columns_in,
+    evidence,
+    label_of,
+    value_columns,
+    walker_name,
+)
 
 RECORDED, BY_HAND, ANALYSED = "recorded", "by hand", "analysed"
 SETTLE_S, FLAT_S, FASTEST_M_S, OFF_ROUTE_M, USABLE_PERCENT = 60.0, 60.0, 3.0, 50.0, 50.0
@@ -84,8 +92,9 @@ class ByHand(BaseModel):
     @classmethod
     def parse(cls, typed: str) -> "ByHand":
         """From WHO[:TARGET][:FROM-TO]=REASON, where WHO is a name or "walk 3"."""
-        what, _, reason = typed.partition("=")
-        who, *rest = (part.strip() for part in what.split(":"))
+        # A name may itself begin with "=".
+        what, _, reason = typed[1:].partition("=")
+        who, *rest = (part.strip() for part in (typed[:1] + what).split(":"))
         span = re.fullmatch(r"(\d+)\s*[-–]\s*(\d+)\s*s?", rest[-1]) if rest else None
         number = re.fullmatch(r"walk (\d+)", who, re.IGNORECASE)
         return cls(
@@ -117,7 +126,7 @@ class Exclusions(BaseModel):
     defaults: bool = True
     """Whether a rule that is not in `rules` applies with its default."""
 
-    def check(self, walks: Sequence[pd.DataFrame]) -> None:
+    def check(self, walks: Sequence[pd.DataFrame], targets: Sequence[str] = ()) -> None:
         """Refuse what names nothing in these walks, since it would silently leave the data in."""
         for key, limit in self.rules.items():
             if (name := key.rpartition(":")[2]) not in RULES:
@@ -131,6 +140,11 @@ class Exclusions(BaseModel):
             raise InputError(
                 f"An exclusion is for {unknown[0]}, which these walks do not have. "
                 f"Their columns are: {', '.join(columns_in(walks))}."
+            )
+        if around := [name for name in CIRCUMSTANCES if name in named and name not in targets]:
+            raise InputError(
+                f"An exclusion is for {around[0]}, but only targets are screened. "
+                "Leave out those seconds by hand, for all targets."
             )
         for one in self.by_hand:
             lengths = [len(walk) for number, walk in enumerate(walks, 1) if one.is_of(number, walk)]
@@ -175,10 +189,12 @@ class Screened:
     """By target, as they were applied."""
 
     def refuse_empty(self) -> None:
+        """Stop if the exclusions leave no target at all. One dead sensor does not stop the others."""
         emptied = self.flow[(self.flow["seconds"] == 0) & (self.flow["seconds_out"] > 0)]
-        for row in emptied.itertuples():
+        if len(emptied) and not self.flow.loc[self.flow["step"] == ANALYSED, "seconds"].any():
+            target, rule = emptied.iloc[0][["target", "rule"]]
             raise InputError(
-                f"Nothing is left of {row.target} after the exclusion of {row.rule}. "
+                f"Nothing is left of {target} after the exclusion of {rule}. "
                 "Ease that exclusion, or choose another target."
             )
 
@@ -211,15 +227,17 @@ def exclude(
     """Apply the exclusions to each target on its own, so that one bad sensor costs no other signal."""
     if not walks:
         raise InputError("There are no walks to analyse. Add at least one.")
-    exclusions.check(walks)
+    exclusions.check(walks, targets)
     walks = list(map(with_effort, walks))
     walkers, speeds = walker_ids(walks), [evidence(walk, "speed") for walk in walks]
+    running = [walk.filter([*value_columns(walk), "lat"]).notna().to_numpy().any(axis=1) for walk in walks]
     astray = cache(partial(off_route, walks))
     masked: list[dict[str, Floats]] = [{} for _ in walks]
     flow, by_walk, limits = [], [], {}
     for target in targets:
         values = [evidence(walk, target) for walk in walks]
-        sieve = _Sieve(walks, target, values, speeds, [np.isfinite(one) for one in values], exclusions, {})
+        known = [np.isfinite(one) for one in values]
+        sieve = _Sieve(walks, target, values, speeds, running, known, exclusions, {})
         before = counts = sieve.counts
         flow.append(_flow_row(target, RECORDED, "", walkers, before, counts))
         for step, rule, reasons in sieve.steps(astray):
@@ -265,6 +283,8 @@ class _Sieve:
     target: str
     values: list[Floats]
     speeds: list[Floats]
+    running: list[Mask]
+    """Where anything was recorded, so that a pause does not count against a sensor."""
     kept: list[Mask]
     exclusions: Exclusions
     limits: Limits
@@ -275,7 +295,7 @@ class _Sieve:
 
     def steps(self, astray: Callable[[float], list[Mask]]) -> Iterator[tuple[str, str, dict[int, str]]]:
         """Take out what each step excludes, then give its name, its words and the walks' own reasons."""
-        wanted = [np.ones(len(walk), dtype=bool) for walk in self.walks]
+        wanted = [own.copy() for own in self.running]
         reasons: dict[int, str] = {}
         for one in self.exclusions.by_hand:
             for at, walk in enumerate(self.walks):
@@ -323,13 +343,16 @@ class _Sieve:
     def _default(self, name: str, recorded: list[Floats], shares: Sequence[float]) -> float | None:
         """A rule is off where what it would take out is the nature of the data, and not a fault."""
         meaning = quantity(self.target)
-        is_body = meaning.plausible is not None
+        is_body, placed = meaning.plausible is not None, any("lat" in walk for walk in self.walks)
         match name:
             case "least_median" | "lowest" | "highest" if meaning.plausible:
                 low, high = meaning.plausible
-                # Values that were centred, or are in another unit, lie outside in nearly every walk.
                 middles = [np.percentile(one[one != 0], [25, 75]) for one in recorded if one.any()]
-                if 4 * sum(low <= first and third <= high for first, third in middles) >= len(recorded):
+                within = sum(low <= first and third <= high for first, third in middles)
+                above = sum(third > high for _, third in middles)
+                # A loose sensor reads low, and can do so in most walks. More than that, or several walks that
+                # read high, are of values that were centred or are in another unit, such as kΩ for µS.
+                if within >= len(recorded) / 4 and above <= max(len(recorded) / 4, 1):
                     return {"least_median": meaning.contact, "lowest": low, "highest": high}[name]
             case "flat_s":
                 # A rating or a count rests for minutes in most walks.
@@ -338,11 +361,11 @@ class _Sieve:
             case "settle_s" if is_body and not any_simulated(self.walks, [self.target]):
                 lasting = np.median([len(walk) for walk in self.walks]) > 10 * SETTLE_S
                 return SETTLE_S if lasting else None
-            case "fastest_m_s":
+            case "fastest_m_s" if placed:
                 # Twice the usual pace lets a study of runners through, and speeds in another unit.
                 paces = [np.median(speed[speed > 0.3]) for speed in self.speeds if (speed > 0.3).any()]
                 return max(FASTEST_M_S, float(np.ceil(2 * np.median(paces)))) if paces else None
-            case "off_route_m" if any("lat" in walk for walk in self.walks):
+            case "off_route_m" if placed:
                 return OFF_ROUTE_M
             case "usable_percent":
                 # A target that is sampled now and then fills a small share of every walk.

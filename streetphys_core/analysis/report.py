@@ -13,12 +13,7 @@ from streetphys_core.analysis.transitions import study_transitions
 from streetphys_core.errors import InputError
 from streetphys_core.notebook import Tables
 from streetphys_core.quantities import CIRCUMSTANCES, SOUND_TYPES, TARGETS
-from streetphys_core.walk import (
-    any_simulated,
-    columns_in,
-    usual_factors,
-    without_assumed,
-)
+from streetphys_core.walk import any_simulated, columns_in, has_evidence, usual_factors
 
 SOUND_TABLES = ("sound_groups", "sound_group_tests")
 """Only walks with sound types give these."""
@@ -61,11 +56,11 @@ def analyse_walks(
     check_primary(primary, factors, targets)
     screened = exclude(walks, targets, exclusions)
     screened.refuse_empty()
-    given, walks = walks, without_assumed(screened.walks)
+    given, walks = walks, screened.walks
     lags, scenes = find_lags(walks, factors, targets), study_transitions(walks, factors, targets)
     effects = unscreened = adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits)
     if screened.summary():
-        whole = without_assumed(list(map(with_effort, given)))
+        whole = list(map(with_effort, given))
         unscreened = adjusted_effects(whole, factors, targets, primary=primary, fits=lags.fits, crude=False)
     tables = {
         "exclusions": screened.flow,
@@ -81,7 +76,7 @@ def analyse_walks(
         "units": scenes.units,
         "transition_responses": scenes.responses,
     }
-    if set(SOUND_TYPES) & set(columns_in(walks)):
+    if any(has_evidence(walks, name) for name in SOUND_TYPES):
         sounds = sound_type_groups(walks, targets)
         tables |= dict(zip(SOUND_TABLES, (sounds.groups, sounds.pairs), strict=True))
     simulated = any_simulated(walks, [*factors, *targets])
@@ -95,6 +90,6 @@ def analyse_walks(
 
 def usual_targets(walks: Sequence[pd.DataFrame]) -> list[str]:
     """Paper A's targets, or else other physiology that we know by name, or else all other columns."""
-    own = [name for name in columns_in(without_assumed(walks)) if name not in CIRCUMSTANCES]
+    own = [name for name in columns_in(walks) if name not in CIRCUMSTANCES and has_evidence(walks, name)]
     known = [name for name in TARGETS if name in own]
     return known or [name for name in own if name.casefold() in _OTHER_PHYSIOLOGY] or own

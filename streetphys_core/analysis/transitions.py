@@ -16,15 +16,7 @@ from streetphys_core.analysis.blocks import Blocks, independent_blocks
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
-from streetphys_core.walk import (
-    evidence,
-    has_values,
-    label_of,
-    metres,
-    source_of,
-    walker_name,
-    without_assumed,
-)
+from streetphys_core.walk import evidence, evidence_source, has_values, label_of, metres, walker_name
 
 SHORTEST_S = 30
 SIDE_S = 30
@@ -81,7 +73,6 @@ def study_transitions(
     """Every walk's transitions and sequence units, and each kind's response. `marks` replace detection."""
     if not walks:
         raise InputError("There are no walks to look for transitions in. Add at least one.")
-    walks = without_assumed(walks)
     if marks is None:
         marks = [dict.fromkeys(change_times(walk, factors), "") for walk in walks]
     columns, pairs = [*factors, *targets], list(zip(walks, marks, strict=True))
@@ -89,7 +80,7 @@ def study_transitions(
         {"walk": np.arange(1, len(walks) + 1)}
         | {"walker": list(map(walker_name, walks)), "route": [label_of(walk, "route") for walk in walks]}
     )
-    origins = np.array([source_of([walk], columns) for walk in walks])
+    origins = np.array([evidence_source([walk], columns) for walk in walks])
 
     def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
         owner = np.repeat(np.arange(len(walks)), [len(table) for table in tables])

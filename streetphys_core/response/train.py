@@ -92,6 +92,8 @@ def train_model(
     A response is fitted twice: without some walks, to score it on them, and then on all. Its levels are
     stated for the `reference` street, by default the walks' average. A forecast is fitted once, as in
     paper A. An exception that `progress` raises ends the training.
+
+    The walks are taken as they are. To leave out faulty signals as the page does, `exclude` them first.
     """
     study = gather_study(walks, targets, inputs)
     splits = {target: split_walks(series, options) for target, series in study.series.items()}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from streetphys_core.analysis.adjusted import LEVEL, REFERENCES, effect_figure, findings, methods_of
 from streetphys_core.analysis.associations import MI_BINS
-from streetphys_core.analysis.blocks import ENOUGH_WALKERS, count, walker_ids
+from streetphys_core.analysis.blocks import ENOUGH_WALKERS, count, stacked, walker_ids
 from streetphys_core.analysis.curves import PIECES
 from streetphys_core.analysis.exclusions import BY_HAND, RULES
 from streetphys_core.analysis.lags import FOUND
@@ -21,7 +21,7 @@ from streetphys_core.analysis.transitions import OFFSETS_S, SHORTEST_S, SIDE_S
 from streetphys_core.quantities import quantity
 from streetphys_core.views.palette import title
 from streetphys_core.views.study_tables import counted, tidy_flow, with_and_without
-from streetphys_core.walk import has_values, label_of, source_notes, source_of, without_assumed
+from streetphys_core.walk import evidence_source, has_values, label_of, source_notes, source_of
 
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas", "ruptures": "ruptures"}
 _SIMULATED = "**These walks are simulated, wholly or in part. They are no evidence about people.**"
@@ -70,19 +70,22 @@ def methods_markdown(analysis: Analysis) -> str:
 
 
 def _data(analysis: Analysis) -> Iterator[str]:
-    walks, observed = analysis.walks, without_assumed(analysis.walks)
-    minutes = np.array([len(walk) for walk in walks]) / 60
-    placed = any(has_values(walk, "lat") or label_of(walk, "route") for walk in walks)
-    routes = f" on {counted(count(route_ids(walks)), 'route')}" if placed else ""
+    walks = analysis.walks
+    shortest, median, longest = (np.percentile([len(walk) for walk in walks], [0, 50, 100]) / 60).round(1)
+    placed = np.array([has_values(walk, "lat") or bool(label_of(walk, "route")) for walk in walks])
+    routes = f" on {counted(count(route_ids(walks)[placed]), 'route')}" if placed.any() else ""
     unnamed = sum(not label_of(walk, "walker") for walk in walks)
-    lengths = f"{minutes.min():.0f} to {minutes.max():.0f} minutes (median {np.median(minutes):.0f})"
+    lengths = (
+        f"{shortest:g} to {longest:g} min (median {median:g})" if shortest < longest else f"{median:g} min"
+    )
     said = [
         f"The study has {counted(len(walks), 'walk')} by "
         f"{counted(count(walker_ids(walks)), 'walker')}{routes},",
-        f"lasting {lengths if np.ptp(minutes.round()) else f'{minutes[0]:.0f} minutes'}, with one row a "
-        "second.",
+        f"lasting {lengths}, with one row a second.",
         f"Walks with no walker's label ({unnamed}) each count as a walker of their own." if unnamed else "",
-        "" if placed else "The walks have neither positions nor route labels, so they count as one route.",
+        f"Walks with neither positions nor a route label ({(~placed).sum()}) count as one route together."
+        if not placed.all()
+        else "",
         *source_notes(walks, [*analysis.factors, *analysis.targets]),
     ]
     yield _text(" ".join(filter(None, said)))
@@ -90,13 +93,12 @@ def _data(analysis: Analysis) -> Iterator[str]:
     for role, columns in (("Target", analysis.targets), ("Factor", analysis.factors)):
         for column in columns:
             meaning = quantity(column)
-            values = pd.concat(walk[column] for walk in analysis.screened.walks if column in walk)
+            values = pd.Series(stacked(analysis.screened.walks, column))
             spread = values.quantile([0.5, 0.05, 0.95]) * (100 if meaning.is_share else 1)
             unit = "%" if meaning.is_share else meaning.unit
-            source = source_of(observed, [column]) or source_of(analysis.screened.walks, [column])
-            rows.append(
-                (role, title(column), column, unit, source, "{:.3g} ({:.3g} to {:.3g})".format(*spread))
-            )
+            source = evidence_source(analysis.screened.walks, [column]) or source_of(walks, [column])
+            usual = "{:.3g} ({:.3g} to {:.3g})".format(*spread) if values.count() else "none"
+            rows.append((role, title(column), column, unit, source, usual))
     headings = ["Role", "Quantity", "Column", "Unit", "Source", "Median (5% to 95%), after exclusions"]
     yield _table(pd.DataFrame(rows, columns=headings))
     yield (
@@ -151,8 +153,9 @@ def _other_methods(analysis: Analysis) -> Iterator[str]:
     twice = f" With {ENOUGH_WALKERS} walkers or more, each was left out too, and the wider interval stands."
     yield (
         "All of these are exploratory. Neighbouring seconds are alike, and so are walks past one place, so "
-        f"their errors come from leaving out in turn each of up to {counted(blocks, 'block')}: a route or a "
-        f"stretch of one, with every walk that crosses it.{twice if walkers.max() >= ENOUGH_WALKERS else ''}"
+        "their errors come from leaving out each block in turn. A block is a route or a stretch of one, with "
+        f"every walk that crosses it.{twice if walkers.max() >= ENOUGH_WALKERS else ''} The associations had "
+        + (f"up to {blocks} blocks." if analysis["associations"]["p"].notna().any() else "no test.")
     )
     yield (
         "**Associations** (`associations.csv`) relate one factor to one target in the same second, within "
@@ -168,7 +171,8 @@ def _other_methods(analysis: Analysis) -> Iterator[str]:
         f"at lags of 0 to {LONGEST_LAG_S} s.",
         f"So did {held}, as a covariate." if held else "",
         "Whatever had a detectable effect was held fixed for the rest. A lag is the time to half of the",
-        "effect. Its p allows for the search, but not for the number of pairs.",
+        "effect. Its p allows for the search, but not for the number of pairs. Where blocks were few, this",
+        "fit cut them finer, and it also left out periods of time in turn.",
         "An RMSSD over 60 s adds about 30 s to its lags, and nothing was subtracted."
         if "rmssd" in analysis.targets
         else "",
@@ -199,11 +203,6 @@ def _results(analysis: Analysis) -> Iterator[str]:
         f"{quantity(row.factor).label} on {title(row.target)} was not tested. {row.reason}"
         for row in effects[effects["reason"] != ""].itertuples()
     ]
-    notes += [
-        f"The lag fit, which also allows for curves, did not detect {quantity(row.factor).label.lower()} on "
-        f"{title(row.target)}, so that result depends on the model."
-        for row in effects[(effects["q"] < LEVEL) & (effects["lag"] != "own")].itertuples()
-    ]
     left = analysis["exclusions"].groupby("target")["seconds"].last()
     for row in effects.dropna(subset="p").drop_duplicates("target").itertuples():
         if row.seconds < left[row.target]:
@@ -212,7 +211,7 @@ def _results(analysis: Analysis) -> Iterator[str]:
                 f"factors, from {counted(row.walkers, 'walker')}."
             )
     if analysis.screened.summary():
-        turned = effects[(effects["q"] < LEVEL) != (without["q"] < LEVEL)]
+        turned = effects[effects["q"].notna() & ((effects["q"] < LEVEL) != (without["q"] < LEVEL))]
         notes += [
             f"Whether {quantity(row.factor).label.lower()} on {title(row.target)} is significant depends on "
             "the exclusions."
@@ -221,13 +220,45 @@ def _results(analysis: Analysis) -> Iterator[str]:
     if notes:
         yield _text(" ".join(notes))
     found = analysis["lags"][analysis["lags"]["verdict"] == FOUND]
-    yield f"A lag was found for {len(found) or 'none'} of {counted(len(analysis['lags']), 'pair')}."
     if len(found):
+        yield (
+            f"A lag was found for {len(found)} of {counted(len(analysis['lags']), 'pair')}. Each is the "
+            "median over all shapes of response, so it can differ from the best shape's in the table."
+        )
         yield _bullets(
             f"{title(row.target)} follows {quantity(row.factor).label.lower()} by {row.lag_s:.0f} s "
             f"({row.low_s:.0f} to {row.high_s:.0f})."
             for row in found.itertuples()
         )
+    else:
+        yield "No lag was found."
+    if disagreements := list(_disagreements(analysis)):
+        yield "Where the analyses disagree:"
+        yield _bullets(disagreements)
+
+
+def _disagreements(analysis: Analysis) -> Iterator[str]:
+    """Each table can be cited on its own, so say where another does not bear it out."""
+    keys, related = ["factor", "target"], analysis["associations"]
+    pairs = analysis["effects"].dropna(subset="p").set_index(keys)
+    correlated = related[related["q"] < LEVEL].set_index(keys).index
+    alone = (pairs["crude_p"] < LEVEL) | pairs.index.isin(correlated)
+    stands, detected = pairs["q"] < LEVEL, pairs["lag"] == "own"
+    timed = pairs.index.isin(analysis["lags"].dropna(subset="lag_s").set_index(keys).index)
+    cases = {
+        "{target} goes with {factors} when nothing is held fixed (crude, or in the associations), but not in "
+        "the adjusted model.": alone & ~detected & (pairs["p"] >= LEVEL),
+        "For {target}, the lag fit detected {factors}, which the adjusted model did not confirm. Treat the "
+        "lags and curves as tentative.": detected & ~stands,
+        "For {target}, the lag fit, which also allows for curves, did not detect {factors}, so the adjusted "
+        "result depends on the model.": stands & ~detected,
+        "For {target}, the lag of {factors} in the table is only the best that was tried. It did not pass "
+        "the test for a lag.": detected & ~timed,
+    }
+    for words, chosen in cases.items():
+        for target, rows in pairs[chosen].reset_index().groupby("target", sort=False):
+            factors = ", ".join(quantity(name).label.lower() for name in rows["factor"])
+            yield words.format(target=title(str(target)), factors=factors)
 
 
 def _text(words: object) -> str:

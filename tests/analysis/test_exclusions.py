@@ -69,6 +69,8 @@ def test_a_choice_for_one_target_beats_one_for_all_which_beats_the_default():
         ({"rules": {"setle_s": 1}}, "no rule called setle_s"),
         ({"rules": {"usable_percent": 150}}, "0 to 100 %"),
         ({"rules": {"edda:lowest": 1}}, "edda, which these walks do not have"),
+        ({"rules": {"spl:lowest": 30}}, "spl, but only targets are screened"),
+        ({"by_hand": [ByHand.parse("=P9=Ill")]}, "no =P9 to leave out"),
         ({"rules": {"lowest": 30}}, "Nothing is left of eda after the exclusion of values under 30"),
         ({"by_hand": [ByHand.parse("P9=Ill")]}, "no P9 .* P1, P2"),
         ({"by_hand": [ByHand.parse("P1")]}, "Give the reason"),
@@ -77,7 +79,7 @@ def test_a_choice_for_one_target_beats_one_for_all_which_beats_the_default():
 )
 def test_an_exclusion_that_cannot_be_meant_is_refused(chosen, cause):
     with pytest.raises(InputError, match=cause):
-        exclude(study(2), ["eda"], Exclusions(**chosen)).refuse_empty()
+        exclude([walk.assign(spl=60.0) for walk in study(2)], ["eda"], Exclusions(**chosen)).refuse_empty()
 
 
 def test_the_defaults_take_nothing_from_the_simulated_study():
@@ -102,6 +104,19 @@ def test_the_defaults_leave_other_kinds_of_target_and_of_route_alone():
         for walk in routes
     ]
     assert not exclude(walks, ["rating", "asked", "EDA"]).summary()
+
+
+def test_the_defaults_keep_a_treadmill_run_a_long_pause_and_skin_resistance():
+    treadmill = [
+        walk.drop(columns=["lat", "lon", "distance"]).assign(speed=between(400, 500, 3.5, 1.2))
+        for walk in study(3)
+    ]
+    assert not exclude(treadmill, ["heart_rate"]).summary()
+    paused = study(3)
+    paused[0].loc[100:499, paused[0].columns.drop(["t", "walker"])] = np.nan
+    assert not exclude(paused, ["heart_rate"]).summary()
+    kilohms = [walk.assign(gsr=walk["eda"] * 20 * n) for n, walk in enumerate(study(), 1)]
+    assert not exclude(kilohms, ["gsr"]).summary()
 
 
 def test_zurich_loses_eleven_walkers_skin_conductance_and_keeps_their_heart_rate(real_data):

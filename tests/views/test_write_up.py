@@ -97,6 +97,25 @@ def test_with_the_walks_it_stands_alone_and_simulated_ones_are_labelled(tmp_path
     assert all("simulated walks" in path.read_text("utf-8") for path in tmp_path.glob("figures/*"))
 
 
+def test_a_dead_sensor_stops_no_other_target(tmp_path):
+    walk = small_study(1)[0]
+    walk = walk.assign(heart_rate=90 + walk["mood"], eda=0.03 + walk["mood"] / 1000)
+    sp.write_up(analysis := sp.analyse_walks([walk], factors=["greenery"]), tmp_path)
+    estimates = analysis["effects"].set_index("target")["estimate"]
+    assert estimates["heart_rate"] == pytest.approx(100 / 90, abs=0.2)
+    assert np.isnan(estimates["eda"])
+
+
+def test_the_methods_say_where_one_table_does_not_bear_out_another():
+    """The road only goes with greenery. One walk lacks its track, which makes no second route."""
+    walks = [walk.assign(road=walk["spl"] / 200 - walk["greenery"] / 2) for walk in walks_with_tracks()]
+    walks[0] = walks[0].drop(columns=["lat", "lon"])
+    walks = [walk.assign(walker=f"P{number}") for number, walk in enumerate(walks)]
+    methods = methods_markdown(sp.analyse_walks(walks, factors=["greenery", "road"], targets=["mood"]))
+    assert "Mood goes with road when nothing is held fixed" in methods
+    assert "on 1 route" in methods
+
+
 def test_a_walk_too_short_for_any_test_is_still_written_up(tmp_path):
     sp.write_up(sp.analyse_walks([small_study(1)[0][:45]], **ONE_TARGET), tmp_path)
     assert "Greenery on Mood was not tested" in (tmp_path / "methods.md").read_text("utf-8")
