@@ -1,6 +1,7 @@
 """SigLIP (Zhai and others, 2023), which gives a photo and the words that fit it nearly the same embedding.
 
-Like DINOv2, it runs straight from its weights. Its image half runs in 8-bit integers, in half the time.
+Like DINOv2, it runs straight from its weights. For speed, its image half runs in 8-bit integers, and
+its last layers merge tokens that are alike (Bolya and others, 2023).
 """
 
 import functools
@@ -31,6 +32,8 @@ _FILES = ("config.json", "model.safetensors", "tokenizer.json")
 _EPSILON = 1e-6
 _LARGEST_WEIGHT = 63
 """Seven bits: without VNNI, a processor adds pairs of products in 16 bits, and eight would overflow."""
+_MERGES = {8: 72, 9: 40, 10: 20}
+"""How many of an image's 196 tokens join a like one in each layer. Merging earlier costs accuracy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +42,19 @@ class _Tower:
     """Under the names in Hugging Face's SiglipModel files, less the tower's own."""
     heads: int
 
-    def _encoded(self, state: Tensor) -> Tensor:
+    def _encoded(self, state: Tensor, merges: Mapping[int, int]) -> tuple[Tensor, Tensor]:
+        """The last layer's tokens, and how many of the first each stands for."""
+        sizes = torch.ones_like(state[..., :1])
         for number in range(sum(name.endswith("layer_norm1.bias") for name in self.weights)):
             layer = f"encoder.layers.{number}"
             parts = self._linear(self._normed(state, f"{layer}.layer_norm1"), f"{layer}.self_attn.qkv")
-            state += self._linear(self._attended(*parts.chunk(3, -1)), f"{layer}.self_attn.out_proj")
+            query, key, value = parts.view(*state.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+            attended = functional.scaled_dot_product_attention(query, key, value, sizes.log().mT[:, None])
+            state += self._linear(attended.transpose(1, 2).flatten(2), f"{layer}.self_attn.out_proj")
+            if number in merges:
+                state, sizes = _merged(state, sizes, parts.chunk(3, -1)[1], merges[number])
             state += self._mlp(self._normed(state, f"{layer}.layer_norm2"), f"{layer}.mlp")
-        return state
-
-    def _attended(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        query, key, value = (
-            x.view(*x.shape[:2], self.heads, -1).transpose(1, 2) for x in (query, key, value)
-        )
-        return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        return state, sizes
 
     def _mlp(self, x: Tensor, name: str) -> Tensor:
         # SigLIP was trained with GELU's tanh form. The exact one is within 0.0005, and four times as quick.
@@ -81,13 +84,13 @@ class ImageEncoder(_Tower):
         squares = [Image.fromarray(one).resize((side, side), Image.Resampling.BICUBIC) for one in images]
         batch = torch.from_numpy(np.array(squares)).to(places.device) / 127.5 - 1
         patches = batch.unfold(1, patch, patch).unfold(2, patch, patch).flatten(3).flatten(1, 2)
-        state = self._encoded(self._linear(patches, "embeddings.patch_embedding") + places)
+        state, sizes = self._encoded(self._linear(patches, "embeddings.patch_embedding") + places, _MERGES)
         state = self._normed(state, "post_layernorm")
-        pooled = self._linear(self._pooled(state), "head.attention.out_proj")
+        pooled = self._linear(self._pooled(state, sizes), "head.attention.out_proj")
         pooled += self._mlp(self._normed(pooled, "head.layernorm"), "head.mlp")
         return functional.normalize(pooled).cpu().numpy()
 
-    def _pooled(self, state: Tensor) -> Tensor:
+    def _pooled(self, state: Tensor, sizes: Tensor) -> Tensor:
         """Attention from one fixed query. Weighing the tokens first spares a key and value for each."""
         width = state.shape[-1]
         to_query, to_key, to_value = self.weights["head.attention.in_proj_weight"].view(
@@ -96,7 +99,7 @@ class ImageEncoder(_Tower):
         query_bias, _, value_bias = self.weights["head.attention.in_proj_bias"].view(3, self.heads, -1)
         query = to_query @ self.weights["head.probe"].flatten() + query_bias
         sought = torch.einsum("hd,hdw->hw", query, to_key) / query.shape[-1] ** 0.5
-        seen = (sought @ state.mT).softmax(-1) @ state
+        seen = (sought @ state.mT + sizes.log().mT).softmax(-1) @ state
         return (torch.einsum("bhw,hdw->bhd", seen, to_value) + value_bias).flatten(1)
 
     def _linear(self, x: Tensor, name: str) -> Tensor:
@@ -119,7 +122,7 @@ class TextEncoder(_Tower):
     def __call__(self, texts: Sequence[str]) -> Embeddings:
         tokens = torch.tensor([one.ids for one in self.tokenizer.encode_batch(list(texts))])
         state = self.weights["embeddings.token_embedding.weight"][tokens]
-        state = self._encoded(state + self.weights["embeddings.position_embedding.weight"])
+        state, _ = self._encoded(state + self.weights["embeddings.position_embedding.weight"], {})
         last = self._normed(state[:, -1], "final_layer_norm")
         return functional.normalize(self._linear(last, "head")).numpy()
 
@@ -186,6 +189,18 @@ def _read_tower(source: str, half: str) -> tuple[dict[str, Tensor], int]:
     if "embeddings.position_embedding.weight" not in weights:
         raise _incomplete(config.parent)
     return weights, heads
+
+
+def _merged(state: Tensor, sizes: Tensor, keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Of every other token, the `count` that are most like one of the rest are averaged into it."""
+    keys = functional.normalize(keys, dim=-1)
+    likeness, nearest = (keys[:, ::2] @ keys[:, 1::2].mT).max(-1, keepdim=True)
+    order = likeness.argsort(dim=1, descending=True)
+    sums = torch.cat([state * sizes, sizes], -1)
+    joining, staying = sums[:, ::2].take_along_dim(order, 1).tensor_split([count], 1)
+    into = nearest.gather(1, order[:, :count]).expand_as(joining)
+    sums = torch.cat([staying, sums[:, 1::2].scatter_add(1, into, joining)], 1)
+    return sums[..., :-1] / sums[..., -1:], sums[..., -1:]
 
 
 def _rounded_layer(whole: Tensor, step: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:

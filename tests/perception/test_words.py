@@ -13,6 +13,7 @@ from streetphys_core.perception.batch import score_source
 from streetphys_core.perception.pipeline import Analyser
 from streetphys_core.perception.scorer import add_scores, load_scorer, save_scorer, score_embeddings
 from streetphys_core.perception.words import embed_images, scorer_from_words
+from streetphys_core.vision import siglip
 from streetphys_core.vision.backbone import Features
 from streetphys_core.vision.shares import Segmentation
 from streetphys_core.vision.siglip import load_image_encoder, load_text_encoder
@@ -46,6 +47,15 @@ def test_embeddings_are_those_of_transformers(tiny, processor, monkeypatch):
         expected = tiny[1](tokens, torch.tensor(images).permute(0, 3, 1, 2) / 127.5 - 1)
     np.testing.assert_allclose(reader(["a lane"]), expected.text_embeds, atol=1e-4)
     np.testing.assert_allclose(load_image_encoder(source).to("cpu")(images), expected.image_embeds, atol=3e-3)
+
+
+def test_merging_tokens_that_are_the_same_changes_nothing(tiny, monkeypatch):
+    encoder = load_image_encoder(str(tiny[0] / "siglip")).to("cpu")
+    encoder.weights["embeddings.position_embedding.weight"] = torch.zeros(4, 768)
+    left = np.random.default_rng(0).integers(0, 256, (2, 32, 16, 3), np.uint8)
+    whole = encoder(images := np.concatenate([left, left], axis=2))
+    monkeypatch.setattr(siglip, "_MERGES", {0: 1})
+    np.testing.assert_allclose(encoder(images), whole, atol=3e-4)
 
 
 def test_words_score_the_reverse_of_their_opposite_and_say_that_they_are_unchecked(tiny, walkable, tmp_path):
