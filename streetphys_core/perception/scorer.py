@@ -272,11 +272,13 @@ def save_scorer(scorer: Scorer, folder: str | Path) -> None:
         for name, array in scorer.heads[criterion].arrays.items()
     } | vars(scorer.projection)
     weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    card = scorer.card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
+    stamp = {"format": scorer.card.format, "weights_sha256": hashlib.sha256(weights).hexdigest()}
+    # Without the fields that were never set, an older card is saved again as it was.
+    card = scorer.card.model_copy(update=stamp).model_dump_json(indent=2, exclude_unset=True)
     try:
         with together(), replacing(folder / _CARD) as new_card, replacing(folder / _WEIGHTS) as new_weights:
             new_weights.write_bytes(weights)
-            new_card.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            new_card.write_text(card + "\n", encoding="utf-8")
     except OSError as error:
         raise InputError(f"{folder} cannot take the scorer ({error.strerror}). Choose another.") from error
 
