@@ -100,7 +100,7 @@ class ImageEncoder(_Tower):
         query = to_query @ self.weights["head.probe"].flatten() + query_bias
         sought = torch.einsum("hd,hdw->hw", query, to_key) / query.shape[-1] ** 0.5
         seen = (sought @ state.mT + sizes.log().mT).softmax(-1) @ state
-        return (torch.einsum("bhw,hdw->bhd", seen, to_value) + value_bias).flatten(1)
+        return torch.flatten(torch.einsum("bhw,hdw->bhd", seen, to_value) + value_bias, 1)
 
     def _linear(self, x: Tensor, name: str) -> Tensor:
         return self._rounded[name](x) if name in self._rounded else super()._linear(x, name)
