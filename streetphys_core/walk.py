@@ -86,10 +86,10 @@ def assumed_rows(walk: pd.DataFrame, column: str) -> Mask:
 
 def rows_from(walk: pd.DataFrame, column: str, source: Source) -> Mask:
     """Where the table states that source for a column."""
-    if source_column(column) not in walk:
+    stated = walk.get(source_column(column))
+    if stated is None or source.value not in set(stated.array.unique()):
         return np.zeros(len(walk), dtype=bool)
-    stated = walk[source_column(column)].array == source.value
-    return stated if isinstance(stated, np.ndarray) else stated.to_numpy(bool, na_value=False)
+    return np.asarray((stated == source.value).to_numpy(bool, na_value=False))
 
 
 def evidence(walk: pd.DataFrame, column: str) -> Floats:

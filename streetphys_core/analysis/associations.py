@@ -162,7 +162,8 @@ def _within(x: Floats, y: Floats, blocks: Blocks, rng: np.random.Generator) -> l
     if np.isnan([z_p, tau_p]).any():
         reason = "Too few independent stretches for a test. Add longer walks or more routes."
         return [{"value": value, "reason": reason} for value in values]
-    mi, mi_p = _binned_information(x, y, blocks), _independence_p(x, y, blocks, rng)
+    cells = _cells(x, y)
+    mi, mi_p = _binned_information(cells, np.abs(x), blocks), _independence_p(cells, blocks, rng)
     mi_low, mi_high, _ = allowing_for_drift(np.asarray(information), mi)
     tests: tuple[tuple[Floats, Floats, Floats | float], ...] = (
         (np.tanh(z_low), np.tanh(z_high), z_p),
@@ -229,21 +230,21 @@ def _binned_tau(x: Floats, y: Floats, blocks: Blocks) -> Estimate:
     return Estimate(tau.value, 2 * tau.error, tau.freedom)
 
 
-def _binned_information(x: Floats, y: Floats, blocks: Blocks) -> Estimate:
+def _binned_information(cells: Ids, weights: Floats, blocks: Blocks) -> Estimate:
     """`_mutual_information` with its error."""
-    cells = _cells(x, y)
-    terms = sparse.csr_array((np.ones(len(x)), cells, np.arange(len(x) + 1)), shape=(len(x), MI_BINS**2))
-    return blocks.jackknife(_information, terms, weights=np.abs(x))
+    size = len(cells)
+    terms = sparse.csr_array((np.ones(size), cells, np.arange(size + 1)), shape=(size, MI_BINS**2))
+    return blocks.jackknife(_information, terms, weights=weights)
 
 
-def _independence_p(x: Floats, y: Floats, blocks: Blocks, rng: np.random.Generator) -> float:
+def _independence_p(cells: Ids, blocks: Blocks, rng: np.random.Generator) -> float:
     """A test of no mutual information within walkers, by flipping the signs of whole blocks.
 
     Each block scores how the rising, U-shaped and S-shaped functions of one series' bins go with the
     other's. Without dependence the blocks' scores point anywhere; with it they add up.
     """
     shapes = np.cos(np.pi * np.outer(np.arange(1, _SHAPES + 1), (np.arange(MI_BINS) + 0.5) / MI_BINS))
-    across, up = ([blocks.centred(f) for f in shapes[:, _quantile_bins(v, MI_BINS)]] for v in (x, y))
+    across, up = ([blocks.centred(f) for f in shapes[:, bins]] for bins in np.divmod(cells, MI_BINS))
     terms = np.column_stack([a * b for a in across for b in up])
     found = []
     for clusters, free in zip(blocks.clusterings, (blocks.free_share, 1.0), strict=False):

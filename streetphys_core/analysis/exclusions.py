@@ -188,10 +188,10 @@ class Screened:
     limits: dict[str, Limits]
     """By target, as they were applied."""
 
-    def refuse_empty(self) -> None:
-        """Stop if the exclusions leave no target at all. One dead sensor does not stop the others."""
+    def refuse_empty(self, *, each: bool = False) -> None:
+        """Stop if nothing is left of any target. A model needs `each`; an analysis goes on with the rest."""
         emptied = self.flow[(self.flow["seconds"] == 0) & (self.flow["seconds_out"] > 0)]
-        if len(emptied) and not self.flow.loc[self.flow["step"] == ANALYSED, "seconds"].any():
+        if len(emptied) and (each or not self.flow.loc[self.flow["step"] == ANALYSED, "seconds"].any()):
             target, rule = emptied.iloc[0][["target", "rule"]]
             raise InputError(
                 f"Nothing is left of {target} after the exclusion of {rule}. "

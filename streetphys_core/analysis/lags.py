@@ -29,7 +29,7 @@ from streetphys_core.analysis.timeline import (
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import EFFORT, quantity
-from streetphys_core.walk import evidence
+from streetphys_core.walk import has_evidence
 
 FOUND = "lag found"
 NO_LAG = "no detectable lag"
@@ -120,8 +120,7 @@ def doses_with_effort(line: Timeline, factors: Sequence[str], targets: Sequence[
     effort = [
         name
         for name in EFFORT
-        if name not in (*factors, *targets)
-        and all(np.isfinite(evidence(walk, name)).any() for walk in line.walks)
+        if name not in (*factors, *targets) and all(has_evidence([walk], name) for walk in line.walks)
     ]
     return Doses.of(line, [*factors, *effort])
 

@@ -90,7 +90,7 @@ class Excluding:
         from streetphys_core.analysis.exclusions import exclude
 
         screened = exclude(walks, targets, self.checked())
-        screened.refuse_empty()
+        screened.refuse_empty(each=True)
         for line in screened.summary():
             note(line)
         return screened.walks

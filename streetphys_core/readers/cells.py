@@ -414,4 +414,5 @@ def _localized(path: Path, cells: pd.Series, times: pd.Series, zone: ZoneInfo) -
 def _sample(cells: pd.Series) -> pd.Series:
     spread = cells.iloc[:: len(cells) // _SAMPLE + 1].dropna()
     spread = spread if len(spread) >= min(len(cells), 20) else cells.dropna().iloc[:_SAMPLE]
-    return spread[~spread.isin(MISSING)]
+    missing = pc.is_in(pa.array(spread), pa.array(MISSING)).to_numpy(zero_copy_only=False)
+    return spread[~missing] if missing.any() else spread

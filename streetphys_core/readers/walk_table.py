@@ -255,9 +255,10 @@ def too_coarse(path: Path, step_s: float, *, maybe_ms: bool) -> InputError:
 def _labels(path: Path, cells: pd.Series) -> pd.Series:
     """One spelling for each label. Written once, it holds for the rows below, as in merged cells."""
     labels = cells.ffill().bfill()
-    labels = labels.groupby(labels.str.replace("[\\s\u00a0]+", " ", regex=True).str.lower()).transform(
-        "first"
-    )
+    if labels.nunique() == 1:
+        return labels
+    alike = labels.str.replace("[\\s\u00a0]+", " ", regex=True).str.lower()
+    labels = labels.groupby(alike).transform("first")
     if (lone := ~labels.duplicated(keep=False)).any() and len(labels) > 1:
         raise cell_error(path, labels, lone, "a label that no other row has")
     return labels

@@ -328,7 +328,7 @@ def _values(
                 by_energy = meaning.average(readings, seconds.interpolate)
                 values[name] = np.where(seconds.share > 0, by_energy, values[name])
         else:
-            nearest = seconds.nearest(cells.groupby(second).first())
+            nearest = seconds.nearest(cells.groupby(second).first() if len(at_s) < len(second) else cells)
             values[name] = nearest.ffill() if name in LABELS else nearest
     for name in numeric:
         if source_column(name) in values:

@@ -33,18 +33,22 @@ def study_pictures(analysis: Analysis) -> dict[str, Picture]:
 
     for target, steps in analysis["exclusions"].groupby("target", sort=False):
         left = steps.iloc[-1]
-        data = f"{counted(left['walks'], left['data'] + ' walk')} of {counted(left['walkers'], 'walker')}"
         effects, without, *curves = (
             analysis[name][analysis[name]["target"] == target]
             for name in ("effects", "effects_without_exclusions", "dose_response", "build_up")
         )
-        if effects["estimate"].notna().any():
-            add(_forest(effects, without if steps["seconds_out"].any() else None, data), "effects", target)
+        if len(tested := effects.dropna(subset="estimate")):
+            without = without if steps["seconds_out"].any() else None
+            add(_forest(effects, without, _walks_in(tested.iloc[0])), "effects", target)
         add(_walks(analysis, target, left["data"]), "walks", target)
         for kind, draw, table in zip(KINDS[2:], (_dose_response, _build_up), curves, strict=True):
             for factor, curve in table.dropna(subset=["low", "high"]).groupby("factor", sort=False):
-                add(draw(curve, data), kind, target, factor)
+                add(draw(curve, _walks_in(left)), kind, target, factor)
     return pictures
+
+
+def _walks_in(row: pd.Series) -> str:
+    return f"{counted(row['walks'], row['data'] + ' walk')} of {counted(row['walkers'], 'walker')}"
 
 
 def _forest(effects: pd.DataFrame, without: pd.DataFrame | None, data: str) -> Picture:

@@ -104,6 +104,9 @@ def test_a_dead_sensor_stops_no_other_target(tmp_path):
     estimates = analysis["effects"].set_index("target")["estimate"]
     assert estimates["heart_rate"] == pytest.approx(100 / 90, abs=0.2)
     assert np.isnan(estimates["eda"])
+    sp.write_table(walk, file := tmp_path / "walk.csv")
+    with pytest.raises(sp.StreetPhysError, match="Nothing is left of eda"):
+        app(["train", str(file), "--target=heart_rate", "--target=eda", "-o", "x"], standalone_mode=False)
 
 
 def test_the_methods_say_where_one_table_does_not_bear_out_another():

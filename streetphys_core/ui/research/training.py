@@ -156,6 +156,8 @@ def _offer_start(workspace: Workspace, selection: Selection, kind: TrainingKind,
     busy = any(job.state == "running" for job in list_jobs(workspace, kind))
     if st.button(label, type="primary", disabled=busy or bool(selection.missing)):
         with explained():
+            if selection.screened:
+                selection.screened.refuse_empty(each=True)
             columns = {"targets": selection.targets, "inputs": selection.factors}
             start_training(
                 workspace, kind, name, selection.walks, **columns, options=make_options(**typed), study=study
