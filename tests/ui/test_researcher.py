@@ -106,7 +106,8 @@ def test_the_zurich_walks_go_from_files_to_a_mean_map_and_a_write_up(page, url, 
     for fact in (
         "31 walks by 31 walkers on 1 route",
         "under 0.05 µS | 20 (−11)",
-        "lag was found for none of 2",
+        "No lag was found",
+            "Heart rate goes with sound level when nothing is held fixed",
     ):
         assert fact in methods
     assert pd.read_csv(folder / "effects.csv")["walkers"].tolist() == [31, 20]
