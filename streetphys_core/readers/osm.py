@@ -27,6 +27,7 @@ from streetphys_core.errors import InputError, OffTheMap, StreetPhysError, true_
 from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.readers import osm_tags
 from streetphys_core.readers.files import check_file
+from streetphys_core.readers.osm_shores import cut_waters, sea
 
 TREE_HEIGHT_M = 12.0
 CROWN_PER_HEIGHT = 2 / 3
@@ -192,6 +193,10 @@ def _read_features(
         )
         found = gpd.GeoDataFrame(geometry=[]) if written is None else _with_tags(gpd.read_parquet(written))
         stated = get_bounding_box(str(reader.filepath))
+        if "building" in wanted and len(found):
+            buildings = found.geometry[found["building"].notna()].to_numpy()
+            waters = cut_waters(Path(reader.filepath), stated or shapely.box(*_extent(found)), buildings)
+            found = pd.concat([waters, found], ignore_index=True) if len(waters) else found
     return (stated.bounds if stated else None), found
 
 
@@ -358,8 +363,8 @@ def _areas(features: pd.DataFrame, frame: shapely.Polygon) -> gpd.GeoDataFrame:
     columns = pd.DataFrame({"kind": osm_tags.area_kinds(rows), "layer": osm_tags.numbers(rows["layer"])})
     columns["zone"] = (columns["kind"] == "park") | ((columns["kind"] == "paved") & rows["landuse"].notna())
     coast = _lines(features.loc[features["natural"] == "coastline", []], features).geometry.to_numpy()
-    sea = gpd.GeoDataFrame(geometry=_sea(coast, frame), crs=WGS84).assign(kind="water", zone=False)
-    areas = pd.concat([_polygons(columns.dropna(subset="kind"), features), sea], ignore_index=True)
+    seas = gpd.GeoDataFrame(geometry=sea(coast, frame), crs=WGS84).assign(kind="water", zone=False)
+    areas = pd.concat([_polygons(columns.dropna(subset="kind"), features), seas], ignore_index=True)
     shapes, layer = areas.geometry.to_numpy().copy(), areas["layer"].fillna(0).to_numpy()
     is_zone = areas["zone"].to_numpy(bool)
     order = np.lexsort([~is_zone, -shapely.area(shapes), layer])
@@ -369,27 +374,6 @@ def _areas(features: pd.DataFrame, frame: shapely.Polygon) -> gpd.GeoDataFrame:
         shapes[zones[zone]] = shapes[zones[zone]].difference(water[lake])
     stacked = areas.iloc[order][["kind"]].assign(order=range(len(areas)))
     return _parts(stacked, pd.Series(shapes), 2)
-
-
-def _sea(coast: np.ndarray, frame: shapely.Polygon) -> list[shapely.Polygon]:
-    """The sea is mapped only as a coastline, which has the water on its right."""
-    shores = shapely.get_parts(shapely.line_merge(shapely.MultiLineString(list(coast)), directed=True))
-    shores = shores[shapely.intersects(shores, frame)]
-    if not len(shores):
-        return []
-    # A cut extract stops its ways just short of the edge.
-    ends = shapely.get_parts(shapely.boundary(shores))
-    to_edge = shapely.shortest_line(ends[shapely.contains(frame, ends)], frame.buffer(1e-6).exterior)
-    faces = shapely.get_parts(shapely.polygonize([shapely.union_all([*shores, *to_edge, frame.exterior])]))
-    xy, line = shapely.get_coordinates(shores, return_index=True)
-    step, middle = np.diff(xy, axis=0)[np.diff(line) == 0], ((xy[1:] + xy[:-1]) / 2)[np.diff(line) == 0]
-    right = step[:, ::-1] * [1e-3, -1e-3]
-    return [
-        face
-        for face in faces[shapely.contains(frame, shapely.point_on_surface(faces))]
-        if shapely.contains_xy(face, middle + right).sum()
-        > 4 * shapely.contains_xy(face, middle - right).sum()
-    ]
 
 
 def _trees(features: pd.DataFrame) -> gpd.GeoDataFrame:

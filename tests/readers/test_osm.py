@@ -92,6 +92,31 @@ def test_the_sea_lies_right_of_a_coastline_that_stops_short_of_the_edge():
     assert not water.contains(land)
 
 
+@pytest.mark.parametrize(
+    ("shores", "houses_y", "wet", "dry"),
+    [
+        ([[(-480, 0), (0, 10)], [(480, 0), (0, 10)]], [200], (0, -200), (0, 100)),
+        ([[(-480, 0), (480, 0)]], [-200], (0, 200), (0, -100)),
+        ([[(-480, 0), (300, 0)], [(-480, 40), (300, 40)]], [200], (0, 20), (0, -200)),
+        ([[(-480, 0), (480, 0)]], [-200, 200], None, (0, 100)),
+    ],
+    ids=["lake", "lake on the other side", "river", "no telling"],
+)
+def test_water_that_the_extract_cuts_lies_away_from_the_houses(tmp_path, shores, houses_y, wet, dry):
+    houses = [area(x, y, x + 9, y + 9, building="yes") for x in range(-300, 300, 50) for y in houses_y]
+    parts = write_town(tmp_path / "parts.osm.pbf", *(way(*shore) for shore in shores), *houses)
+    objects = osmium.FileProcessor(parts)
+    with osmium.SimpleWriter(path := tmp_path / "cut.osm.pbf", header=objects.header) as writer:
+        for one in objects:
+            writer.add(one)
+        members = [("w", number, "outer") for number in (*range(1, len(shores) + 1), 999)]
+        tags = {"type": "multipolygon", "natural": "water"}
+        writer.add_relation(osmium.osm.mutable.Relation(id=1, members=members, tags=tags))
+    water = read_extract(path).water.union_all()
+    assert water.contains(shapely.Point(at(wet).iloc[0, ::-1])) if wet else water.is_empty
+    assert not water.contains(shapely.Point(at(dry).iloc[0, ::-1]))
+
+
 def test_a_long_way_does_not_stretch_a_file_that_states_no_bounds():
     trees = [way((x, y), natural="tree") for x in range(0, 110, 10) for y in range(0, 110, 10)]
     extract = town(*trees, way((5, 5), (9000, 5), highway="primary"), half_size=None)
