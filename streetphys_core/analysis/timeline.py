@@ -17,7 +17,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import solve_toeplitz
-from scipy.signal import lfilter
 
 from streetphys_core.analysis.blocks import Blocks, independent_blocks, stacked, sums_by
 from streetphys_core.analysis.cells import Cells
@@ -240,7 +239,7 @@ class Noise:
         whitener = _whitener(line, residual - line.mean(residual))
         white = np.convolve(line.bridged(residual), whitener)[: len(line)]
         # The filter has nothing to go on in the first seconds after a long gap.
-        usable = known & wanted & (lfilter(np.ones(5), 1, known) >= 3)
+        usable = known & wanted & (np.convolve(known, np.ones(5))[: len(known)] >= 3)
         seconds = line.sums(usable)
         squares = line.sums(usable * (white - line.mean(np.where(usable, white, np.nan))) ** 2)
         usual = squares.sum() / max(seconds.sum(), 1)
@@ -284,6 +283,8 @@ class Noise:
 
     def response(self, doses: Floats, kernels: Floats) -> Floats:
         """What doses would add to the white errors. Either they or the kernels may be several."""
+        from scipy.signal import lfilter  # Half a second, which every command with a model would wait for.
+
         kernels = lfilter(
             self.whitener, 1, np.pad(kernels.T, [(0, _NOISE_MEMORY_S), (0, 0)][: kernels.ndim]).T
         )
