@@ -16,9 +16,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from streetphys_core.area.graph import Graph
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Floats, LocalPlane
+from streetphys_core.places.graph import Graph
 from streetphys_core.places.scene import spread
 from streetphys_core.places.surroundings import ROAD_CLASSES, Indices, as_xy, in_metres, open_roads
 from streetphys_core.readers.osm import Extract

@@ -11,11 +11,11 @@ import pandas as pd
 import shapely
 from shapely.ops import substring
 
-from streetphys_core.area.graph import Graph
 from streetphys_core.area.network import STEEP_PERCENT, Network
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.places.corrections import Layer
+from streetphys_core.places.graph import Graph
 from streetphys_core.places.paths import MAX_SNAP_M
 from streetphys_core.places.surroundings import Indices, as_xy
 from streetphys_core.readers.osm import Extract

@@ -13,7 +13,7 @@ import shapely
 
 from streetphys_core.area.paths import along_street, street_on
 from streetphys_core.area.survey import DESCRIBED, Survey, read_area_map, read_boundary, survey_area
-from streetphys_core.area.walkers import with_counted
+from streetphys_core.area.walkers import check_walker_counts, with_counted
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
@@ -166,7 +166,7 @@ class Area:
         if self.counts is not None:
             notes = [with_counted(self.survey.network, self.counts)[2]]
             if (self.segments["walkers_source"] == "estimated").any():
-                notes.append("Elsewhere, walkers are a rough estimate from the map.")
+                notes.append("Where there is no count, walkers are a rough estimate from the map.")
         if thin := np.average(self.segments["thin"], weights=self.segments["length_m"]):
             amount = "all" if self.segments["thin"].all() else f"{np.clip(thin, 0.01, 0.99):.0%}"
             notes.append(
@@ -276,12 +276,14 @@ def screen_area(
         at = read_moment(at) if isinstance(at, str) else at
         extract, own = read_area_map(Path(osm), boundary.bounds if boundary else None, layers, note=note)
         survey = survey_area(extract, boundary, layers=own, at=at, progress=progress)
+    if counts is not None:
+        check_walker_counts(survey.network, counts)
     weights = {"school_weight": school_weight, "playground_weight": playground_weight}
     area = Area(
         survey, model, settled_outcomes(survey.points, model), outcome=outcome, counts=counts, **weights
     )
-    for words in area.notes:  # Counts that match no street are refused here.
-        if note is not None:
+    if note is not None:
+        for words in area.notes:
             note(words)
     return area
 

@@ -35,6 +35,8 @@ DESCRIBED = (*INPUTS, "shade")
 MOST_WHOLE_MB = 50
 CHILDREN_M = 100
 """A segment this near to a school or a playground is by it."""
+_OPEN_SHARE = 0.1
+"""An outline that was drawn by hand may stop this share of its length short of its start."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +85,14 @@ class Survey:
 
 
 def read_boundary(path: Path, **reading: Any) -> shapely.Geometry:
-    """All the polygons of a file as one, in WGS 84. A line that closes is the outline of one."""
+    """All the polygons of a file as one, in WGS 84. A line that closes, or nearly, is the outline of one."""
     shapes = shapely.get_parts(shapely.get_parts(read_layer(path, **reading).geometry.to_numpy()))
     areas = shapes[shapely.get_dimensions(shapes) == 2]
     if not len(areas):
-        areas = shapely.get_parts(shapely.polygonize([shapely.union_all(shapes)]))
+        lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapes)))
+        gaps = shapely.shortest_line(shapely.get_point(lines, 0), shapely.get_point(lines, -1))
+        nearly = shapely.length(gaps) < _OPEN_SHARE * shapely.length(lines)
+        areas = shapely.get_parts(shapely.polygonize([shapely.union_all([*lines, *gaps[nearly]])]))
     boundary = shapely.union_all(shapely.make_valid(areas, method="structure", keep_collapsed=False))
     if not boundary.area:
         raise InputError(f"{path.name} holds no polygon or closed line. Draw the area's boundary as one.")

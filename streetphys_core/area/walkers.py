@@ -6,10 +6,10 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from streetphys_core.area.graph import Graph
 from streetphys_core.area.network import ALONGSIDE, STEP_M, Network, passing, sample_points
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.places.graph import Graph
 from streetphys_core.places.surroundings import TILE_M, as_xy, in_metres
 from streetphys_core.places.traffic import name_keys
 from streetphys_core.readers.cells import listing
@@ -76,11 +76,12 @@ def with_counted(network: Network, counts: gpd.GeoDataFrame) -> tuple[Floats, Ma
     named = listing(left["street"].dropna().unique(), 8)
     if len(left) == len(counts):
         remedy = (
-            f"Spell the names as the map does: {named}."
+            f"Spell the names as the map does: {named}. They must lie within the boundary."
             if len(by_name) == len(counts)
             else f"They must lie within {_SNAP_M} m of one, and latitude and longitude must not be swapped."
         )
-        raise InputError(f"No count of walkers matches a street of this area. {remedy}")
+        words = f"No count of walkers matches a street of this area. {remedy}"
+        return segments["walkers"].to_numpy(), np.zeros(len(segments), dtype=bool), words
 
     counted, estimate = count.map(counts["walkers"]), segments["walkers"]
     words = f"{len(counts) - len(left):,} of {len(counts):,} counts of walkers match a street of this area."
@@ -91,6 +92,14 @@ def with_counted(network: Network, counts: gpd.GeoDataFrame) -> tuple[Floats, Ma
     if named:
         words += f" Not matched: {named}."
     return counted.fillna(estimate).to_numpy(), counted.notna().to_numpy(), words
+
+
+def check_walker_counts(network: Network, counts: gpd.GeoDataFrame) -> str:
+    """Refuse new counts of which none is of this area, and otherwise say what matched."""
+    _, counted, words = with_counted(network, counts)
+    if not counted.any():
+        raise InputError(words)
+    return words
 
 
 def _trip_ends(network: Network, extract: Extract) -> tuple[Floats, Floats]:

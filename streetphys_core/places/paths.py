@@ -1,4 +1,4 @@
-"""Routes on the walkable street network."""
+"""The shortest walk through some stops, on a network with a node every few metres to click on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats, LocalPlane
+from streetphys_core.places.graph import Graph, Priced
 from streetphys_core.places.surroundings import Indices, in_metres, within
 from streetphys_core.readers.osm import Extract
 
@@ -29,7 +28,7 @@ _ISLAND_M = 2000
 class _Network:
     plane: LocalPlane
     xy: Floats
-    costs: csr_array
+    costs: Priced
     stops: Indices
     """The nodes where a route may start or end: outdoors, on the map and connected."""
 
@@ -49,11 +48,9 @@ def shortest_path(extract: Extract, stops: Sequence[tuple[float, float]]) -> sha
             )
     nodes = [network.stops[nearest[0]]]
     for number, (start, end) in enumerate(pairwise(network.stops[nearest]), start=1):
-        cost, toward_end = dijkstra(network.costs, directed=False, indices=end, return_predecessors=True)
-        if np.isinf(cost[start]):
+        nodes.extend(network.costs.nodes_passed(start, end)[1:])
+        if nodes[-1] != end:
             raise InputError(f"No walkable way joins stops {number} and {number + 1}. Move one of them.")
-        while nodes[-1] != end:
-            nodes.append(toward_end[nodes[-1]])
     if len(nodes) < 2:
         raise InputError("The start and the end are the same place. Move one, or add a stop between them.")
     return shapely.LineString(np.column_stack(network.plane.to_degrees(network.xy[nodes])[::-1]))
@@ -83,17 +80,16 @@ def _network(extract: Extract) -> _Network:
     xy = np.column_stack([places.real, places.imag])
     step = np.flatnonzero(np.diff(way) == 0)
     length = np.abs(places[node[step]] - places[node[step + 1]])
-    edges = pd.Series(length * np.where(enclosed[step], _ENCLOSED_COST, 1))
-    edges = edges.groupby([node[step], node[step + 1]]).min()
-    ends = tuple(edges.index.get_level_values(level) for level in (0, 1))
-    costs = csr_array((edges.to_numpy(), ends), shape=(len(xy), len(xy)))
 
     usable = np.zeros(len(xy), dtype=bool)
     usable[node[~enclosed]] = True
     usable &= within(extract.bounds, *plane.to_degrees(xy))
     if not usable.any():
         raise InputError("This map has no walkable streets. Use another extract, or load a drawn route.")
-    count, piece = connected_components(costs, directed=False)
-    piece_m = np.bincount(piece[node[step]], length * usable[node[step]], count)
-    connected = piece_m[piece] >= min(_ISLAND_M, piece_m.max())
-    return _Network(plane, xy, costs, np.flatnonzero(usable & connected))
+    graph = Graph(node[step], node[step + 1])
+    part = graph.parts()
+    part_m = np.bincount(part, length * usable[node[step]])
+    connected = step[part_m[part] >= min(_ISLAND_M, part_m.max())]
+    usable &= np.isin(np.arange(len(xy)), node[[connected, connected + 1]])
+    costs = graph.priced(length * np.where(enclosed[step], _ENCLOSED_COST, 1))
+    return _Network(plane, xy, costs, np.flatnonzero(usable))

@@ -8,14 +8,15 @@ import shapely
 from typer.testing import CliRunner
 
 from streetphys_core.area.screen import screen_area
-from streetphys_core.area.survey import drawn_boundary
+from streetphys_core.area.survey import drawn_boundary, read_boundary
 from streetphys_core.cli import app
 from streetphys_core.errors import InputError
 from streetphys_core.quantities import INPUTS
+from streetphys_core.readers.counts import read_walker_counts
 from streetphys_core.response.predict import predict
 from streetphys_core.views.area_map import UNRANKED, Colouring
 from tests.area.planted import place
-from tests.places.town import features, way, write_town
+from tests.places.town import PLANE, features, way, write_town
 
 BACK_LANE = "=Back <b>Lane</b>"
 
@@ -59,6 +60,10 @@ def test_counts_replace_the_estimate_and_priority_follows_them(screened, tmp_pat
     assert few.loc[BACK_LANE, ["rank", "walkers_source"]].tolist() == [1, "estimated"]
     with pytest.raises(InputError, match=r"Spell the names as the map does: .*Nowhere"):
         counted(screened, tmp_path, "street,walkers_per_day\nNowhere,5\n")
+    # A saved area keeps its counts when its boundary moves away from them, and must still open.
+    moved = replace(screened, counts=read_walker_counts(tmp_path / "counts.csv"))
+    assert moved.streets.equals(screened.streets)
+    assert "No count of walkers matches" in moved.notes[0]
 
 
 def test_a_counting_point_speaks_for_its_own_street_only(screened, tmp_path):
@@ -105,6 +110,17 @@ def test_a_map_of_roads_alone_is_grey_and_unranked(tmp_path, model):
 def test_a_drawn_outline_may_cross_itself_but_needs_ground():
     assert drawn_boundary([(0, 0), (2, 2), (0, 2), (2, 0)]).area == 2
     assert drawn_boundary([(0, 0), (1, 1), (2, 2)]) is None
+
+
+@pytest.mark.parametrize("last", [(0, 0), (0, 8), (5, -8)], ids=["closed", "stops short", "overshoots"])
+def test_a_boundary_may_be_a_line_drawn_by_hand(tmp_path, last):
+    corners = [(0, 0), (200, 0), (200, 200), (0, 200), last]
+    features([shapely.LineString(corners)]).to_crs(32719).to_file(path := tmp_path / "line.gpkg")
+    read = gpd.GeoSeries([read_boundary(path)], crs=4326).to_crs(PLANE.crs)
+    assert read.area[0] == pytest.approx(200 * 200, rel=0.02)
+    features([shapely.LineString(corners[:3])]).to_file(path)
+    with pytest.raises(InputError, match="no polygon or closed line"):
+        read_boundary(path)
 
 
 def test_the_command_writes_the_segments_within_a_boundary(town_map, tmp_path):

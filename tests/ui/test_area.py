@@ -48,6 +48,11 @@ def test_from_a_drawn_boundary_to_counts_ways_and_scenarios(page, url, module_wo
     button(page, "Use these counts").click()
     expect(first).to_contain_text("=Back <b>Lane</b>")
 
+    button(page, "Weights").click()
+    (weight := page.get_by_label("By a school, a street counts")).fill("3")
+    weight.press("Enter")
+    expect(first).to_contain_text("by a school")
+
     page.reload()
     expect(first).to_contain_text("=Back <b>Lane</b>")
     click_at(page, (50, 0))
@@ -68,6 +73,11 @@ def test_from_a_drawn_boundary_to_counts_ways_and_scenarios(page, url, module_wo
     click_at(page, (-100, 55))
     click_at(page, (100, 55))
     expect(page.locator(".ways")).to_contain_text("200 m")
+    click_at(page, (-100, 55))
+    click_at(page, (-100, 0))
+    expect(page.locator(".ways")).to_contain_text("6 min")
+    page.get_by_text("Step-free", exact=True).click()
+    expect(page.locator(".ways")).to_contain_text("11 min")  # Round by the east end, which has no stairs.
 
     page.get_by_text("Streets to fix").click()
     first.get_by_role("button", name="Improve").click()

@@ -6,7 +6,7 @@ import shapely
 import streamlit as st
 
 from streetphys_core.area.survey import check_layer, drawn_boundary, read_boundary
-from streetphys_core.area.walkers import with_counted
+from streetphys_core.area.walkers import check_walker_counts
 from streetphys_core.places.corrections import LAYER_KINDS, load_layer
 from streetphys_core.readers.counts import read_walker_counts
 from streetphys_core.readers.layers import LAYER_SUFFIXES
@@ -146,7 +146,7 @@ def _edit_tables(workspace: Workspace, saved: SavedArea) -> SavedArea | None:
     screening, datum = screening_of(workspace, saved), ask_datum("area-datum")
     if kind == _WALKERS:
         if (counts := read_upload(upload, read_walker_counts, datum=datum)) is not None:
-            quiet(with_counted(screening.survey.network, counts)[2])
+            quiet(check_walker_counts(screening.survey.network, counts))
             if st.button("Use these counts", type="primary"):
                 return areas.add_walkers(workspace, saved, upload.name, counts)
     elif (layer := read_upload(upload, load_layer, kind=kind, datum=datum)) is not None:

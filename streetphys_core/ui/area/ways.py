@@ -69,7 +69,7 @@ def _focus(opened: OpenArea, routes: Routes | None) -> Bounds | None:
     key = f"ways-focus-{opened.screening.key}"
     if routes:
         st.session_state[key] = widened(shapely.total_bounds([one.line for one in routes.offered]), 80)
-    return st.session_state.get(key)  # type: ignore[no-any-return]
+    return st.session_state.get(key)
 
 
 def _ask_wishes() -> tuple[Preference, float, bool]:

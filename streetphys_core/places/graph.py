@@ -58,11 +58,16 @@ class Priced:
 
     def path(self, start: int, end: int) -> Indices:
         """The edges of the cheapest way, in order. There are none if no way joins the two."""
+        places = self._place(self.nodes_passed(start, end))
+        return self._edges(places[:-1], places[1:])
+
+    def nodes_passed(self, start: int, end: int) -> Indices:
+        """The nodes of the cheapest way, in order. There is only the start if no way joins the two."""
         _, onward = dijkstra(self.matrix, indices=self._place(end), return_predecessors=True)
         places = [self._place(start)]
         while (following := onward.item(places[-1])) >= 0:
             places.append(following)
-        return self._edges(np.array(places[:-1], np.intp), np.array(places[1:], np.intp))
+        return np.asarray(self.graph.nodes[np.array(places)])
 
     def flows(self, origins: Indices, trips: Floats, pull: Floats, *, reach: float) -> Floats:
         """How many pass along each edge, when each origin's trips take the cheapest way to the nodes around.

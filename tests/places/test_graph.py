@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from streetphys_core.area.graph import Graph
+from streetphys_core.places.graph import Graph
 
 
 @pytest.fixture(params=range(3))
