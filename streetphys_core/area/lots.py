@@ -13,15 +13,8 @@ from streetphys_core.area.network import sample_points
 from streetphys_core.area.screen import Area
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Floats
-from streetphys_core.places.kerbside import (
-    TREE_SPACING_M,
-    abreast,
-    describe,
-    in_degrees,
-    through_roads,
-    with_ways,
-)
-from streetphys_core.places.surroundings import Indices, as_xy, in_metres
+from streetphys_core.places.kerbside import TREE_SPACING_M, abreast, describe, through_roads, with_ways
+from streetphys_core.places.surroundings import Indices, as_xy, in_degrees, in_metres
 from streetphys_core.readers.osm import Extract
 from streetphys_core.scenarios.fit import summed_up
 from streetphys_core.scenarios.interventions import with_added
@@ -152,7 +145,7 @@ def _lots(area: Area, extract: Extract, reach_m: float) -> tuple[gpd.GeoDataFram
 
 
 def _verges(area: Area) -> pd.DataFrame:
-    """The segments of public streets along which things can be planted. Mapped pavements stand for their road."""
+    """The segments of public streets that can be planted along. Mapped pavements stand for their road."""
     network, segments = area.survey.network, area.segments
     role, own = segments["role"].to_numpy(), network.points["segment"].to_numpy()
     # A third axis puts each street out of the others' reach.
@@ -207,7 +200,7 @@ def road_names(ways: pd.DataFrame) -> np.ndarray:
 
 
 def _chains(lines: np.ndarray, groups: Indices) -> tuple[Indices, Floats]:
-    """For lines that join end to end within their group: the chain of each, and how far along that it lies."""
+    """For lines that join end to end within their group: the chain of each, and their place along it."""
     if not len(lines):
         return np.empty(0, np.intp), np.empty(0)
     groups, order = pd.factorize(groups, sort=True)[0], np.argsort(groups, kind="stable")
@@ -235,7 +228,7 @@ def _joined(lines: np.ndarray, groups: Indices, least_m: Floats) -> Indices:
 
 
 def _doubled(lots: gpd.GeoDataFrame, stations: pd.DataFrame) -> Mask:
-    """The lots that mostly lie on a needier one, as where a street is mapped both as a line and as an area."""
+    """The lots that mostly lie on a needier one, as where a street is mapped as a line and as an area."""
     verges = stations[~stations["on_road"]]
     first, second = abreast(verges, TREE_SPACING_M, TREE_SPACING_M)
     at, heading, lot = (verges[name].to_numpy() for name in ("at", "heading", "lot"))

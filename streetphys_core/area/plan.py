@@ -82,17 +82,17 @@ class AreaSite:
         progress: Progress | None = None,
     ) -> None:
         self._area, self._measures, self._outcome = area, measures, area.outcomes[brief.target]
-        network, walked_m, done = area.survey.network, area.points["walked_m"].to_numpy(), progress or max
+        network, walked_m = area.survey.network, area.points["walked_m"].to_numpy()
+        done = progress or (lambda done, total: None)
         done(0, _STEPS)
         lots = shortlist(area, extract, measures, brief.budget)
         stations, walked = lots.stations, network.points["at"].to_numpy()
         done(1, _STEPS)
 
         on_road, fits = stations["on_road"].to_numpy(), stations["fits"].to_numpy()
+        spots = as_xy(stations["at"].to_numpy())
         near = [
-            KDTree(as_xy(stations["at"].to_numpy()[own])).query(as_xy(walked), distance_upper_bound=reach_m)[
-                0
-            ]
+            KDTree(spots[own]).query(as_xy(walked), distance_upper_bound=reach_m)[0]
             for own, reach_m in ((fits & on_road, _HEARD_M), (~on_road & fits, _SEEN_M))
         ]
         fewest = np.quantile(walked_m, _FEW_WALKERS, weights=walked_m, method="inverted_cdf")

@@ -12,7 +12,15 @@ from scipy.spatial import KDTree
 
 from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.places.proposal import GROWN, SAME_WAY
-from streetphys_core.places.surroundings import LANE_M, Indices, Tile, as_xy, in_metres, open_roads
+from streetphys_core.places.surroundings import (
+    LANE_M,
+    Indices,
+    Tile,
+    as_xy,
+    in_degrees,
+    in_metres,
+    open_roads,
+)
 from streetphys_core.readers.osm import Extract, widened
 from streetphys_core.walk import Mask
 
@@ -46,9 +54,9 @@ def describe(stations: pd.DataFrame, extract: Extract, plane: LocalPlane) -> pd.
     """The stations, which need their `greenery`, with what stands there as columns of True and False.
 
     `room_m` is the width from the kerb to the buildings, `road_name` that of the nearest road alongside, and
-    `side` a step of 1 m toward the kerb, or the roomier side. `centre_line` marks a line along the middle of a road,
-    `by_bridge` one at the edge of a road on a bridge, and `under_bridge` one that a bridge or a railway
-    crosses.
+    `side` a step of 1 m toward the kerb, or the roomier side. `centre_line` marks a line along the middle of
+    a road, `by_bridge` one over water or at the edge of a road on a bridge, and `under_bridge` one that a
+    bridge or a railway crosses.
     """
     here, count = _Here(stations, plane), len(stations)
     roads = through_roads(here.near(extract.streets))
@@ -93,7 +101,8 @@ def describe(stations: pd.DataFrame, extract: Extract, plane: LocalPlane) -> pd.
         side=stations["heading"] * np.where(on_right, -1j, 1j),
         half_m=out_m,
         centre_line=middle.to_numpy() & beside,
-        by_bridge=(road["bridge"].eq(True) & (road["kerb_m"] <= _ROW_M)).to_numpy(),
+        by_bridge=(road["bridge"].eq(True) & (road["kerb_m"] <= _ROW_M)).to_numpy()
+        | here.within(here.near(extract.water), 0),
         under_bridge=np.isin(np.arange(count), beneath),
         junction=np.isin(np.arange(count), in_junction),
     )
@@ -158,10 +167,6 @@ def lay(kind: str, height_m: float, stations: pd.DataFrame, plane: LocalPlane) -
     return found.assign(kind=kind, **sizes)
 
 
-def in_degrees(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
-    return np.asarray(shapely.transform(shapes, lambda xy: np.column_stack(plane.to_degrees(xy)[::-1])))
-
-
 class _Here:
     """Stations, and what lies around them."""
 
@@ -207,6 +212,6 @@ def _level(offset: np.ndarray) -> Mask:
 
 
 def _nearest_alongside(lines: pd.DataFrame, count: int) -> pd.DataFrame:
-    """For each station, the line whose edge is nearest, with the `kerb_m` to that; NaN where there is none."""
+    """For each station, the line whose edge is nearest, with the `kerb_m` to that; NaN if there is none."""
     lines = lines.assign(kerb_m=lines["left_m"].abs() - lines["half_m"])[lines["alongside"]]
     return lines.sort_values("kerb_m").drop_duplicates("station").set_index("station").reindex(range(count))

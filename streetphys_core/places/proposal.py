@@ -119,7 +119,7 @@ def _changes(
     features: gpd.GeoDataFrame,
     headings: np.ndarray,
 ) -> Floats:
-    """For each point: the change from `today`'s greenery, the share of sound kept off, and the sidestep in m."""
+    """At each point: the change in greenery, the share of sound kept off, and the sidestep in metres."""
     kind, shapes = features["kind"].to_numpy(), features.geometry.to_numpy()
     plants, trees = np.isin(kind, ["hedge", "planting"]), kind == "trees"
     plants &= shapely.dwithin(shapely.box(*tile.xy.min(axis=0), *tile.xy.max(axis=0)), shapes, SIGHT_M)

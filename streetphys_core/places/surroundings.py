@@ -143,6 +143,11 @@ def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
     return np.asarray(shapely.transform(shapes, lambda lon_lat: plane.to_metres(*lon_lat.T[::-1])))
 
 
+def in_degrees(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
+    """Shapes on a plane, in WGS 84."""
+    return np.asarray(shapely.transform(shapes, lambda xy: np.column_stack(plane.to_degrees(xy)[::-1])))
+
+
 def tiles(lat: Floats, lon: Floats, *, rows: Mask | None = None) -> Iterator[Tile]:
     """Group positions (or the chosen rows) by tile, so that work and memory go with the ground covered."""
     chosen = np.flatnonzero(np.isfinite(lat) if rows is None else rows)

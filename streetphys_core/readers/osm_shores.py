@@ -74,7 +74,9 @@ def _open_shores(pbf: Path) -> Iterator[tuple[dict[str, object], np.ndarray]]:
         lines = [corners[way] for way in sorted(ways) if len(corners.get(way, ())) > 1]
         shores = shapely.get_parts(shapely.line_merge(shapely.MultiLineString(lines)))
         if not shapely.is_closed(shores).all():
-            kept = {key: tags[key] for key in ("natural", "waterway", "intermittent") if key in tags}
+            kept: dict[str, object] = {
+                key: tags[key] for key in ("natural", "waterway", "intermittent") if key in tags
+            }
             yield {"osm_type": "relation", "id": number, **kept}, shores
 
 

@@ -21,10 +21,11 @@ from streetphys_core.area.routes import Routes
 from streetphys_core.area.screen import WORST_PART_M, Area, mean_outcomes
 from streetphys_core.area.survey import Survey
 from streetphys_core.geo import Floats
+from streetphys_core.places.surroundings import in_degrees
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import Extract, widened
 from streetphys_core.scenarios.outcomes import FROM_MAP, STREET_OUTCOMES
-from streetphys_core.views.base_map import context_files, polygon_rings
+from streetphys_core.views.base_map import BaseMap, context_files, polygon_rings
 from streetphys_core.views.deck import ON_TOP
 from streetphys_core.views.palette import INK, Key, Scale, diverging, legend_html, rgb
 from streetphys_core.views.route_map import Label, Stroke
@@ -46,6 +47,7 @@ _TRUE_WIDTHS_UP_TO_M = 3500
 """In a larger area, ways are drawn wider than they are, so that they still show."""
 _MOST_BUILDINGS = 25_000
 _AROUND_M = 600
+_WHOLE_AREA_PX = 700
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +118,13 @@ def ground_files(extract: Extract, boundary: shapely.Geometry, *, under_network:
     return context_files(bare, boundary.envelope.exterior, bounds, most=_MOST_BUILDINGS)
 
 
+def names_file(extract: Extract, survey: Survey) -> bytes:
+    """The names of the main streets, spaced for a view of the whole area."""
+    streets = extract.streets[shapely.intersects(survey.boundary, extract.streets.geometry.to_numpy())]
+    base = BaseMap(replace(extract, streets=streets), survey.boundary.centroid, survey.boundary.bounds)
+    return json.dumps(base.street_names(_size_m(survey) / _WHOLE_AREA_PX)).encode()
+
+
 def network_file(survey: Survey) -> bytes:
     """Each segment as JSON: its number `i`, its `rings` and its `tip`."""
     network, segments = survey.network, survey.segments
@@ -129,7 +138,7 @@ def network_file(survey: Survey) -> bytes:
     )
     order = np.argsort(wide_m, kind="stable")
     parts, owner = shapely.get_parts(bands[order], return_index=True)
-    parts = shapely.transform(parts, lambda xy: np.column_stack(network.plane.to_degrees(xy)[::-1]))
+    parts = in_degrees(parts, network.plane)
     tips = _tips(segments).tolist()
     records = [
         {"i": number, "rings": rings, "tip": tips[number]}

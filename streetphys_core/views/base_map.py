@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 
 from streetphys_core.geo import LocalPlane
-from streetphys_core.places.surroundings import in_metres
+from streetphys_core.places.surroundings import in_degrees, in_metres
 from streetphys_core.readers.osm import Bounds, Extract, widened
 from streetphys_core.views.palette import rgb
 from streetphys_core.views.shape import usual_pixel_m
@@ -75,9 +75,13 @@ class BaseMap:
     @cached_property
     def names(self) -> list[dict[str, Any]]:
         """Each a `name`, the [lon, lat] that it stands `at`, and its `angle` in degrees anticlockwise."""
+        return [*self.street_names(self._pixel_m), *self._edge_labels()]
+
+    def street_names(self, pixel_m: float) -> list[dict[str, Any]]:
+        """Those of long streets near `focus`, spaced for a map on which a pixel is so many metres."""
         streets = self._streets.set_geometry(self._streets.intersection(self._covered)).explode()
         streets = streets[(streets.geom_type == "LineString") & ~streets.is_empty]
-        return [*_street_labels(streets, self.focus, self._plane), *self._edge_labels()]
+        return _street_labels(streets, self.focus, self._plane, pixel_m)
 
     def _edge_labels(self) -> list[dict[str, Any]]:
         """Words just outside each side where the extract ends, level with `focus`."""
@@ -159,7 +163,7 @@ def polygon_rings(polygons: gpd.GeoDataFrame) -> list[list[list[list[float]]]]:
 
 
 def _street_labels(
-    streets: gpd.GeoDataFrame, focus: shapely.Geometry, plane: LocalPlane
+    streets: gpd.GeoDataFrame, focus: shapely.Geometry, plane: LocalPlane, pixel_m: float
 ) -> list[dict[str, Any]]:
     """A label along each street's longest run, where it is clear of the others and of `focus`."""
     named = streets[streets["name"].notna()]
@@ -170,7 +174,6 @@ def _street_labels(
         merged = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines[rows])))
         longest[name] = max(merged, key=shapely.length, default=shapely.LineString())
     route = _on_plane(focus, plane)
-    pixel_m = usual_pixel_m(shapely.get_coordinates(route))
     labels: list[dict[str, Any]] = []
     taken = [route]
     for name, line in sorted(longest.items(), key=lambda item: item[1].distance(route) - item[1].length / 4):
@@ -206,6 +209,4 @@ def _widened(
     layer: gpd.GeoDataFrame, by_m: pd.Series | float, plane: LocalPlane, *, quad_segs: int
 ) -> gpd.GeoDataFrame:
     wide = shapely.buffer(in_metres(layer, plane), np.asarray(by_m, float), quad_segs=quad_segs)
-    return gpd.GeoDataFrame(
-        geometry=shapely.transform(wide, lambda xy: np.column_stack(plane.to_degrees(xy)[::-1]))
-    )
+    return gpd.GeoDataFrame(geometry=in_degrees(wide, plane))

@@ -105,21 +105,30 @@ def context_layers(urls: Mapping[str, str], *, three_d: bool, online: bool) -> l
     )
     if online:
         return [solid] if three_d else []
-    names = pdk.Layer(
+    buildings = solid if three_d else flat("buildings", rgb(FILLS["buildings"]))
+    return [flat("ground", "colour"), buildings, *([names_layer(urls["names"])] if "names" in urls else [])]
+
+
+def names_layer(url: str, *, backed: bool = False) -> pdk.Layer:
+    """A `BaseMap`'s names. `backed` ones stand on white, beside a street, so that its colour shows."""
+    return pdk.Layer(
         "TextLayer",
-        urls["names"],
+        url,
         id="street-names",
         get_position="at",
         get_text="name",
         get_angle="angle",
         get_size=10,
-        get_color=rgb("#6b757b"),
+        get_color=rgb(INK if backed else "#6b757b"),
+        get_alignment_baseline="'bottom'" if backed else "'center'",
+        background=backed,
+        get_background_color=[255, 255, 255, 200],
+        background_padding=[2, 0],
         character_set="'auto'",
         font_family="'sans-serif'",
         font_settings={"fontSize": 24},
         **ON_TOP,
     )
-    return [flat("ground", "colour"), solid if three_d else flat("buildings", rgb(FILLS["buildings"])), names]
 
 
 def stops_file(places: pd.DataFrame) -> bytes:

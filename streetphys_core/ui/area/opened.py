@@ -23,10 +23,11 @@ from streetphys_core.views.area_map import (
     Colouring,
     boundary_stroke,
     ground_files,
+    names_file,
     network_file,
     network_layer,
 )
-from streetphys_core.views.deck import fit_view, line_layer
+from streetphys_core.views.deck import fit_view, line_layer, names_layer
 from streetphys_core.views.report.area import AreaReport
 from streetphys_core.workspace import areas
 from streetphys_core.workspace.kinds import SavedArea, SavedMap
@@ -72,9 +73,8 @@ class Screening:
             survey = survey_area(extract, boundary, layers=self.layers, progress=show)
             bar.progress(0.88, "Drawing the map…")
             survey.save(content := BytesIO())
-            drawn = ground_files(extract, survey.boundary, under_network=True) | {
-                "network": network_file(survey)
-            }
+            drawn = ground_files(extract, survey.boundary, under_network=True)
+            drawn |= {"network": network_file(survey), "names": names_file(extract, survey)}
         finally:
             bar.empty()
         return drawn | {"survey": content.getvalue()}
@@ -103,9 +103,8 @@ def screening_of(workspace: Workspace, saved: SavedArea) -> Screening:
 
 def open_area(workspace: Workspace, saved: SavedArea) -> OpenArea:
     screening, choice = screening_of(workspace, saved), model_in_use(workspace)
-    with st.container(
-        key="screening"
-    ):  # The map keeps its place, and so its layers, whether or not progress shows.
+    # The map keeps its place, and so its layers, whether or not progress shows.
+    with st.container(key="screening"):
         screening.survey  # noqa: B018 - A cached function could not show progress.
         known = rankable(open_saved_model(workspace, choice))
         outcome = recall("outcome", str, "", of=saved.id)
@@ -158,14 +157,14 @@ def show_area_map(
 ) -> None:
     """The network on its ground, between `under` and `over`, in a container keyed `map-frame`."""
     files, survey = opened.screening.files, opened.area.survey
-    # The last is the names, which could not be read over a network.
-    ground = base_layers({name: files[name] for name in ("ground", "buildings", "names")}, key="area")[:-1]
+    ground = base_layers({name: files[name] for name in ("ground", "buildings")}, key="area")
+    names = names_layer(served(files["names"], "application/json", slot="area-names"), backed=True)
     network = network_layer(served(files["network"], "application/json", slot="area-network"), colouring)
     outline = line_layer("boundary", [boundary_stroke(survey.boundary)] if opened.saved.boundary else [])
     west, south, east, north = focus or survey.boundary.bounds
     bounds = west, south, east, north + 0.08 * (north - south)  # The controls lie along the top.
     show_deck(
-        [*ground, *under, network, outline, *over],
+        [*ground, *under, network, outline, names, *over],
         fit_view(bounds, width_px=900, height_px=height_px - 20),
         key=f"map-{opened.screening.key}",
         height_px=height_px,

@@ -51,6 +51,15 @@ def obstacle_course():
     return Street.make(walk_along((-400, -8), (399, -8)), name="Course", extract=extract)
 
 
+def test_a_quay_that_stands_over_water_is_a_bridge(model):
+    quay = way((-100, -8), (100, -8), highway="footway", name="Quay")
+    extract = town(*HOUSES, ROAD, quay, area(-120, -13, 120, -6, natural="water"))
+    over = Street.make(walk_along((-100, -8), (100, -8)), name="Quay", extract=extract)
+    plan = plan_budget(over, model, Brief(50_000), Catalogue((TREES,)))
+    assert plan.works.empty
+    assert set(plan.ruled_out["reason"]) == {"it is on a bridge"}
+
+
 @pytest.fixture(scope="module")
 def out_and_back():
     """Up one pavement and down the other, and then up the first again."""
