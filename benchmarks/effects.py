@@ -18,6 +18,8 @@ RECIPES = {
     "12 walkers, smooth noise": Recipe(walkers=12, routes=3, noise="smooth", gaps=True),
     "16 walkers, EEG": Recipe(walkers=16, routes=2, noise="spiky", places=0.04, lag_s=7, gaps=True),
     "20 walkers, drift": Recipe(walkers=20, routes=4, noise="drift", spread=0.0),
+    "16 walkers, 8 routes": Recipe(walkers=16, routes=8, places=0.04, lag_s=15),
+    "10 walkers, late": Recipe(walkers=10, routes=2, lag_s=50),
     "30 walkers, places": Recipe(walkers=30, places=0.06, gaps=True, effort=True),
     "100 walkers": Recipe(walkers=100, routes=4, places=0.03),
 }

@@ -4,32 +4,26 @@ This lays a study out for the mixed model, with the lags of the additive fit, an
 units. docs/methods/statistics.md has the measured error rates.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import helmert
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import lfilter
+from scipy.special import ndtri
 from scipy.stats import false_discovery_control
 
-from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
-from streetphys_core.analysis.blocks import Estimate, count, with_source
+from streetphys_core.analysis.additive import Doses, Fitting
+from streetphys_core.analysis.blocks import count, with_source
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.lags import doses_with_effort
-from streetphys_core.analysis.mixed import (
-    Design,
-    Solution,
-    fit_mixed,
-    memory_steps,
-    rough_noise,
-    rough_sizes,
-    without_levels,
-)
+from streetphys_core.analysis.mixed import ORDER, STEP_S, Design, Solution, fit_mixed, without_levels
 from streetphys_core.analysis.routes import places
-from streetphys_core.analysis.timeline import LEAD_S, Timeline, additive
+from streetphys_core.analysis.timeline import LEAD_S, LONGEST_LAG_S, SHAPES, Timeline, additive
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import EFFORT, quantity
@@ -37,7 +31,10 @@ from streetphys_core.walk import Mask
 
 LEVEL = 0.05
 TANGLED_VIF = 5.0
-STEPS_S = (10, 20, 30)
+CLEAR_ERRORS = 4
+"""A factor takes its own lag from so many standard errors. Below that, the search would flatter its test."""
+USUAL_LAGS_S = {10: (1, 9), 20: (21, 3), 28: (1, 27), 45: (35, 30)}
+"""A factor with no lag of its own is spread evenly over these, each with its shape."""
 SETTLING_S = 90
 EFFORT_LAGS_S = (0, 15, 60)
 TIME = "time"
@@ -45,6 +42,8 @@ REFERENCES = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach "
     "to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
     "Burg JP (1975). Maximum entropy spectral analysis. PhD thesis, Stanford University.",
+    "Fieller EC (1954). Some problems in interval estimation. Journal of the Royal Statistical Society B 16, "
+    "175-185.",
     "Satterthwaite FE (1946). An approximate distribution of estimates of variance components. "
     "Biometrics Bulletin 2, 110-114.",
 )
@@ -52,19 +51,15 @@ REFERENCES = (
 _BRIDGED_S = 15
 _KNOWN_SHARE = 0.7
 _FULL_SHARE = 0.7
-# The correlation of the noise from one step to the next.
-_SMOOTHEST = 0.75
 _TOO_FEW = "Too few seconds have a varying target and all the factors."
 _LEAST_FREE_STEPS = 12
-# A wrong lag can only hide part of an effect. So without its own, an interval reaches this much further out.
-_HIDDEN_SHARE = 0.3
 _ALIASED = 1e-6
 _FIGURES = ("estimate", "low", "high", "p")
 _CRUDE = ("crude", "crude_low", "crude_high", "crude_p")
 _WORDS = ("unit", "per", "lag", "tangled_with", "adjusted_for", "reason")
 _COLUMNS = (
     *("factor", "target", *_FIGURES, "q", "role", "unit", "per", *_CRUDE, "freedom", "lag_s", "lag", "vif"),
-    *("tangled_with", "adjusted_for", "walkers", "walks", "seconds", "step_s", "reason"),
+    *("tangled_with", "adjusted_for", "walkers", "walks", "seconds", "reason"),
 )
 
 Row = dict[str, float | str]
@@ -161,9 +156,30 @@ class Study:
                 found[name] = [lfilter([1], [s + 1, -s], values)[self.line.rows] for s in EFFORT_LAGS_S]
         return found
 
-    def recorded(self, factor: str) -> Mask:
-        """Along the timeline: where the factor has a value, or one near enough to bridge to."""
-        return np.asarray(maximum_filter1d(self.doses.known[factor], _BRIDGED_S))
+    @cached_property
+    def usual_kernels(self) -> Floats:
+        """The mean of the usual lags, and then ways to differ from it that have their covariance."""
+        timings = [(SHAPES.index(shape), lag_s) for lag_s, shape in USUAL_LAGS_S.items()]
+        kernels = np.array([self.line.shapes.kernel(timing) for timing in timings])
+        return np.asarray(helmert(len(kernels), full=True) @ kernels / np.sqrt(len(kernels)))
+
+    def lagged(self, factor: str, kernels: Floats) -> Floats:
+        """(kernels, seconds), in natural steps."""
+        values = self.doses.values[factor]
+        return self.line.followed((values - values.mean()) / self.steps[factor][0], kernels)[
+            :, self.line.rows
+        ]
+
+    @cached_property
+    def usually_lagged(self) -> dict[str, Floats]:
+        return {name: self.lagged(name, self.usual_kernels) for name in self.doses.values}
+
+    @cached_property
+    def recorded(self) -> dict[str, Mask]:
+        """Where most of a factor's recent past has values, or some near enough to bridge to."""
+        near = {name: maximum_filter1d(known, _BRIDGED_S) for name, known in self.doses.known.items()}
+        rows, kernel = self.line.rows, self.usual_kernels[0]
+        return {name: self.line.followed(each, kernel)[rows] > _KNOWN_SHARE for name, each in near.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,53 +194,47 @@ class Model:
     """Of the fixed columns."""
     left_out: dict[str, str]
     """Factors, with the reason."""
-    seconds: int
+    usable: Mask
+    kernels: dict[str, Floats]
+    """Of the factors that have a lag of their own."""
 
     @classmethod
-    def of(cls, study: Study, fit: AdditiveFit, target: str, steps_s: Sequence[int] = STEPS_S) -> Self:
-        """In the shortest steps at which the noise is not too smooth.
-
-        Filtering a smooth noise leaves the quickest changes to decide, and those tell least about the settled
-        effect, since a small error in a lag's shape is a large one there.
-        """
+    def of(cls, study: Study, fit: AdditiveFit, target: str) -> Self:
         line = study.line
-        if set(EFFORT) & set(fit.found):
-            # The body answers effort sooner than it does the street, so effort lends no lag.
-            kernels = (fit.effects[name,].kernel for name in _lenders(fit))
-            fit = replace(fit, usual_kernel=next(kernels, line.shapes.kernel(USUAL_TIMING)))
         values = additive(line.column(target), fit.change_kind)
-        usable, left_out = _usable(study, fit, target, (np.isfinite(values) & line.varies(values))[line.rows])
+        usable, left_out = _usable(study, target, (np.isfinite(values) & line.varies(values))[line.rows])
         factors = [name for name in study.doses.factors if name not in left_out]
-        if not factors or usable.sum() < _LEAST_FREE_STEPS * steps_s[0]:
-            return cls(fit, target, values, None, [], left_out | dict.fromkeys(factors, _TOO_FEW), 0)
-        seconds = line.blocks.second
-        lagged = {
-            name: fit.lagged(name, study.doses.values[name])[line.rows] / study.steps[name][0]
-            for name in factors
-        }
-        columns = [*lagged.items(), (TIME, seconds / 600), (TIME, np.exp(-seconds / SETTLING_S))]
+        if not factors or usable.sum() < _LEAST_FREE_STEPS * STEP_S:
+            return cls(fit, target, values, None, [], left_out | dict.fromkeys(factors, _TOO_FEW), usable, {})
+        lagged = {name: study.usually_lagged[name] for name in factors}
+        own = {name: fit.effects[name,] for name in factors if _is_clear(fit, name)}
+        for name, effect in own.items():
+            lagged[name] = study.lagged(name, np.vstack([effect.kernel, effect.corrections]))
+        seconds, steps = line.blocks.second, Steps(study, usable)
+        columns = [(name, series[0]) for name, series in lagged.items()]
+        columns += [(TIME, seconds / 600), (TIME, np.exp(-seconds / SETTLING_S))]
         effort = [name for name in study.effort if name not in (*factors, target)]
         columns += [(name, series) for name in effort for series in study.effort[name]]
-        for step_s in steps_s:
-            steps = _Steps(study, usable, step_s)
-            design = steps.design([series for _, series in columns], len(factors) + 1)
-            means = steps.means([values[line.rows]])[:, 0]
-            if rough_noise(design, means).reflections[0] <= _SMOOTHEST:
-                break
-        sizes = dict(zip(factors, rough_sizes(design, means), strict=False))
-        design = replace(design, loose=steps.means(_departures(study, fit, lagged, sizes, usable)))
-        return cls(fit, target, means, design, [name for name, _ in columns], left_out, int(usable.sum()))
+        loose = [(owner, error) for owner, series in enumerate(lagged.values()) for error in series[1:]]
+        loose += [(-1, bend) for bend in _bends(study, fit, {name: lagged[name] for name in own}, usable)]
+        design = steps.design([series for _, series in columns], len(factors) + 1, loose)
+        means = steps.means([values[line.rows]])[:, 0]
+        kernels = {name: effect.kernel for name, effect in own.items()}
+        return cls(fit, target, means, design, [name for name, _ in columns], left_out, usable, kernels)
 
 
-def _lenders(fit: AdditiveFit) -> list[str]:
-    return [name for name in fit.found if name not in EFFORT]
+def _is_clear(fit: AdditiveFit, factor: str) -> bool:
+    if factor not in fit.found:
+        return False
+    rise = fit.build_up(factor, LONGEST_LAG_S).iloc[-1]
+    return bool(abs(rise["change"]) > CLEAR_ERRORS * (rise["high"] - rise["change"]) / ndtri(0.975))
 
 
-def _usable(study: Study, fit: AdditiveFit, target: str, seen: Mask) -> tuple[Mask, dict[str, str]]:
+def _usable(study: Study, target: str, seen: Mask) -> tuple[Mask, dict[str, str]]:
     """The seconds that have the target and the factors, and why any factor is left out."""
     line = study.line
     known = {
-        name: seen & (fit.lagged(name, study.recorded(name).astype(float))[line.rows] > _KNOWN_SHARE)
+        name: seen & study.recorded[name]
         for name, series in study.doses.values.items()
         if name != target and (line.varies(series)[line.rows] & seen).any()
     }
@@ -236,54 +246,46 @@ def _usable(study: Study, fit: AdditiveFit, target: str, seen: Mask) -> tuple[Ma
     return np.logical_and.reduce([seen, *(known[name] for name in known if name not in rare)]), left_out
 
 
-class _Steps:
+class Steps:
     """The usable seconds, in steps. One that is half empty is dropped, as it stands for another place."""
 
-    def __init__(self, study: Study, usable: Mask, step_s: int) -> None:
-        self.study, self.step_s, self.rows = study, step_s, np.flatnonzero(usable)
+    def __init__(self, study: Study, usable: Mask) -> None:
+        self.study, self.rows = study, np.flatnonzero(usable)
         blocks = study.line.blocks.only(usable)
-        self.first = np.flatnonzero(np.diff([blocks.walk, blocks.second // step_s], prepend=-1).any(axis=0))
+        self.first = np.flatnonzero(np.diff([blocks.walk, blocks.second // STEP_S], prepend=-1).any(axis=0))
         self.counts = np.diff(self.first, append=len(self.rows))
         self.full = self.counts >= _FULL_SHARE * np.median(self.counts)
 
     def means(self, series: Sequence[Floats]) -> Floats:
         """(steps, series)."""
         seconds = np.reshape([each[self.rows] for each in series], (len(series), len(self.rows)))
-        return np.asarray((np.add.reduceat(seconds, self.first, axis=1) / self.counts).T[self.full])
+        return np.asarray(
+            (np.add.reduceat(seconds, self.first, axis=1, dtype=float) / self.counts).T[self.full]
+        )
 
-    def design(self, columns: Sequence[Floats], sloped: int) -> Design:
+    def design(self, columns: Sequence[Floats], sloped: int, loose: Sequence[tuple[int, Floats]]) -> Design:
         blocks, at = self.study.line.blocks, self.rows[self.first[self.full]]
         walk, walker = (np.unique(ids[at], return_inverse=True)[1] for ids in (blocks.walk, blocks.walker))
         place, route_s = self.study.route_places
         shared = np.bincount(blocks.route[at][np.diff(walk, prepend=-1) > 0], minlength=len(route_s)) > 1
         along = (
-            blocks.second[at] // self.step_s,
+            blocks.second[at] // STEP_S,
             blocks.route[at],
             self.means([place])[:, 0],
             route_s * shared,
         )
-        return Design(self.step_s, walk, walker, *along, self.means(columns), sloped, self.means([]))
+        owners, errors = np.array([owner for owner, _ in loose]), self.means([each for _, each in loose])
+        return Design(walk, walker, *along, self.means(columns), sloped, errors, owners)
 
 
-def _departures(
-    study: Study, fit: AdditiveFit, lagged: dict[str, Floats], sizes: dict[str, float], usable: Mask
-) -> list[Floats]:
-    """How a detected effect may differ from a straight line at its lag: by its curve, and by its timing.
-
-    Left out, they would be credited to whatever correlates with the factor.
-    """
-    columns, rows, inputs = [], study.line.rows, study.doses.values
+def _bends(study: Study, fit: AdditiveFit, lagged: dict[str, Floats], usable: Mask) -> Iterator[Floats]:
+    """How each detected effect departs from a straight line, lest a correlated factor get the credit."""
     for names, effect in fit.effects.items():
-        if not effect.found or not set(names) <= set(lagged):
-            continue
-        unchanged = np.zeros((1, len(effect.slopes) + len(effect.corrections)))
-        fitted = fit.spread * effect.change(inputs, unchanged)[0, rows]
-        straight = np.array([np.ones(len(rows)), *(lagged[name] for name in names)])
-        columns.append(fitted - np.linalg.lstsq(straight.T[usable], fitted[usable])[0] @ straight)
-        if len(names) == 1:
-            dose = inputs[names[0]] * sizes[names[0]] / study.steps[names[0]][0]
-            columns += [study.line.followed(dose - dose.mean(), each)[rows] for each in effect.corrections]
-    return columns
+        if effect.found and set(names) <= set(lagged):
+            dose = effect.slopes @ effect.curve.basis(study.doses.values)
+            fitted = fit.spread * study.line.followed(dose, effect.kernel)[study.line.rows]
+            straight = np.array([np.ones(len(fitted)), *(lagged[name][0] for name in names)])
+            yield fitted - np.linalg.lstsq(straight.T[usable], fitted[usable])[0] @ straight
 
 
 def separable(design: Design) -> tuple[Design, list[int]]:
@@ -297,7 +299,9 @@ def separable(design: Design) -> tuple[Design, list[int]]:
             gram = gram - np.outer(gram[column], gram[column]) / gram[column, column]
     kept.sort()
     sloped = sum(column < design.sloped for column in kept)
-    return replace(design, fixed=design.fixed[:, kept], sloped=sloped), kept
+    owners = np.array([kept.index(owner) if owner in kept else -1 for owner in design.owners])
+    loose = design.loose * np.isin(design.owners, [-1, *kept])
+    return replace(design, fixed=design.fixed[:, kept], sloped=sloped, loose=loose, owners=owners), kept
 
 
 def has_enough(design: Design) -> bool:
@@ -314,39 +318,34 @@ def _rows(study: Study, model: Model, *, crude: bool) -> dict[str, Row]:
     if not has_enough(design):
         why = "Too few unbroken seconds for so many factors. Add walks, or choose fewer factors."
         return rows | {name: {"reason": why} for name in factors}
-    solution, _ = fit_mixed(design, model.values)
-    estimate, tangles = solution.estimate, _tangles(model.design, model.names)
+    solution, _, sizes = fit_mixed(design, model.values)
+    tangles = _tangles(model.design, model.names)
     for column, factor in enumerate(factors):
-        own = factor in fit.found
         rows[factor] = row = tangles[column] | {
             "unit": "%" if fit.change_kind == "ratio" else quantity(model.target).unit,
             "per": study.steps[factor][1],
-            "lag_s": _half_s(fit.effects[factor,].kernel if own else fit.usual_kernel),
-            "lag": "own" if own else "borrowed" if _lenders(fit) else "assumed",
+            "lag_s": _half_s(model.kernels.get(factor, study.usual_kernels[0])),
+            "lag": "own" if factor in model.kernels else "assumed",
             "adjusted_for": ", ".join(dict.fromkeys(model.names[c] for c in kept if c != column)),
             "walkers": count(design.walker),
             "walks": count(design.walk),
-            "seconds": model.seconds,
-            "step_s": design.step_s,
+            "seconds": int(model.usable.sum()),
         }
         if column not in kept:
             row["reason"] = "Other columns add up to it exactly, so it has no effect of its own."
             continue
         at = kept.index(column)
-        row |= dict(zip(_FIGURES, _in_units(estimate, at, fit, own_lag=own), strict=True)) | {
-            "freedom": estimate.freedom[at]
-        }
+        row |= dict(zip(_FIGURES, _in_units(solution, at, sizes[at], fit), strict=True))
+        row["freedom"] = solution.estimate.freedom[at]
         if crude:
-            alone = Solution.best(solution.sums.alone(at)).estimate
-            row |= dict(zip(_CRUDE, _in_units(alone, 0, fit, own_lag=own), strict=True))
+            alone = Solution.best(solution.sums.alone(at))
+            row |= dict(zip(_CRUDE, _in_units(alone, 0, sizes[at], fit), strict=True))
     return rows
 
 
-def _in_units(estimate: Estimate, column: int, fit: AdditiveFit, *, own_lag: bool) -> list[float]:
-    ends = np.array([estimate.value, estimate.low, estimate.high])[:, column]
-    if not own_lag:
-        ends[2 if ends[0] > 0 else 1] += _HIDDEN_SHARE * ends[0]
-    return [*(100 * np.expm1(ends.clip(max=100)) if fit.change_kind == "ratio" else ends), estimate.p[column]]
+def _in_units(solution: Solution, column: int, size: float, fit: AdditiveFit) -> list[float]:
+    ends, p = solution.interval(column, size), solution.estimate.p[column]
+    return [*(100 * np.expm1(ends.clip(max=100)) if fit.change_kind == "ratio" else ends), p]
 
 
 def _tangles(design: Design, names: Sequence[str]) -> list[Row]:
@@ -377,13 +376,11 @@ def methods_of(table: pd.DataFrame) -> str:
     lacking = [quantity(name).label.lower() for name in EFFORT if name not in {*held, *table["factor"]}]
     in_logs = [quantity(name).label.lower() for name in tested.loc[tested["unit"] == "%", "target"].unique()]
     primary, lags = tested[tested["role"] == "primary"], set(tested["lag"])
-    others, steps_s = len(tested) - len(primary), sorted({int(each) for each in tested["step_s"]})
+    others, usual = len(tested) - len(primary), ", ".join(map(str, USUAL_LAGS_S))
     if tested.empty:
         return "The walks were too short or too even for a model of adjusted effects."
-    means = " or ".join(f"{step_s} s" for step_s in steps_s)
-    orders = " or ".join(dict.fromkeys(str(memory_steps(step_s)) for step_s in steps_s))
     model = [
-        f"For each target we fitted one linear mixed model to {means} means,",
+        f"For each target we fitted one linear mixed model to {STEP_S} s means,",
         "by restricted maximum likelihood.",
         f"We took logarithms of {' and '.join(in_logs)}, and give those effects in percent."
         if in_logs
@@ -396,24 +393,19 @@ def methods_of(table: pd.DataFrame) -> str:
         if (tested["walkers"] > 1).any()
         else "",
         "Walks of one route shared a smooth random effect of place.",
-        f"Errors were autoregressive of order {orders} (Burg 1975), with a variance for each walk.",
+        f"Errors were autoregressive of order {ORDER} (Burg 1975), with a variance for each walk.",
     ]
     tests = [
-        "A factor that the distributed-lag fit detected took its own lag, with further terms for the "
-        "curvature of its effect and for error in its timing."
+        f"A factor whose effect in the distributed-lag fit exceeded {CLEAR_ERRORS} standard errors took its own "
+        "lag, and a term for its curvature."
         if "own" in lags
         else "",
-        "An undetected factor took the lag of a detected one, other than speed and slope."
-        if "borrowed" in lags
-        else "",
-        f"Where no effect of the street was detected, we assumed a lag of {USUAL_TIMING[1]} s."
+        f"A factor with no clear lag of its own was spread evenly over fixed lags ({usual} s), with no search."
         if "assumed" in lags
         else "",
-        "Two-sided tests and 95% intervals used Satterthwaite's (1946) degrees of freedom.",
-        f"Without a lag of its own, a factor's interval was stretched away from zero by {_HIDDEN_SHARE:.0%} "
-        "of the estimate, which a wrong lag could hide."
-        if lags - {"own"}
-        else "",
+        "Two-sided tests used Satterthwaite's (1946) degrees of freedom.",
+        "Error in a lag was a random effect in proportion to the factor's effect, so 95% intervals came from",
+        "inverting the test, as in Fieller's (1954) method.",
         "Crude estimates came from the same model with that factor alone and no covariates.",
         *(
             f"The primary test was of {quantity(factor).label.lower()} on {quantity(target).label.lower()}."

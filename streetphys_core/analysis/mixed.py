@@ -6,6 +6,9 @@ The noise is an autoregression with a size for each walk. It is estimated from t
 The variances of slopes and places then come from Fisher scoring, and tests use Satterthwaite's degrees of
 freedom. statsmodels' MixedLM has neither serial errors nor these degrees of freedom, so the tests check
 against it on the models that both can fit.
+
+A lag is never known exactly, and its error matters in proportion to the effect. So a test of no effect needs
+no allowance for it, and an interval holds the sizes that a test with their own allowance does not reject.
 """
 
 from collections.abc import Sequence
@@ -18,15 +21,20 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
+from scipy.special import stdtrit
 
 from streetphys_core.analysis.blocks import Estimate, centred, count
 from streetphys_core.analysis.routes import Ids
 from streetphys_core.geo import Floats
 
+STEP_S = 30
+"""Shorter means would let the quickest changes decide, and those tell least about a settled effect."""
+ORDER = 3
+"""Of the autoregression."""
 PLACE_MEMORIES_S = ((10, 0), (20, 20), (60, 60))
 """What all who pass a place share is a sum of processes: noise, smoothed twice over so many seconds' walk."""
 
-_WAVE_S, _MOST_WAVES = 15, 256
+_MOST_WAVES = 256
 # A walk's noise is judged as if it had this many more steps of the usual noise.
 _USUAL_STEPS = 10
 # A sensor that has lost contact is very quiet, and must not outweigh the others.
@@ -43,7 +51,6 @@ _MOST_ROUNDS, _SETTLED = 25, 0.01
 class Design:
     """A row for each step of each walk that has values, in order. Walks, walkers and routes count from 0."""
 
-    step_s: int
     walk: Ids
     walker: Ids
     step: Ids
@@ -58,6 +65,8 @@ class Design:
     """Each walker has a slope of their own for so many of the first columns."""
     loose: Floats
     """(rows, columns) in the target's unit, whose coefficients are expected to be about 1 in size."""
+    owners: Ids
+    """For each loose column, -1. Or else a fixed column: it is then how that one changes if its lag is wrong."""
 
     @cached_property
     def starts(self) -> Ids:
@@ -73,7 +82,7 @@ class Design:
     @cached_property
     def wave_counts(self) -> Ids:
         """The places of each route are a sum of so many cosines."""
-        spacing_s = max(_WAVE_S, self.step_s, self.route_s.sum() / _MOST_WAVES)
+        spacing_s = max(STEP_S, self.route_s.sum() / _MOST_WAVES)
         return np.asarray(np.ceil(self.route_s / spacing_s), dtype=np.int64)
 
     @cached_property
@@ -98,7 +107,7 @@ class Design:
     def delayed(self, seconds: float) -> Self:
         """With each walker where they were so much earlier."""
         clock = self.walk * (self.step.max() + 1) + self.step
-        earlier = np.maximum(clock - seconds / self.step_s, clock[self.starts][self.walk])
+        earlier = np.maximum(clock - seconds / STEP_S, clock[self.starts][self.walk])
         return replace(self, place=np.interp(earlier, clock, self.place))
 
     def places(self, sizes: Floats) -> Floats:
@@ -123,7 +132,7 @@ class Serial:
         walk, residual = design.walk, centred(residual, design.walk)
         spread = np.sqrt(np.bincount(walk, residual**2) / np.bincount(walk)).clip(_LEAST_NOISE)
         ahead = behind = residual / spread[walk]
-        reflections = np.zeros(memory_steps(design.step_s))
+        reflections = np.zeros(ORDER)
         for order in range(len(reflections)):
             usable = design.age > order
             ahead, behind = ahead * usable, np.roll(behind, 1) * usable
@@ -167,6 +176,7 @@ class Sums:
     spectra: Floats
     rows: int
     """Less one for each level."""
+    owners: Ids
 
     @classmethod
     def of(cls, design: Design, target: Floats, serial: Serial) -> Self:
@@ -188,17 +198,20 @@ class Sums:
         gram = np.zeros((edges[-1] + 1,) * 2)
         for each, products in zip(columns, grams, strict=True):
             gram[np.ix_(each, each)] += products
-        return cls(gram, own, design.fixed.shape[1], design.spectra, len(target) - len(design.starts))
+        return cls(
+            gram, own, design.fixed.shape[1], design.spectra, len(target) - len(design.starts), design.owners
+        )
 
     @property
     def waves(self) -> slice:
         return slice(len(self.gram) - 1 - self.spectra.shape[1], len(self.gram) - 1)
 
     def alone(self, column: int) -> Self:
-        """The model with one sloped column, and no other that is fixed or loose."""
-        kept = np.r_[column, self.waves.start : len(self.gram)]
+        """The model with one sloped column and the errors in its lag, and no other that is fixed or loose."""
+        loose = np.flatnonzero(self.owners == column)
+        kept = np.r_[column, self.fixed + loose, self.waves.start : len(self.gram)]
         own = self.own[:, column : column + 1, kept]
-        return replace(self, gram=self.gram[np.ix_(kept, kept)], own=own, fixed=1)
+        return replace(self, gram=self.gram[np.ix_(kept, kept)], own=own, fixed=1, owners=0 * loose)
 
     @cached_property
     def parts(self) -> Floats:
@@ -245,9 +258,7 @@ class Solution:
         self.score = (sums.parts @ pull**2 / self.scale - self.traces) / 2
         squares = sums.parts @ overlap**2 @ sums.parts.T
         self.information = (squares - np.outer(self.traces, self.traces) / self.left) / 2
-        self.errors: Floats = (half[:, : sums.fixed] ** 2).sum(axis=0)
-        """Each fixed effect's variance, as a multiple of `scale`."""
-        self.gradients = sums.parts @ (through @ half[:, : sums.fixed]) ** 2
+        self._half, self._explained, self._through = half, explained, through
 
     @classmethod
     def best(cls, sums: Sums, start: Floats | None = None) -> Self:
@@ -272,9 +283,22 @@ class Solution:
         aim = root.T @ (self.variances / units) + np.linalg.solve(root, self.score * units)
         return np.asarray(nnls(root.T, aim)[0] * units - self.variances)
 
-    @property
+    def _lag_errors(self, column: int) -> Floats:
+        """A root of the covariance of the errors in one column's lag."""
+        return self._half[:, self.sums.fixed + np.flatnonzero(self.sums.owners == column)]
+
+    @cached_property
+    def roots(self) -> Floats:
+        """A root of each fixed effect's variance, as a multiple of `scale`, if its own lag is right."""
+        roots = self._half[:, : self.sums.fixed].copy()
+        for column in np.unique(self.sums.owners[self.sums.owners >= 0]):
+            errors = self._lag_errors(column)
+            roots[:, column] -= errors @ np.linalg.solve(errors.T @ errors, errors.T @ roots[:, column])
+        return roots
+
+    @cached_property
     def estimate(self) -> Estimate:
-        """The fixed effects, with Satterthwaite's degrees of freedom.
+        """Each fixed effect if its own lag is right, which tests for no effect. Freedom is Satterthwaite's.
 
         Stopping the slopes' variances at zero makes errors too large on average, and hides how few walkers
         there are. So those always count, and take one more scoring step with no such bound, which in a
@@ -282,48 +306,52 @@ class Solution:
         """
         (units, information), (walkers, sloped, _) = self._balanced(), self.sums.own.shape
         used = (self.variances > 0) | (np.arange(len(units)) < sloped)
-        reach = ((self.gradients / self.errors - self.traces[:, None] / self.left) * units[:, None])[used]
+        errors, gradients = (self.roots**2).sum(axis=0), self.sums.parts @ (self._through @ self.roots) ** 2
+        reach = ((gradients / errors - self.traces[:, None] / self.left) * units[:, None])[used]
         moved = np.linalg.solve(information[np.ix_(used, used)], reach)
         unbounded = (1 + (self.score * units)[used] @ moved).clip(_LEAST_VARIANCE_SHARE, 1)
         freedom = 2 / (2 / self.left + (reach * moved).sum(axis=0))
-        error, least = np.sqrt(self.scale * self.errors * unbounded), np.clip(walkers - 1, 1, _LEAST_FREEDOM)
-        return Estimate(self.sizes[: self.sums.fixed], error, freedom.clip(least))
+        error, least = np.sqrt(self.scale * errors * unbounded), np.clip(walkers - 1, 1, _LEAST_FREEDOM)
+        return Estimate(self._explained @ self.roots, error, freedom.clip(least))
+
+    def interval(self, column: int, size: float) -> Floats:
+        """An effect and its 95% interval, by inverting the test. Its lag's errors were fitted at `size`."""
+        test, errors = self.estimate, self._lag_errors(column)
+        tried = np.hypot(test.value[column], test.error[column]) * np.sinh(np.linspace(-6, 6, 801))
+        # What changes as the variance of the lag's errors goes from none to that of each size tried.
+        left, axes = np.linalg.eigh(errors.T @ errors)
+        shared, fitted = np.array([self._half[:, column], self._explained]) @ errors @ axes
+        ratios = (tried[:, None] / size) ** 2
+        weights = ratios / left / (left + ratios * (1 - left).clip(0))
+        value = test.value[column] + weights @ (shared * fitted)
+        t = (tried - value) / np.sqrt(test.error[column] ** 2 + self.scale * weights @ shared**2)
+        # Outwards from zero, the first crossing counts.
+        zero = len(t) // 2
+        t = np.r_[np.minimum.accumulate(t[zero::-1])[:0:-1], np.maximum.accumulate(t[zero:])]
+        return np.asarray(np.interp(stdtrit(test.freedom[column], [0.5, 0.025, 0.975]), t, tried))
 
 
-def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial]:
-    """The noise is first judged from least squares, and then from what the mixed model leaves."""
-    columns = np.column_stack([design.fixed, design.loose])
-    serial = rough_noise(design, target)
-    # How late a place acts matters only where walkers reach it from both sides.
-    designs = [design.delayed(seconds) for seconds in _PLACE_DELAYS_S] if design.both_ways else [design]
-    tried = [(Solution.best(Sums.of(each, target, serial)), each) for each in designs]
-    first, design = max(tried, key=lambda pair: pair[0].likelihood)
-    slopes = first.slopes[design.walker]
-    explained = columns @ first.sizes[: columns.shape[1]] + design.places(first.sizes[first.sums.waves])
-    serial = Serial.of(design, target - explained - (slopes * columns[:, : slopes.shape[1]]).sum(axis=1))
-    return Solution.best(Sums.of(design, target, serial), first.variances), serial
+def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial, Floats]:
+    """The model, its noise, and the effects' sizes at which it allows for errors in their lags.
 
-
-def memory_steps(step_s: int) -> int:
-    """The order of the autoregression, which spans the minute of RMSSD's window."""
-    return max(60 // step_s, 3)
-
-
-def rough_noise(design: Design, target: Floats) -> Serial:
+    A first fit, with the noise that least squares leaves and the lags taken as right, gives the last two.
+    """
     within = without_levels(design, [design.fixed, target])
-    return Serial.of(design, within[:, -1] - within[:, :-1] @ _least_squares(within))
-
-
-def rough_sizes(design: Design, target: Floats) -> Floats:
-    """The fixed effects, with no random ones."""
-    return _least_squares(
-        rough_noise(design, target).whitener(design) @ without_levels(design, [design.fixed, target])
-    )
-
-
-def _least_squares(columns: Floats) -> Floats:
-    gram = columns.T @ columns
-    return np.asarray(np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-9)[0])
+    gram = within.T @ within
+    rough = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-9)[0]
+    serial = Serial.of(design, within[:, -1] - within[:, :-1] @ rough)
+    free = design.owners < 0
+    plain = replace(design, loose=design.loose[:, free], owners=design.owners[free])
+    # How late a place acts matters only where walkers reach it from both sides.
+    designs = [plain.delayed(seconds) for seconds in _PLACE_DELAYS_S] if plain.both_ways else [plain]
+    tried = [(Solution.best(Sums.of(each, target, serial)), each) for each in designs]
+    first, plain = max(tried, key=lambda pair: pair[0].likelihood)
+    columns, slopes = np.column_stack([plain.fixed, plain.loose]), first.slopes[design.walker]
+    explained = columns @ first.sizes[: columns.shape[1]] + plain.places(first.sizes[first.sums.waves])
+    serial = Serial.of(design, target - explained - (slopes * columns[:, : slopes.shape[1]]).sum(axis=1))
+    sizes = np.hypot(first.estimate.value, first.estimate.error)
+    design = replace(design, place=plain.place, loose=design.loose * np.where(free, 1, sizes[design.owners]))
+    return Solution.best(Sums.of(design, target, serial), first.variances), serial, sizes
 
 
 def without_levels(design: Design, columns: Sequence[Floats]) -> Floats:

@@ -1,8 +1,9 @@
 """How many walkers, for how long, a study needs to find an effect with the test of the adjusted effects.
 
-Counting significant studies would take thousands of fits. But the estimate's own spread follows exactly from
-the design, and is independent of the margin that the test asks it to clear. So only the margins are
-simulated, by fitting the real model to made-up studies, and similar studies lend each other theirs.
+Counting significant studies would take thousands of fits. But the estimate that a known noise would give has
+a spread that follows from the design, and it is independent of the residuals. These decide the margin that it
+must clear. So only the margins are simulated, by fitting the real model to made-up studies, and similar
+studies lend each other theirs.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,15 +14,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
-from streetphys_core.analysis.adjusted import TIME, Model, Study, has_enough, natural_step, separable
-from streetphys_core.analysis.blocks import stacked
+from streetphys_core.analysis.adjusted import TIME, Model, Steps, Study, has_enough, natural_step, separable
+from streetphys_core.analysis.blocks import Estimate, stacked
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.lags import doses_with_effort
-from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, Design, Serial, Solution, Sums, fit_mixed
+from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, STEP_S, Design, Serial, Solution, Sums, fit_mixed
 from streetphys_core.analysis.timeline import Timeline
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -32,19 +33,19 @@ WANTED = 0.8
 WALKERS = (5, 8, 12, 16, 20, 30, 40, 60, 80, 100)
 MOST_WALKERS, MOST_MINUTES = 500, 120
 ASSUMED_NOISE = {
-    "rmssd": (0.15, 60, 20),
-    "heart_rate": (0.05, 90, 30),
-    "beta_alpha": (0.15, 10, 10),
-    "theta_beta": (0.15, 10, 10),
+    "rmssd": (0.15, 60),
+    "heart_rate": (0.05, 90),
+    "beta_alpha": (0.15, 10),
+    "theta_beta": (0.15, 10),
 }
-"""The standard deviation of a target's logarithm within a walk, then its memory and step in seconds."""
+"""The standard deviation of a target's logarithm within a walk, and its memory in seconds."""
 PLACE_SHARE = 1 / 3
 """Assumed where no two walks share a route: the standard deviation of places, as a share of the noise's."""
 WALKERS_DIFFER = 0.3
 """Assumed: the standard deviation of the walkers' own effects is at least this share of the effect."""
 
 _SIMULATED_WALKERS = (5, 8, 13, 21, 34)
-_MOST_RUNS, _ROWS_A_DESIGN = 40, 10_000
+_MOST_RUNS, _ROWS_A_DESIGN = 30, 7_000
 # Studies count as similar within about these ratios of walkers and of minutes.
 _SIMILAR = np.log([1.6, 2.5])
 _MOST_TEMPLATES = 16
@@ -144,7 +145,6 @@ def _check(effect: float, walkers: Sequence[int], minutes: Sequence[float]) -> N
 class Noise:
     """All that moves a target besides the effect."""
 
-    step_s: int
     serial: Serial
     """Of one walk."""
     slopes: Floats
@@ -159,10 +159,10 @@ class Noise:
 
     @classmethod
     def assumed(cls, target: str) -> Self:
-        spread, memory_s, step_s = ASSUMED_NOISE[target]
+        spread, memory_s = ASSUMED_NOISE[target]
         # Means over a step are alike to their neighbours, and vary less than the seconds do.
         fading = np.exp(
-            -abs(np.arange(3)[:, None, None] * step_s + np.subtract.outer(*[np.arange(step_s)] * 2))
+            -abs(np.arange(3)[:, None, None] * STEP_S + np.subtract.outer(*[np.arange(STEP_S)] * 2))
             / memory_s
         )
         variance, *later = fading.mean(axis=(1, 2))
@@ -173,7 +173,7 @@ class Noise:
             f"and {PLACE_SHARE * spread:.0%} from unmeasured places"
         )
         serial = Serial(reflections, spread * np.sqrt([variance * np.prod(1 - reflections**2)]))
-        return cls(step_s, serial, np.zeros(2), _assumed_places(spread), words)
+        return cls(serial, np.zeros(2), _assumed_places(spread), words)
 
     @classmethod
     def of_pilot(cls, walks: Sequence[pd.DataFrame], factors: Sequence[str], target: str) -> Self:
@@ -181,7 +181,7 @@ class Noise:
         fit = Fitting.of(doses_with_effort(study.line, factors, [target]), target).result()
         model = Model.of(study, fit, target)
         design, kept = _tested(model, factors[0])
-        solution, serial = fit_mixed(design, model.values)
+        solution, serial, _ = fit_mixed(design, model.values)
         # Quiet walks weigh more in the test, so it is their precision that is averaged.
         shock = np.sqrt(solution.scale / np.mean(serial.shocks**-2))
         variances, spread = solution.scale * solution.variances, shock / serial.filters[0, 0]
@@ -195,12 +195,11 @@ class Noise:
             f"{'' if design.route_s.any() else 'assumed '}from unmeasured places"
         )
         return cls(
-            design.step_s,
             replace(serial, shocks=np.array([shock])),
             slopes,
             places,
             words,
-            model.fit.usual_kernel,
+            model.kernels.get(factors[0]),
             level,
         )
 
@@ -236,6 +235,8 @@ class Plan:
     """Walks of one length, which the planned walkers take in turn. The tested factor and time come first."""
 
     templates: Design
+    response: Floats
+    """To an effect of 1 at the true lag, which the test does not know."""
     held: list[str]
 
     @classmethod
@@ -255,21 +256,26 @@ class Plan:
         # A second walk of a lone route makes it a shared one.
         study = Study(Doses.of(Timeline.of(walks * 2 if len(walks) == 1 else walks), factors))
         kernel = study.line.shapes.kernel(USUAL_TIMING) if noise.kernel is None else noise.kernel
-        lagged = AdditiveFit(tuple(factors), "difference", 1.0, {}, np.zeros((0, 0)), kernel)
-        design, names = _tested(Model.of(study, lagged, gaps_of, [noise.step_s]), factors[0])
-        first = [names.index(factors[0]), names.index(TIME)]
-        fixed = design.fixed[:, first + [column for column in range(len(names)) if column not in first]]
-        held = [name for name in dict.fromkeys(names) if name != factors[0]]
-        return cls(replace(design, fixed=fixed, sloped=2, route_s=study.route_places[1]), held)
+        blind = AdditiveFit(tuple(factors), "difference", 1.0, {}, np.zeros((0, 0)), kernel)
+        model = Model.of(study, blind, gaps_of)
+        design, names = _tested(model, factors[0])
+        first = [0, names.index(TIME)]
+        order = first + [column for column in range(len(names)) if column not in first]
+        fixed, owners = design.fixed[:, order], np.argsort(order)[design.owners]
+        design = replace(design, fixed=fixed, sloped=2, owners=owners, route_s=study.route_places[1])
+        response = Steps(study, model.usable).means(list(study.lagged(factors[0], kernel[None])))[:, 0]
+        return cls(design, response, list(dict.fromkeys(names[1:])))
 
-    def design(self, walkers: int) -> Design:
+    def study(self, walkers: int) -> tuple[Design, Floats]:
+        """The design for so many walkers, and its `response`."""
         one = self.templates
         taken = np.arange(walkers) % len(one.starts)
         rows = np.concatenate([np.flatnonzero(one.walk == walk) for walk in taken])
         walk = np.repeat(np.arange(walkers), np.bincount(one.walk)[taken])
         shared = np.bincount(one.route[one.starts[taken]], minlength=len(one.route_s)) > 1
         along = one.step[rows], one.route[rows], one.place[rows], one.route_s * shared
-        return separable(Design(one.step_s, walk, walk, *along, one.fixed[rows], 2, one.loose[rows]))[0]
+        design = Design(walk, walk, *along, one.fixed[rows], 2, one.loose[rows], one.owners)
+        return separable(design)[0], self.response[rows]
 
 
 def _powers(
@@ -283,27 +289,31 @@ def _powers(
     simulated = list(product(sorted({*_SIMULATED_WALKERS, min(*walkers, *_SIMULATED_WALKERS)}), plans))
     for done, (number, minutes) in enumerate(simulated, 1):
         progress(done / len(simulated))
-        design = plans[minutes].design(number)
-        _, margin = _with_noise_known(design, noise)
+        design, response = plans[minutes].study(number)
         for _ in range(int(np.clip(_ROWS_A_DESIGN // len(design.walk), 1, _MOST_RUNS))):
-            ratios.append(fit_mixed(design, noise.draw(design, rng))[0].estimate.margin[0] / margin)
+            values = size * response + noise.draw(design, rng)
+            test, ideal = fit_mixed(design, values)[0].estimate, _with_noise_known(design, noise, values)
+            # Not knowing the noise moves the estimate, as likely up as down, which is like moving the margin.
+            moved = (test.value - ideal.value)[0] * np.array([1, -1])
+            ratios.append((test.margin[0] + moved) / ideal.margin[0])
             studies.append((number, minutes))
     rows = []
     for minutes, number in product(plans, walkers):
-        error, margin = _with_noise_known(plans[minutes].design(number), noise)
+        design, response = plans[minutes].study(number)
+        ideal = _with_noise_known(design, noise, size * response)
         apart = np.log(np.divide(studies, (min(number, _SIMULATED_WALKERS[-1]), minutes))) / _SIMILAR
-        margins = margin * np.array(ratios)
-        chances = ndtr((size - margins) / error) + ndtr((-size - margins) / error)
+        margins, seen, error = ideal.margin[0] * np.array(ratios), ideal.value[0], ideal.error[0]
+        chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=1)
         rows.append((number, minutes, np.average(chances, weights=np.exp(-(apart**2).sum(axis=1) / 2))))
     return pd.DataFrame(rows, columns=["walkers", "minutes", "power"]).round({"power": 3})
 
 
-def _with_noise_known(design: Design, noise: Noise) -> tuple[float, float]:
-    """The estimate's true standard error, and the margin that a test would set with it."""
+def _with_noise_known(design: Design, noise: Noise, values: Floats) -> Estimate:
+    """The best estimate at the assumed lag, with its true standard error."""
     serial = replace(noise.serial, shocks=noise.serial.shocks.repeat(len(design.starts)))
-    known = Solution(Sums.of(design, np.zeros(len(design.walk)), serial), np.r_[noise.slopes, noise.places])
-    error = float(np.sqrt(known.errors[0]))
-    return error, float(stdtrit(known.estimate.freedom[0], 0.975) * error)
+    plain = replace(design, loose=design.loose[:, :0], owners=design.owners[:0])
+    known = Solution(Sums.of(plain, values, serial), np.r_[noise.slopes, noise.places])
+    return replace(known.estimate, error=np.linalg.norm(known.roots, axis=0))
 
 
 def _walkers_needed(rows: pd.DataFrame) -> float:
