@@ -18,21 +18,25 @@ from streetphys_core.analysis.power import ASSUMED_NOISE, PLACE_SHARE, WALKERS_D
 from tests.null_studies import slow
 from tests.planted_studies import followed
 
-# Walkers, minutes, the effect in percent, and whether the noise is learnt from a pilot.
-CASES = {"assumed": (8, 10, 8, False), "pilot": (12, 10, 2.5, True)}
+# Walkers, minutes, the effect in percent, its lag, and whether the noise is learnt from a pilot.
+CASES = {
+    "assumed": (8, 10, 8, 28, False),
+    "pilot": (12, 10, 2.5, 28, True),
+    "pilot, quick": (12, 10, 2, 10, True),
+}
 # Large, so that the pilot's own luck is not counted as the planner's error.
-PILOT_WALKERS = 300
+PILOT_WALKERS = 100
 
 
-def study(rng, greenery, walkers, percent, *, as_assumed):
+def study(rng, greenery, walkers, percent, lag_s, *, as_assumed):
     """With the stated default noise, or else with quicker noise and no effect of place."""
-    seconds, (spread, memory_s, _) = len(greenery), ASSUMED_NOISE["rmssd"]
+    seconds, (spread, memory_s) = len(greenery), ASSUMED_NOISE["rmssd"]
     spread, memory_s, places = (spread, memory_s, PLACE_SHARE * spread) if as_assumed else (0.1, 30, 0)
     smoothed = [slow(rng, seconds + 400, first) for first, _ in PLACE_MEMORIES_S]
     for values, (first, second) in zip(smoothed, PLACE_MEMORIES_S, strict=True):
         values[:] = lfilter([np.sqrt(1 + second / first)], [second + 1, -second], values)
     shared = places * np.sum(smoothed, axis=0)[400:] / np.sqrt(len(smoothed))
-    effect = np.log1p(percent / 100) * followed(greenery, 28, 0.3) / 0.1
+    effect = np.log1p(percent / 100) * followed(greenery, lag_s, 0.3) / 0.1
     logs = (
         rng.normal(3, 0.3)
         + rng.normal(1, WALKERS_DIFFER) * effect
@@ -52,16 +56,17 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     given = parser.parse_args()
     for name in given.only:
-        rng, (walkers, minutes, percent, with_pilot) = np.random.default_rng(given.seed), CASES[name]
+        rng, (walkers, minutes, percent, lag_s, with_pilot) = np.random.default_rng(given.seed), CASES[name]
         greenery = 0.4 + 0.1 * slow(rng, 60 * minutes, 60)
-        pilot = study(rng, greenery, PILOT_WALKERS, percent, as_assumed=False) if with_pilot else []
+        pilot = study(rng, greenery, PILOT_WALKERS, percent, lag_s, as_assumed=False) if with_pilot else []
         route = pd.DataFrame({"t": np.arange(len(greenery)), "greenery": greenery})
         start = time.process_time()
         table = study_power(pilot, target="rmssd", effect=percent, route=route)
         took_s = time.process_time() - start
         planned = table.set_index(["walkers", "minutes"])["power"][walkers, minutes]
         studies = (
-            study(rng, greenery, walkers, percent, as_assumed=not with_pilot) for _ in range(given.runs)
+            study(rng, greenery, walkers, percent, lag_s, as_assumed=not with_pilot)
+            for _ in range(given.runs)
         )
         p = np.array(
             [adjusted_effects(each, ["greenery"], ["rmssd"], crude=False)["p"][0] for each in studies]

@@ -41,9 +41,10 @@ TIME = "time"
 REFERENCES = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach "
     "to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
-    "Burg JP (1975). Maximum entropy spectral analysis. PhD thesis, Stanford University.",
     "Fieller EC (1954). Some problems in interval estimation. Journal of the Royal Statistical Society B 16, "
     "175-185.",
+    "Kenward MG, Roger JH (1997). Small sample inference for fixed effects from restricted maximum "
+    "likelihood. Biometrics 53, 983-997.",
     "Satterthwaite FE (1946). An approximate distribution of estimates of variance components. "
     "Biometrics Bulletin 2, 110-114.",
 )
@@ -207,7 +208,7 @@ class Model:
         if not factors or usable.sum() < _LEAST_FREE_STEPS * STEP_S:
             return cls(fit, target, values, None, [], left_out | dict.fromkeys(factors, _TOO_FEW), usable, {})
         lagged = {name: study.usually_lagged[name] for name in factors}
-        own = {name: fit.effects[name,] for name in factors if _is_clear(fit, name)}
+        own = {name: fit.effects[name,] for name in factors if clarity(fit, name) > CLEAR_ERRORS}
         for name, effect in own.items():
             lagged[name] = study.lagged(name, np.vstack([effect.kernel, effect.corrections]))
         seconds, steps = line.blocks.second, Steps(study, usable)
@@ -223,11 +224,12 @@ class Model:
         return cls(fit, target, means, design, [name for name, _ in columns], left_out, usable, kernels)
 
 
-def _is_clear(fit: AdditiveFit, factor: str) -> bool:
+def clarity(fit: AdditiveFit, factor: str) -> float:
+    """An effect in the additive fit, in standard errors. It is 0 if none was detected."""
     if factor not in fit.found:
-        return False
+        return 0.0
     rise = fit.build_up(factor, LONGEST_LAG_S).iloc[-1]
-    return bool(abs(rise["change"]) > CLEAR_ERRORS * (rise["high"] - rise["change"]) / ndtri(0.975))
+    return float(abs(rise["change"]) * ndtri(0.975) / max(rise["high"] - rise["change"], 1e-12))
 
 
 def _usable(study: Study, target: str, seen: Mask) -> tuple[Mask, dict[str, str]]:
@@ -393,7 +395,7 @@ def methods_of(table: pd.DataFrame) -> str:
         if (tested["walkers"] > 1).any()
         else "",
         "Walks of one route shared a smooth random effect of place.",
-        f"Errors were autoregressive of order {ORDER} (Burg 1975), with a variance for each walk.",
+        f"Errors were autoregressive of order {ORDER}, with a variance for each walk.",
     ]
     tests = [
         f"A factor whose effect in the distributed-lag fit exceeded {CLEAR_ERRORS} standard errors took its own "
@@ -403,7 +405,8 @@ def methods_of(table: pd.DataFrame) -> str:
         f"A factor with no clear lag of its own was spread evenly over fixed lags ({usual} s), with no search."
         if "assumed" in lags
         else "",
-        "Two-sided tests used Satterthwaite's (1946) degrees of freedom.",
+        "Two-sided tests used Kenward and Roger's (1997) standard errors and Satterthwaite's (1946) degrees",
+        "of freedom.",
         "Error in a lag was a random effect in proportion to the factor's effect, so 95% intervals came from",
         "inverting the test, as in Fieller's (1954) method.",
         "Crude estimates came from the same model with that factor alone and no covariates.",

@@ -2,10 +2,10 @@
 
     target = walk's level + columns x (effects + walker's own slopes) + place on the route + serial noise
 
-The noise is an autoregression with a size for each walk. It is estimated from the residuals and filtered out.
-The variances of slopes and places then come from Fisher scoring, and tests use Satterthwaite's degrees of
-freedom. statsmodels' MixedLM has neither serial errors nor these degrees of freedom, so the tests check
-against it on the models that both can fit.
+The noise is an autoregression with a size for each walk. It is fitted to the residuals and filtered out.
+The variances of slopes and places then come from Fisher scoring, and tests use Kenward and Roger's standard
+errors and Satterthwaite's degrees of freedom. statsmodels' MixedLM has neither these nor serial errors, so the
+tests check against it on the models that both can fit.
 
 A lag is never known exactly, and its error matters in proportion to the effect. So a test of no effect needs
 no allowance for it, and an interval holds the sizes that a test with their own allowance does not reject.
@@ -20,7 +20,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
+from scipy.optimize import minimize, nnls
 from scipy.special import stdtrit
 
 from streetphys_core.analysis.blocks import Estimate, centred, count
@@ -40,6 +40,7 @@ _USUAL_STEPS = 10
 # A sensor that has lost contact is very quiet, and must not outweigh the others.
 _QUIETEST = 0.4
 _LEAST_NOISE = 1e-4
+_MOST_MEMORY = 0.95
 _PLACE_DELAYS_S = (0, 15, 30)
 _LEAST_VARIANCE_SHARE = 0.85
 # On one short route, Satterthwaite's formula can give next to none, and no effect would be large enough.
@@ -66,7 +67,7 @@ class Design:
     loose: Floats
     """(rows, columns) in the target's unit, whose coefficients are expected to be about 1 in size."""
     owners: Ids
-    """For each loose column, -1. Or else a fixed column: it is then how that one changes if its lag is wrong."""
+    """For a loose column that is an error in a lag, the fixed column whose lag it is. For others, -1."""
 
     @cached_property
     def starts(self) -> Ids:
@@ -128,19 +129,39 @@ class Serial:
 
     @classmethod
     def of(cls, design: Design, residual: Floats) -> Self:
-        """By Burg's method, within runs that have no gap. Each walk counts at the same scale."""
-        walk, residual = design.walk, centred(residual, design.walk)
-        spread = np.sqrt(np.bincount(walk, residual**2) / np.bincount(walk)).clip(_LEAST_NOISE)
-        ahead = behind = residual / spread[walk]
-        reflections = np.zeros(ORDER)
-        for order in range(len(reflections)):
-            usable = design.age > order
-            ahead, behind = ahead * usable, np.roll(behind, 1) * usable
-            reflections[order] = share = 2 * ahead @ behind / (ahead @ ahead + behind @ behind + 1)
-            ahead, behind = ahead - share * behind, behind - share * ahead
-        white = cls(reflections, np.ones(len(spread))).whitener(design) @ residual
-        squares, steps = np.bincount(walk, white**2), np.bincount(walk)
-        usual = np.median(squares / steps)
+        """By REML with a level and a trend for each walk. Just removing those would hide the slowest noise."""
+        columns = np.column_stack([np.ones(len(residual)), without_levels(design, [design.step, residual])])
+        past = np.stack([np.roll(columns, back, axis=0) for back in range(ORDER + 1)], axis=2)
+        known = design.age.clip(max=ORDER)
+        # (walks, columns, columns, steps known, back, back): all that any filter needs.
+        products = np.einsum("rai,rbj->rabij", past, past).reshape(len(past), -1)
+        cells = sparse.csc_array(
+            (np.ones(len(past)), design.walk * (ORDER + 1) + known, np.arange(len(past) + 1)),
+            (len(design.starts) * (ORDER + 1), len(past)),
+        )
+        products = np.moveaxis(
+            (cells @ products).reshape(-1, ORDER + 1, 3, 3, ORDER + 1, ORDER + 1), 1, 3
+        ).copy()
+        steps, ages = (np.bincount(design.walk) - 2).clip(0), np.bincount(known, minlength=ORDER + 1)
+
+        def fitted(reflections: Floats) -> tuple[float, Floats]:
+            filters = cls(reflections, np.ones(1)).filters
+            grams = np.tensordot(products, filters[:, :, None] * filters[:, None], 3)
+            left = np.linalg.cholesky(grams * (1 + 1e-9 * np.eye(3)) + _LEAST_NOISE**2 * np.eye(3))
+            level, trend, noise = np.diagonal(left, axis1=1, axis2=2).T
+            return (np.log(level * trend) + steps * np.log(noise)).sum() - ages @ np.log(
+                filters[:, 0]
+            ), noise**2
+
+        bounds = [(-_MOST_MEMORY, _MOST_MEMORY)] * ORDER
+        reflections = minimize(
+            lambda each: fitted(each)[0] / len(residual),
+            np.eye(ORDER)[0] / 2,
+            bounds=bounds,
+            options={"gtol": 3e-3, "eps": 1e-5},
+        ).x
+        squares = fitted(reflections)[1]
+        usual = np.median(squares / steps.clip(1))
         variances = (squares + _USUAL_STEPS * usual) / (steps + _USUAL_STEPS)
         return cls(reflections, np.sqrt(variances.clip(_QUIETEST**2 * usual)).clip(_LEAST_NOISE))
 
@@ -258,7 +279,7 @@ class Solution:
         self.score = (sums.parts @ pull**2 / self.scale - self.traces) / 2
         squares = sums.parts @ overlap**2 @ sums.parts.T
         self.information = (squares - np.outer(self.traces, self.traces) / self.left) / 2
-        self._half, self._explained, self._through = half, explained, through
+        self._half, self._explained, self._through, self._overlap = half, explained, through, overlap
 
     @classmethod
     def best(cls, sums: Sums, start: Floats | None = None) -> Self:
@@ -298,7 +319,7 @@ class Solution:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """Each fixed effect if its own lag is right, which tests for no effect. Freedom is Satterthwaite's.
+        """Each fixed effect if its own lag is right, which tests for no effect.
 
         Stopping the slopes' variances at zero makes errors too large on average, and hides how few walkers
         there are. So those always count, and take one more scoring step with no such bound, which in a
@@ -306,12 +327,19 @@ class Solution:
         """
         (units, information), (walkers, sloped, _) = self._balanced(), self.sums.own.shape
         used = (self.variances > 0) | (np.arange(len(units)) < sloped)
-        errors, gradients = (self.roots**2).sum(axis=0), self.sums.parts @ (self._through @ self.roots) ** 2
+        errors, weights = (self.roots**2).sum(axis=0), self._through @ self.roots
+        gradients = self.sums.parts @ weights**2
         reach = ((gradients / errors - self.traces[:, None] / self.left) * units[:, None])[used]
         moved = np.linalg.solve(information[np.ix_(used, used)], reach)
         unbounded = (1 + (self.score * units)[used] @ moved).clip(_LEAST_VARIANCE_SHARE, 1)
         freedom = 2 / (2 / self.left + (reach * moved).sum(axis=0))
-        error, least = np.sqrt(self.scale * errors * unbounded), np.clip(walkers - 1, 1, _LEAST_FREEDOM)
+        # Kenward and Roger's allowance for the variances being estimates. One route says little about places.
+        free = self.variances > 0
+        shifts = weights.T[:, None] * (self.sums.parts * units[:, None])[free]
+        solved = np.linalg.inv(information[np.ix_(free, free)]) @ shifts
+        further = 2 * (np.tensordot(shifts, self._overlap, 1) * solved).sum(axis=(1, 2))
+        error = np.sqrt(self.scale * (errors * unbounded + further))
+        least = np.clip(walkers - 1, 1, _LEAST_FREEDOM)
         return Estimate(self._explained @ self.roots, error, freedom.clip(least))
 
     def interval(self, column: int, size: float) -> Floats:

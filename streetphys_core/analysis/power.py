@@ -13,16 +13,35 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
 from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
-from streetphys_core.analysis.adjusted import TIME, Model, Steps, Study, has_enough, natural_step, separable
+from streetphys_core.analysis.adjusted import (
+    TIME,
+    Model,
+    Steps,
+    Study,
+    clarity,
+    has_enough,
+    natural_step,
+    separable,
+)
 from streetphys_core.analysis.blocks import Estimate, stacked
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.lags import doses_with_effort
-from streetphys_core.analysis.mixed import PLACE_MEMORIES_S, STEP_S, Design, Serial, Solution, Sums, fit_mixed
+from streetphys_core.analysis.mixed import (
+    ORDER,
+    PLACE_MEMORIES_S,
+    STEP_S,
+    Design,
+    Serial,
+    Solution,
+    Sums,
+    fit_mixed,
+)
 from streetphys_core.analysis.timeline import Timeline
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -44,10 +63,13 @@ PLACE_SHARE = 1 / 3
 WALKERS_DIFFER = 0.3
 """Assumed: the standard deviation of the walkers' own effects is at least this share of the effect."""
 
-_SIMULATED_WALKERS = (5, 8, 13, 21, 34)
-_MOST_RUNS, _ROWS_A_DESIGN = 30, 7_000
+# The margins of larger studies are like those of this many walkers.
+_MOST_SIMULATED = 28
+_MOST_RUNS, _MOST_ROWS = 330, 130_000
 # Studies count as similar within about these ratios of walkers and of minutes.
-_SIMILAR = np.log([1.6, 2.5])
+_SIMILAR = np.log([2, 4])
+# A pilot's lag counts as much as the usual one if its effect is so many standard errors from zero.
+_HALF_TRUSTED = 6
 _MOST_TEMPLATES = 16
 _BURN_IN_STEPS = 60
 
@@ -162,17 +184,18 @@ class Noise:
         spread, memory_s = ASSUMED_NOISE[target]
         # Means over a step are alike to their neighbours, and vary less than the seconds do.
         fading = np.exp(
-            -abs(np.arange(3)[:, None, None] * STEP_S + np.subtract.outer(*[np.arange(STEP_S)] * 2))
+            -abs(np.arange(ORDER + 1)[:, None, None] * STEP_S + np.subtract.outer(*[np.arange(STEP_S)] * 2))
             / memory_s
         )
-        variance, *later = fading.mean(axis=(1, 2))
-        first, second = np.array(later) / variance
-        reflections = np.array([first, (second - first**2) / (1 - first**2)])
+        memory = fading.mean(axis=(1, 2))
+        reflections = np.array(
+            [solve_toeplitz(memory[:n], memory[1 : n + 1])[-1] for n in range(1, ORDER + 1)]
+        )
         words = (
             f"assumed: {spread:.0%} within a walk, fading over {memory_s} s, "
             f"and {PLACE_SHARE * spread:.0%} from unmeasured places"
         )
-        serial = Serial(reflections, spread * np.sqrt([variance * np.prod(1 - reflections**2)]))
+        serial = Serial(reflections, spread * np.sqrt([memory[0] * np.prod(1 - reflections**2)]))
         return cls(serial, np.zeros(2), _assumed_places(spread), words)
 
     @classmethod
@@ -182,8 +205,7 @@ class Noise:
         model = Model.of(study, fit, target)
         design, kept = _tested(model, factors[0])
         solution, serial, _ = fit_mixed(design, model.values)
-        # Quiet walks weigh more in the test, so it is their precision that is averaged.
-        shock = np.sqrt(solution.scale / np.mean(serial.shocks**-2))
+        shock = np.exp(np.log(serial.shocks).mean())
         variances, spread = solution.scale * solution.variances, shock / serial.filters[0, 0]
         slopes, places = np.split(variances, [-len(PLACE_MEMORIES_S)])
         places = places if design.route_s.any() else _assumed_places(spread)
@@ -194,12 +216,15 @@ class Noise:
             f"{spread / (level or 1):.1%} within a walk, and {np.sqrt(places.sum()) / (level or 1):.1%} "
             f"{'' if design.route_s.any() else 'assumed '}from unmeasured places"
         )
+        trust = 1 - 1 / (1 + (clarity(fit, factors[0]) / _HALF_TRUSTED) ** 2)
+        usual = study.line.shapes.kernel(USUAL_TIMING)
+        kernel = usual + trust * (model.kernels.get(factors[0], usual) - usual)
         return cls(
             replace(serial, shocks=np.array([shock])),
             slopes,
             places,
             words,
-            model.kernels.get(factors[0]),
+            kernel,
             level,
         )
 
@@ -286,11 +311,12 @@ def _powers(
     progress: Callable[[float], None],
 ) -> pd.DataFrame:
     rng, studies, ratios = np.random.default_rng(0), [], []
-    simulated = list(product(sorted({*_SIMULATED_WALKERS, min(*walkers, *_SIMULATED_WALKERS)}), plans))
+    numbers = np.geomspace(*np.minimum([walkers[0], walkers[-1]], _MOST_SIMULATED), 3).round().astype(int)
+    simulated = list(product(np.unique(numbers), plans))
     for done, (number, minutes) in enumerate(simulated, 1):
         progress(done / len(simulated))
         design, response = plans[minutes].study(number)
-        for _ in range(int(np.clip(_ROWS_A_DESIGN // len(design.walk), 1, _MOST_RUNS))):
+        for _ in range(min(_MOST_ROWS // len(design.walk), _MOST_RUNS) // len(simulated) + 1):
             values = size * response + noise.draw(design, rng)
             test, ideal = fit_mixed(design, values)[0].estimate, _with_noise_known(design, noise, values)
             # Not knowing the noise moves the estimate, as likely up as down, which is like moving the margin.
@@ -301,7 +327,7 @@ def _powers(
     for minutes, number in product(plans, walkers):
         design, response = plans[minutes].study(number)
         ideal = _with_noise_known(design, noise, size * response)
-        apart = np.log(np.divide(studies, (min(number, _SIMULATED_WALKERS[-1]), minutes))) / _SIMILAR
+        apart = np.log(np.divide(studies, (min(number, _MOST_SIMULATED), minutes))) / _SIMILAR
         margins, seen, error = ideal.margin[0] * np.array(ratios), ideal.value[0], ideal.error[0]
         chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=1)
         rows.append((number, minutes, np.average(chances, weights=np.exp(-(apart**2).sum(axis=1) / 2))))

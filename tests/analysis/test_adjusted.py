@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
+from scipy.signal import lfilter
 
 from streetphys_core.analysis.adjusted import adjusted_effects, findings, methods_of, with_primary
 from streetphys_core.analysis.mixed import Design, Serial, Solution, Sums
@@ -16,7 +19,7 @@ def small_design(x, *, route_s=0.0):
     walkers = len(x) // STEPS
     walk, step = np.divmod(np.arange(len(x)), STEPS)
     along = step, 0 * walk, (step + 0.5) / STEPS, np.array([route_s])
-    return Design(10, walk, walk, *along, x, 1, x[:, :0]), Serial(np.zeros(1), np.ones(walkers))
+    return Design(walk, walk, *along, x, 1, x[:, :0], walk[:0]), Serial(np.zeros(1), np.ones(walkers))
 
 
 def test_slopes_and_places_agree_with_statsmodels():
@@ -32,7 +35,7 @@ def test_slopes_and_places_agree_with_statsmodels():
     )
     theirs = sm.MixedLM(y, np.hstack([x, people]), np.zeros(len(y)), exog_vc=parts).fit()
     assert ours.estimate.value == pytest.approx(theirs.fe_params[:2], abs=2e-3)
-    assert ours.estimate.error == pytest.approx(theirs.bse_fe[:2], rel=0.04)
+    assert ours.estimate.error == pytest.approx(theirs.bse_fe[:2], rel=0.05)
     assert ours.variances * ours.scale == pytest.approx(theirs.vcomp, rel=0.05)
 
 
@@ -57,19 +60,46 @@ def test_five_walkers_on_one_street_give_the_t_test_of_their_slopes():
     assert ours.p[0] == pytest.approx(stats.ttest_1samp(np.polyfit(x, y.T, 1)[0], 0).pvalue, rel=0.1)
 
 
+def test_short_walks_do_not_hide_slow_noise():
+    walk, step = np.divmod(np.arange(300 * 15), 15)
+    noise = lfilter([1], [1, -0.6], np.random.default_rng(0).normal(size=len(walk)))
+    design = replace(small_design(noise[:, None])[0], walk=walk, step=step)
+    assert Serial.of(design, noise + walk + step).reflections == pytest.approx([0.6, 0, 0], abs=0.06)
+
+
+def test_an_unknowable_error_in_the_lag_gives_fiellers_interval():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(STEPS, 1))
+    y, (design, white) = x[:, 0] + rng.normal(size=STEPS), small_design(x)
+    ours = Solution.best(Sums.of(replace(design, loose=0.2 * x, owners=np.array([0])), y, white))
+    plain = sm.OLS(y, sm.add_constant(x)).fit()
+    size, error, t = plain.params[1], plain.bse[1], stats.t.ppf(0.975, STEPS - 2)
+    ends = np.roots([1 - t**2 * 0.04 * plain.scale, -2 * size, size**2 - (t * error) ** 2])
+    assert ours.interval(0, 1.0) == pytest.approx([size, *sorted(ends)], rel=0.01)
+    assert ours.estimate.p[0] == pytest.approx(plain.pvalues[1], rel=0.01)
+
+
 @pytest.fixture(scope="module")
 def planted():
-    walks, truth = planted_study(Recipe(walkers=12, routes=4, twice=True, gaps=True, effort=True), 2)
-    return walks, truth, adjusted_effects(walks, FACTORS[:3], ["rmssd"], primary=("spl", "rmssd"))
+    """Six studies in a row, so that no seed's luck decides."""
+    recipe, tables = Recipe(walkers=16, routes=4, gaps=True, effort=True), []
+    for seed in range(6):
+        walks, truth = planted_study(recipe, seed)
+        table = adjusted_effects(walks, FACTORS, ["rmssd"], primary=("spl", "rmssd"))
+        tables.append(table.assign(truth=table["factor"].map(truth)))
+    return walks, pd.concat(tables), table
 
 
 def test_planted_effects_come_back_and_road_does_not_borrow_them(planted):
-    _, truth, table = planted
-    assert table["factor"].map(truth).between(table["low"], table["high"]).all()
-    assert (table["q"] < 0.05).tolist() == [True, True, False]
-    assert table["crude_p"][2] < 0.05
-    assert table["per"].tolist() == ["10 points", "5 dB", "10 points"]
-    assert table.loc[0, ["walkers", "walks", "unit"]].tolist() == [12, 24, "%"]
+    _, rows, table = planted
+    acts, found = rows["truth"] != 0, rows["p"] < 0.05
+    assert rows["truth"].between(rows["low"], rows["high"]).sum() >= 21
+    assert found[acts].sum() >= 8
+    assert found[~acts].sum() <= 2
+    assert (rows.loc[rows["factor"] == "road", "crude_p"] < 0.05).sum() >= 4
+    assert found.equals(rows["low"] * rows["high"] > 0)
+    assert table["per"].tolist()[:3] == ["10 points", "5 dB", "10 points"]
+    assert table.loc[0, ["walkers", "walks", "unit"]].tolist() == [16, 16, "%"]
 
 
 def test_only_exploratory_tests_are_corrected(planted):
@@ -103,7 +133,7 @@ def test_factors_that_cannot_be_told_apart_are_flagged():
     "spoil", [lambda w: w[:50], lambda w: w.assign(null=np.nan), lambda w: w.assign(null=1.0)]
 )
 def test_too_little_gives_a_reason(spoil):
-    walk = planted_study(Recipe(walkers=1, seconds=300), 0)[0][0]
+    walk = planted_study(Recipe(walkers=1), 0)[0][0]
     table = adjusted_effects([spoil(walk)], ["greenery"], ["null"])
     assert pd.isna(table["p"][0])
     assert table["reason"][0].startswith("Too few")
