@@ -394,7 +394,9 @@ def methods_of(table: pd.DataFrame) -> str:
         "Each walker had a random slope for each factor and for time."
         if (tested["walkers"] > 1).any()
         else "",
-        "Walks of one route shared a smooth random effect of place.",
+        "Any route that several walks shared had a smooth random effect of place."
+        if (tested["walks"] > 1).any()
+        else "",
         f"Errors were autoregressive of order {ORDER}, with a variance for each walk.",
     ]
     tests = [

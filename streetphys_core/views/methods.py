@@ -243,7 +243,8 @@ def _disagreements(analysis: Analysis) -> Iterator[str]:
     pairs = analysis["effects"].dropna(subset="p").set_index(keys)
     correlated = related[related["q"] < LEVEL].set_index(keys).index
     alone = (pairs["crude_p"] < LEVEL) | pairs.index.isin(correlated)
-    stands, detected = pairs["q"] < LEVEL, pairs["lag"] == "own"
+    stands, curves = pairs["q"] < LEVEL, analysis["dose_response"]
+    detected = pairs.index.isin(curves[curves["detected"].astype(bool)].set_index(keys).index)
     timed = pairs.index.isin(analysis["lags"].dropna(subset="lag_s").set_index(keys).index)
     cases = {
         "{target} goes with {factors} when nothing is held fixed (crude, or in the associations), but not in "
@@ -253,7 +254,7 @@ def _disagreements(analysis: Analysis) -> Iterator[str]:
         "For {target}, the lag fit, which also allows for curves, did not detect {factors}, so the adjusted "
         "result depends on the model.": stands & ~detected,
         "For {target}, the lag of {factors} in the table is only the best that was tried. It did not pass "
-        "the test for a lag.": detected & ~timed,
+        "the test for a lag.": (pairs["lag"] == "own") & ~timed,
     }
     for words, chosen in cases.items():
         for target, rows in pairs[chosen].reset_index().groupby("target", sort=False):

@@ -24,7 +24,7 @@ def small_design(x, *, route_s=0.0):
 
 def test_slopes_and_places_agree_with_statsmodels():
     rng = np.random.default_rng(0)
-    design, white = small_design(rng.normal(size=(8 * STEPS, 2)), route_s=120.0)
+    design, white = small_design(rng.normal(size=(8 * STEPS, 2)), route_s=240.0)
     vars(design)["spectra"] = np.ones((1, 8))
     x, people = design.fixed, np.eye(8)[design.walker]
     y = x @ [1, 0.3] + people @ rng.normal(0, 0.5, 8) * x[:, 0] + design.waves @ rng.normal(0, 0.6, 8)
@@ -61,7 +61,7 @@ def test_five_walkers_on_one_street_give_the_t_test_of_their_slopes():
 
 
 def test_short_walks_do_not_hide_slow_noise():
-    walk, step = np.divmod(np.arange(300 * 15), 15)
+    walk, step = np.divmod(np.arange(2000 * 15), 15)
     noise = lfilter([1], [1, -0.6], np.random.default_rng(0).normal(size=len(walk)))
     design = replace(small_design(noise[:, None])[0], walk=walk, step=step)
     assert Serial.of(design, noise + walk + step).reflections == pytest.approx([0.6, 0, 0], abs=0.06)
