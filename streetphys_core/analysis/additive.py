@@ -370,7 +370,7 @@ class Fitting:
         # The last of the joint sizes is the drift, which no street brings about.
         mixing = np.delete(mixing, len(joint) - 1, axis=1)
         covariance = mixing.T @ covariance @ mixing
-        return AdditiveFit(self.doses.factors, self.change, self.spread, effects, covariance, kernel)
+        return AdditiveFit(self.doses.factors, self.change, self.spread, effects, covariance)
 
 
 def _has_both(terms: Container[Names]) -> bool:

@@ -400,11 +400,11 @@ def methods_of(table: pd.DataFrame) -> str:
         f"Errors were autoregressive of order {ORDER}, with a variance for each walk.",
     ]
     tests = [
-        f"A factor whose effect in the distributed-lag fit exceeded {CLEAR_ERRORS} standard errors took its own "
-        "lag, and a term for its curvature."
+        f"A factor whose effect in the distributed-lag fit exceeded {CLEAR_ERRORS} standard errors took "
+        "its own lag, and a term for its curvature."
         if "own" in lags
         else "",
-        f"A factor with no clear lag of its own was spread evenly over fixed lags ({usual} s), with no search."
+        f"A factor with no clear lag of its own was spread evenly over fixed lags ({usual} s)."
         if "assumed" in lags
         else "",
         "Two-sided tests used Kenward and Roger's (1997) standard errors and Satterthwaite's (1946) degrees",

@@ -81,8 +81,6 @@ class AdditiveFit:
     effects: Mapping[Names, Effect]
     covariance: Floats
     """Of each effect's slopes and corrections in turn, with the doubt about undetected effects."""
-    usual_kernel: Floats
-    """That of the surest effect. It stands in for factors whose own lag is not known."""
 
     @property
     def found(self) -> list[str]:
@@ -136,13 +134,6 @@ class AdditiveFit:
             sizes += list(variances[kept])
             owners += [number] * len(own)
         return np.reshape(ways, (len(ways), len(left))), np.array(sizes), np.array(owners)
-
-    def lagged(self, factor: str, values: Floats) -> Floats:
-        """Gapless (..., seconds) of a factor, in its own unit, as the target follows it.
-
-        A factor that was not detected takes the usual lag, so its test need not allow for a search.
-        """
-        return _followed(values, self.effects[factor,].kernel if factor in self.found else self.usual_kernel)
 
     def dose_response(self, factor: str) -> pd.DataFrame:
         """dose, reference, change, low, high: the settled change from the factor's mean, with its 95% band.

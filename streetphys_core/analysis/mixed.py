@@ -4,8 +4,8 @@
 
 The noise is an autoregression with a size for each walk. It is fitted to the residuals and filtered out.
 The variances of slopes and places then come from Fisher scoring, and tests use Kenward and Roger's standard
-errors and Satterthwaite's degrees of freedom. statsmodels' MixedLM has neither these nor serial errors, so the
-tests check against it on the models that both can fit.
+errors and Satterthwaite's degrees of freedom. statsmodels' MixedLM has neither these nor serial errors, so
+the tests check against it on the models that both can fit.
 
 A lag is never known exactly, and its error matters in proportion to the effect. So a test of no effect needs
 no allowance for it, and an interval holds the sizes that a test with their own allowance does not reject.
@@ -129,8 +129,10 @@ class Serial:
 
     @classmethod
     def of(cls, design: Design, residual: Floats) -> Self:
-        """By REML with a level and a trend for each walk. Just removing those would hide the slowest noise."""
-        columns = np.column_stack([np.ones(len(residual)), without_levels(design, [design.step, residual])])
+        """By REML with a level and a trend for each walk. Removing those would hide the slowest noise."""
+        columns = np.column_stack(
+            [np.ones(len(residual)), without_levels(design, [1.0 * design.step, residual])]
+        )
         past = np.stack([np.roll(columns, back, axis=0) for back in range(ORDER + 1)], axis=2)
         known = design.age.clip(max=ORDER)
         # (walks, columns, columns, steps known, back, back): all that any filter needs.
@@ -306,12 +308,12 @@ class Solution:
 
     def _lag_errors(self, column: int) -> Floats:
         """A root of the covariance of the errors in one column's lag."""
-        return self._half[:, self.sums.fixed + np.flatnonzero(self.sums.owners == column)]
+        return np.asarray(self._half[:, self.sums.fixed + np.flatnonzero(self.sums.owners == column)])
 
     @cached_property
     def roots(self) -> Floats:
         """A root of each fixed effect's variance, as a multiple of `scale`, if its own lag is right."""
-        roots = self._half[:, : self.sums.fixed].copy()
+        roots = np.array(self._half[:, : self.sums.fixed])
         for column in np.unique(self.sums.owners[self.sums.owners >= 0]):
             errors = self._lag_errors(column)
             roots[:, column] -= errors @ np.linalg.solve(errors.T @ errors, errors.T @ roots[:, column])

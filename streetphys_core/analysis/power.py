@@ -281,7 +281,7 @@ class Plan:
         # A second walk of a lone route makes it a shared one.
         study = Study(Doses.of(Timeline.of(walks * 2 if len(walks) == 1 else walks), factors))
         kernel = study.line.shapes.kernel(USUAL_TIMING) if noise.kernel is None else noise.kernel
-        blind = AdditiveFit(tuple(factors), "difference", 1.0, {}, np.zeros((0, 0)), kernel)
+        blind = AdditiveFit(tuple(factors), "difference", 1.0, {}, np.zeros((0, 0)))
         model = Model.of(study, blind, gaps_of)
         design, names = _tested(model, factors[0])
         first = [0, names.index(TIME)]
@@ -311,7 +311,8 @@ def _powers(
     progress: Callable[[float], None],
 ) -> pd.DataFrame:
     rng, studies, ratios = np.random.default_rng(0), [], []
-    numbers = np.geomspace(*np.minimum([walkers[0], walkers[-1]], _MOST_SIMULATED), 3).round().astype(int)
+    fewest, most = min(walkers[0], _MOST_SIMULATED), min(walkers[-1], _MOST_SIMULATED)
+    numbers = np.geomspace(fewest, most, 3).round().astype(int)
     simulated = list(product(np.unique(numbers), plans))
     for done, (number, minutes) in enumerate(simulated, 1):
         progress(done / len(simulated))

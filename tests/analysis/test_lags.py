@@ -160,8 +160,6 @@ def test_the_build_up_follows_the_planted_lag(threshold):
     true = 100 * np.expm1(settled * (1 - 0.5 ** ((step["second"] + 1) / 20)))
     assert set(step["factor"]) == {"spl"}
     assert step["change"].tolist() == pytest.approx(true.tolist(), rel=0.2, abs=1)
-    followed = threshold.fits["rmssd"].lagged("spl", np.repeat([60.0, 70.0], [10, 290]))
-    assert followed[[0, 30, -1]] == pytest.approx([60, 65, 70], abs=1)
 
 
 def test_both_figures_name_the_target_and_their_units_in_svg(threshold):

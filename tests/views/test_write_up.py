@@ -98,13 +98,12 @@ def test_with_the_walks_it_stands_alone_and_simulated_ones_are_labelled(tmp_path
 
 
 def test_a_dead_sensor_stops_no_other_target(tmp_path):
-    walk = small_study(1)[0]
-    walk = walk.assign(heart_rate=90 + walk["mood"], eda=0.03 + walk["mood"] / 1000)
-    sp.write_up(analysis := sp.analyse_walks([walk], factors=["greenery"]), tmp_path)
+    walks = [w.assign(heart_rate=90 + w["mood"], eda=0.03 + w["mood"] / 1000) for w in small_study(3)]
+    sp.write_up(analysis := sp.analyse_walks(walks, factors=["greenery"]), tmp_path)
     estimates = analysis["effects"].set_index("target")["estimate"]
     assert estimates["heart_rate"] == pytest.approx(100 / 90, abs=0.2)
     assert np.isnan(estimates["eda"])
-    sp.write_table(walk, file := tmp_path / "walk.csv")
+    sp.write_table(walks[0], file := tmp_path / "walk.csv")
     with pytest.raises(sp.StreetPhysError, match="Nothing is left of eda"):
         app(["train", str(file), "--target=heart_rate", "--target=eda", "-o", "x"], standalone_mode=False)
 
