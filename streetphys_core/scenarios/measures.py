@@ -287,7 +287,7 @@ DEFAULT_CATALOGUE = Catalogue(
             "1.5 m high. The effect is assumed.",
             "hedge",
             greenery_points=5,
-            fit=f"busy road, no shops, no hedge, {_BARE_GROUND}",
+            fit=f"busy road, no building, no shops, no hedge, {_BARE_GROUND}",
             room_m=4,
         ),
         _placeholder(
