@@ -17,8 +17,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
-from streetphys_core.errors import DownloadError, InputError, true_cause
-from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, model_file
+from streetphys_core.errors import InputError, true_cause
+from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, download_failure, model_file
 from streetphys_core.vision.images import PATCH_PX, Pixels
 
 LAYERS = (6, 9, 12)
@@ -158,9 +158,7 @@ def load_inception() -> Inception:
     try:
         network = timm.create_model(f"hf-hub:{INCEPTION}", pretrained=True)
     except OSError as error:
-        raise true_cause(error) or DownloadError(
-            f"{INCEPTION} could not be downloaded. Check the connection."
-        ) from error
+        raise download_failure(error, INCEPTION, "Check the connection.") from error
     return Inception(network.eval().to(best_device()))
 
 

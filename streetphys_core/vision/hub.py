@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from streetphys_core.errors import DownloadError, InputError, true_cause
+from streetphys_core.errors import DownloadError, InputError, StreetPhysError, true_cause
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 SIGLIP = "google/siglip-base-patch16-224"
@@ -33,6 +33,10 @@ def model_file(source: str, name: str, *, remedy: str) -> Path:
         raise InputError(f"{source} is neither a folder nor a model's name. Check the path.") from error
     except Exception as error:  # The hub's client passes on its HTTP library's errors beside its own.
         check = "the internet connection" if revision else "the name and the connection"
-        raise true_cause(error) or DownloadError(
-            f"{source} could not be downloaded from the Hugging Face hub. Check {check}, or {remedy}."
-        ) from error
+        raise download_failure(error, source, f"Check {check}, or {remedy}.") from error
+
+
+def download_failure(error: Exception, source: str, advice: str) -> StreetPhysError:
+    """With no connection, the hub's client says that a file was not found. No path is at fault."""
+    cause = None if isinstance(error, FileNotFoundError) else true_cause(error)
+    return cause or DownloadError(f"{source} could not be downloaded from the Hugging Face hub. {advice}")

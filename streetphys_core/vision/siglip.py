@@ -177,7 +177,7 @@ def _read_tower(source: str, half: str) -> tuple[dict[str, Tensor], int]:
     try:
         heads = json.loads(config.read_bytes())[f"{half}_config"].get("num_attention_heads", 12)
         with safe_open(stored, "pt") as file:
-            names = [name for name in file.offset_keys() if name.startswith(prefix)]
+            names = [name for name in sorted(file.keys()) if name.startswith(prefix)]
             weights = {name.removeprefix(prefix): file.get_tensor(name).float() for name in names}
         for name in [name for name in weights if "q_proj" in name]:
             parts = [weights.pop(name.replace("q_proj", f"{part}_proj")) for part in "qkv"]
@@ -204,8 +204,12 @@ def _merged(state: Tensor, sizes: Tensor, keys: Tensor, count: int) -> tuple[Ten
 
 
 def _rounded_layer(whole: Tensor, step: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    """A linear layer with the weights `whole` times `step`. Only x86 has PyTorch's integer product."""
-    if not (whole.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
+    """A linear layer with the weights `whole` times `step`.
+
+    The integer product is what PyTorch's compiler emits on x86. The layers of `torch.ao` are deprecated.
+    """
+    on_x86 = whole.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    if not (on_x86 and torch.backends.mkldnn.is_available()):  # type: ignore[no-untyped-call]
         return functools.partial(functional.linear, weight=whole * step[:, None], bias=bias)
     packed = torch.ops.onednn.qlinear_prepack(whole, None)
     sums, zeros = whole.sum(1, dtype=torch.float32) * step, torch.zeros_like(step, dtype=torch.long)

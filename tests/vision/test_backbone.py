@@ -5,6 +5,7 @@ import torch
 
 from streetphys_core.errors import DownloadError, InputError
 from streetphys_core.vision.backbone import LAYERS, load_backbone
+from streetphys_core.vision.siglip import load_image_encoder
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def tiny(tmp_path_factory):
 @pytest.fixture
 def hub_down(monkeypatch):
     def refuse(*_, **__):
-        raise ConnectionError
+        raise huggingface_hub.errors.LocalEntryNotFoundError("What the client raises with no connection.")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
 
@@ -51,6 +52,8 @@ def test_a_cached_model_needs_no_request(tiny, hub_down, tmp_path, monkeypatch):
 def test_a_failed_download_gives_the_remedy(hub_down):
     with pytest.raises(DownloadError, match="give that folder as the backbone"):
         load_backbone("someone/never-downloaded")
+    with pytest.raises(DownloadError, match="folder named siglip"):
+        load_image_encoder("someone/never-downloaded")
 
 
 def test_a_folder_without_a_backbone_is_refused(tmp_path, hub_down):
