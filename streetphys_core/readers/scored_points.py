@@ -30,6 +30,11 @@ _WANTED = (
 )
 _COUNTS = ("_q_score", "_comparisons", "_wins", "_losses", "_ties")
 """What follows each score in a table that was made from votes."""
+_MEASUREMENT = re.compile(
+    r"(^|[\W_])(id|fid|[xyz]|pitch|roll|tilt|yaw|fov|zoom|bearing|angle|azimuth|compass|speed|accuracy|"
+    r"[hpv]dop|alt|altitude|ele|elevation|slope|distance|dist|length|leng|width|height|area)([\W_]|$)"
+)
+"""Words of what a camera, a GPS or a GIS records, whose values may happen to lie on the scores' scale."""
 _RANGE = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*(?:-|to)\s*(-?\d+(?:\.\d+)?)\s*")
 _MOST_LABELS = 10
 _OVERSHOOT = 0.1
@@ -116,9 +121,10 @@ def _candidates(path: Path, numbers: pd.DataFrame, own: list[str], *, with_class
 
 
 def _is_like(column: pd.Series, known: pd.DataFrame, scale: str | None, *, ours: bool) -> bool:
-    """Whether a column's values are on the scale of the `known` scores, and are no counts or fractions."""
+    """Whether a column's values are on the scale of the `known` scores, and are nothing else that we know."""
     values, name = column.dropna(), str(column.name)
-    if values.empty or unit_of(name) or not may_be_score(name.casefold()) or name_key(name) in ("id", "fid"):
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    if values.empty or unit_of(name) or not may_be_score(name.casefold()) or _MEASUREMENT.search(words):
         return False
     low, high = _trimmed_ends(values)
     whole = (values % 1 == 0).all() and not ours

@@ -95,6 +95,14 @@ def test_other_scores_are_taken_and_other_numbers_are_named(read):
     assert read(cells, columns={"wide": "lanes"})["wide"].tolist() == [2, 4]
 
 
+def test_what_a_camera_or_gps_records_is_no_score_unless_it_is_chosen(read):
+    recorded = ["pitch", "Speed", "BearingAccuracyDegrees", "gps_accuracy", "HDOP", "Shape_Leng"]
+    cells = dict.fromkeys(["safe", "good to stroll", *recorded], (2.5, 7))
+    points = read(cells)
+    assert (list(points)[2:], points.attrs["unused"]) == (["safe", "good to stroll"], recorded)
+    assert read(cells, columns={"speed": "Speed"})["speed"].tolist() == [2.5, 7]
+
+
 @pytest.mark.parametrize(
     ("cells", "options", "expected"),
     [
