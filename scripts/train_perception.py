@@ -261,7 +261,7 @@ def main() -> None:
     slopes, errors = calibration(specs, predicted["blend"], six)
     card = ScorerCard(
         label="Scores are model-labelled, do not depend on the shares, and may be used in paid work "
-        "(credit SPECS and Mapillary contributors, CC BY-SA 4.0)",
+        "(credit SPECS, Mapillary contributors and Place Pulse 1.0, CC BY-SA 4.0)",
         data=f"Words, and very few ratings. People rated only {len(specs.table)} of its photos on these six "
         f"criteria: {specs.table['city'].nunique()} cities, about 25 comparisons a photo (SPECS, Quintana et "
         f"al. 2025, CC BY-SA 4.0). Weak labels: {len(weak.table):,} photos by Mapillary contributors "

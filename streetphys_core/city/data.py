@@ -3,7 +3,6 @@
 Every table is in WGS 84, with a RangeIndex.
 """
 
-import re
 from dataclasses import dataclass
 
 import geopandas as gpd
@@ -15,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from streetphys_core.errors import InputError
 from streetphys_core.notebook import tables_html
 from streetphys_core.perception.from_shares import load_share_scorer
-from streetphys_core.perception.scorer import UNCHECKED, UNPROVEN
+from streetphys_core.perception.scorer import UNCHECKED, UNPROVEN, caveat_in
 from streetphys_core.quantities import CRITERIA, ERROR, may_be_score, quantity
 from streetphys_core.walk import has_values
 
@@ -77,13 +76,9 @@ class City:
 
     def caveat(self, criterion: str) -> str:
         """What the label holds against one score: UNPROVEN, UNCHECKED or nothing."""
-        if criterion == FUSED:
-            return next(filter(None, map(self.caveat, set(self.criteria) & set(CRITERIA))), "")
-        name = re.escape(criterion)
-        from_words = f"“{name}” against “[^”]*” is [^“]*"
-        if re.search(rf"{from_words}{UNPROVEN}|{UNPROVEN} on ([^.;]*, )?{name}([,.;]|$)", self.label):
-            return UNPROVEN
-        return UNCHECKED if re.search(from_words + UNCHECKED, self.label) else ""
+        names = set(self.criteria) & set(CRITERIA) if criterion == FUSED else {criterion}
+        found = {caveat_in(self.label, name) for name in names}
+        return next((caveat for caveat in (UNPROVEN, UNCHECKED) if caveat in found), "")
 
     def tells_apart(self, criterion: str) -> bool:
         """Whether any difference in this score can be trusted."""

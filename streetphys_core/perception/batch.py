@@ -162,7 +162,7 @@ def score_table(
 
 def find_shares(source: str | Path) -> pd.DataFrame:
     """`score_table` without the scores, in half the time."""
-    return score_table(open_source(source), analyser=load_analyser(scores=False))
+    return score_table(source, analyser=load_analyser(scores=False))
 
 
 def _asked(words: Mapping[str, str] | Scorer | None, backbone: str | Path | None) -> Scorer | None:

@@ -154,13 +154,7 @@ class ScorerCard(_Versioned):
     weights_sha256: str = ""
 
     def caveat(self, criterion: str) -> str:
-        """UNCHECKED, UNPROVEN or nothing."""
-        if criterion in self.refined:
-            return "" if self.refined[criterion].beats_chance else UNPROVEN
-        if criterion in self.words:
-            return UNCHECKED
-        listed = re.search(f"{UNPROVEN} on (.*)", self.label)
-        return UNPROVEN if listed and f", {criterion}, " in f", {listed[1]}, " else ""
+        return caveat_in(self.label, criterion)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +192,16 @@ class Scorer:
             )
         x = self.projection(np.where(np.isnan(inputs), self.projection.mean, inputs)[None])
         return {criterion: float(head(x)[0]) for criterion, head in self.heads.items()}
+
+
+def caveat_in(label: str, criterion: str) -> str:
+    """UNPROVEN, UNCHECKED or nothing. A table of scores has only its label to say this with."""
+    name = re.escape(criterion)
+    of_words = " ".join(re.findall(f"“{name}” against “.*?” is ([^“]*)", label))
+    listed = re.search(f"{UNPROVEN} on ([^.;]*, )?{name}([,.;]|$)", label, re.IGNORECASE)
+    if listed or f"so it is {UNPROVEN}" in of_words:
+        return UNPROVEN
+    return UNCHECKED if UNCHECKED in of_words else ""
 
 
 def linear_head(weights: Floats, bias: float) -> Head:

@@ -21,9 +21,9 @@ from streetphys_core.perception.scorer import (
     TOP_SCORE,
     Scorer,
     ScorerCard,
-    criteria_in,
     linear_scorer,
 )
+from streetphys_core.quantities import may_be_score
 from streetphys_core.readers.photos import find_photos
 from streetphys_core.readers.votes import CRITERION_WORDS, MAX_CRITERIA, SIDES
 from streetphys_core.vision.hub import SIGLIP
@@ -98,17 +98,10 @@ def direction(encoder: TextEncoder, words: Sequence[str], opposites: Sequence[st
     return np.asarray(towards - away)
 
 
-def embed_photos(
-    source: str | Path, *, backbone: str | Path | None = None, progress: Progress | None = None
-) -> pd.DataFrame:
-    """A row for each readable photo of a folder or zip, under its name."""
-    return _embedded({photo.name: photo.open for photo in find_photos(Path(source))}, backbone, progress)
-
-
 def embed_images(
     images: Mapping[str, bytes], *, backbone: str | Path | None = None, progress: Progress | None = None
 ) -> pd.DataFrame:
-    """The same for the contents of image files."""
+    """A row for each readable image, under its name, from the contents of its file."""
     return _embedded(
         {name: partial(Image.open, io.BytesIO(one)) for name, one in images.items()}, backbone, progress
     )
@@ -160,7 +153,7 @@ def _checked(words: Mapping[str, str]) -> dict[str, str]:
             raise InputError("Give a criterion and a different opposite, such as walkable and unwalkable.")
         if max(len(name), len(opposite)) > MAX_LETTERS:
             raise InputError(f"A criterion or its opposite has over {MAX_LETTERS} letters. Use a few words.")
-        if name in _RESERVED or name in opposites or not criteria_in([name]):
+        if name in _RESERVED or name in opposites or not may_be_score(name):
             raise InputError(
                 f"“{name}” is the name of another column. Use other words, such as “more {name}”."
             )

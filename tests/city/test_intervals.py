@@ -96,6 +96,11 @@ def test_cold_is_good_the_middle_is_pale_and_thin_streets_are_grey():
             "so it is not shown to beat chance",
             ("unchecked", "beat chance", ""),
         ),
+        (
+            "“beautiful” against “so “ugly”” is model-labelled, unchecked; Trained on 30 photos, "
+            "and not shown to beat chance on Lively",
+            ("unchecked", "", "beat chance"),
+        ),
     ],
 )
 def test_a_scorers_caveat_reaches_the_legend_and_every_table(label, caveats):
