@@ -3,6 +3,7 @@
 import pandas as pd
 from PIL import Image
 
+from streetphys_core.perception.scorer import Agreement
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.walk import Stretch
 from streetphys_core.workshop.room import Proposal, RoomResults, bare_jpeg, photo_scores
@@ -23,4 +24,6 @@ def room():
     )
     votes = pd.DataFrame({"left": [TYPED] * 3, "right": "road.jpg", "winner": "left", "criterion": "safe"})
     photos = {name: bare_jpeg(Image.new("RGB", (80, 60), "green")) for name in (TYPED, "road.jpg")}
-    return RoomResults(proposals, photo_scores(votes), photos)
+    return RoomResults(
+        proposals, photo_scores(votes), photos, {"safe": Agreement(share=1, low=0.21, high=1, votes=3)}
+    )

@@ -7,7 +7,7 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from pydantic import ConfigDict, RootModel
 
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.names import free_name
-from streetphys_core.perception.refine import pair_worth
+from streetphys_core.perception.refine import check_scorer, pair_worth
+from streetphys_core.perception.scorer import Agreement
 from streetphys_core.perception.votes import score_votes, strength_covariance
 from streetphys_core.quantities import CRITERIA
 from streetphys_core.readers.votes import OUTCOMES
@@ -83,6 +84,8 @@ class RoomResults:
     """As `photo_scores` gives them."""
     photos: Mapping[str, bytes]
     """Each photo's name, and a small JPEG of it with no metadata."""
+    agreement: Mapping[str, Agreement] = field(default_factory=dict)
+    """Of the model with the votes, for each question that was put in words."""
 
 
 @dataclass(frozen=True)
@@ -254,9 +257,18 @@ class Room:
             db.execute("DELETE FROM proposals")
 
     def results(self) -> RoomResults:
-        scores = photo_scores(self.votes())
         photos = {name: self.jpeg(photo) for photo, name in self.photo_names().items()}
-        return RoomResults(tuple(self.proposals().values()), scores, photos)
+        return RoomResults(
+            tuple(self.proposals().values()), photo_scores(self.votes()), photos, self.agreement()
+        )
+
+    def agreement(self) -> dict[str, Agreement]:
+        """How often the words alone chose as the room did, for each question in words that has a winner."""
+        embeddings, votes = self.embeddings(), self.votes()
+        found: dict[str, Agreement] = {}
+        for scorer in self.words.scorers():
+            found |= check_scorer(scorer, embeddings, votes)
+        return found
 
     def file_content(self) -> bytes:
         """The whole file as of one moment, even while guests are voting."""

@@ -21,10 +21,12 @@ class RoomWords:
 
     folder: Path
 
+    def scorers(self) -> list[Scorer]:
+        return [load_scorer(card.parent) for card in self.folder.glob("*/card.json")]
+
     def opposites(self) -> dict[str, str]:
         """Each question with its opposite."""
-        cards = [load_scorer(card.parent).card for card in self.folder.glob("*/card.json")]
-        return dict(sorted(pair for card in cards for pair in card.words.items()))
+        return dict(sorted(pair for scorer in self.scorers() for pair in scorer.card.words.items()))
 
     def scorer(self, criterion: str) -> Scorer | None:
         """From the words alone, and never refined."""

@@ -126,6 +126,7 @@ def test_the_room_is_ranked_and_its_photos_carry_their_scores(full):
     photos = [" ".join(photo.text_content().split()) for photo in full.find_class("photo")]
     assert photos == ["7.2 ± 1.3 3 votes · Q-score 6.7" + TYPED, "2.8 ± 1.3 3 votes · Q-score 3.3road.jpg"]
     assert full.xpath("//*[@id='room']/style")[0].text.count("data:image/jpeg") == 2
+    assert re.search(r"100% of 3 votes \(95% interval 21 to 100%\).* not shown to beat", words(full, "room"))
 
 
 def test_a_gap_is_not_drawn_across(model):

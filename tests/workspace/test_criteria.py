@@ -88,6 +88,10 @@ def test_a_room_that_sees_more_than_the_words_do_mends_the_map(workspace, album,
     )
     assert "refined by votes" in city.label
     assert "unchecked" not in city.label
+    votes = room.votes()
+    left, right = (SEEN[votes[side].str.removesuffix(".jpg").astype(int), 0] for side in ("left", "right"))
+    agreed = ((left > right) == (votes["winner"] == "left")).mean()
+    assert room.results().agreement["walkable"].share == pytest.approx(agreed, abs=1e-3)
 
 
 def test_the_room_is_not_offered_twins_and_votes_on_while_a_photo_is_unseen(room):

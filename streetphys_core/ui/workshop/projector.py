@@ -22,6 +22,7 @@ from streetphys_core.ui.workshop.hosting import Workshop, the_host
 from streetphys_core.ui.workshop.widgets import Scene, Sketch
 from streetphys_core.views.headline import headline_html
 from streetphys_core.views.panels import (
+    agreement_html,
     link_html,
     pair_html,
     proposals_html,
@@ -216,7 +217,7 @@ def _tallies(room: Room, criterion: str, scorer: Scorer | None) -> None:
         votes = room.votes().query("criterion == @criterion")
         urls = {name: widgets.photo_url(room, photo) for photo, name in room.photo_names().items()}
         if scorer:
-            questions.show_agreement(room, scorer)
+            st.html(agreement_html(room.agreement().get(criterion)))
     st.html(
         f'<div class="lead">Wins in 10 against an average photo, from {len(votes):,} '
         f"vote{'s' if len(votes) != 1 else ''}</div>"

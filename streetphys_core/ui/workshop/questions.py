@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from streetphys_core.perception.refine import check_scorer, refine_scorer
+from streetphys_core.perception.refine import refine_scorer
 from streetphys_core.perception.scorer import Scorer
 from streetphys_core.ui.page import PAGES, explained, heading, pick_saved, quiet, tell
 from streetphys_core.ui.words import ask_words
-from streetphys_core.views.panels import QUESTIONS, agreement_html
+from streetphys_core.views.panels import QUESTIONS
 from streetphys_core.workshop.room import Room
 from streetphys_core.workspace.albums import is_scored, set_criterion
 from streetphys_core.workspace.kinds import Album
@@ -65,11 +65,6 @@ def keep_up_with_photos(room: Room, criterion: str) -> None:
                 embed_room(room)
 
 
-def show_agreement(room: Room, scorer: Scorer) -> None:
-    (criterion,) = scorer.card.words
-    st.html(agreement_html(check_scorer(scorer, room.embeddings(), room.votes()).get(criterion)))
-
-
 def offer_refining(workspace: Workspace, room: Room, scorer: Scorer) -> None:
     if st.button("Refine the map by these votes", icon=":material/tune:", width="stretch"):
         _refine_dialog(workspace, room, scorer)
@@ -79,12 +74,11 @@ def offer_refining(workspace: Workspace, room: Room, scorer: Scorer) -> None:
 def _refine_dialog(workspace: Workspace, room: Room, scorer: Scorer) -> None:
     (criterion,) = scorer.card.words
     with explained():
-        embeddings, votes = room.embeddings(), room.votes()
-        if not check_scorer(scorer, embeddings, votes):
+        if criterion not in room.agreement():
             st.info("No vote on this question has a winner yet. Count some hands, or invite the room.")
             return
         with st.spinner("Learning from the votes…"):
-            refined = refine_scorer(scorer, embeddings, votes)
+            refined = refine_scorer(scorer, room.embeddings(), room.votes())
         heading("The words alone agree with")
         st.text(refined.card.agreement[criterion])
         heading("Once refined, on photos that were held out")
