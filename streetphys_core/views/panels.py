@@ -9,7 +9,7 @@ import segno
 
 from streetphys_core.perception.scorer import UNCHECKED, UNPROVEN, Agreement, criteria_in
 from streetphys_core.places.accuracy import error_of
-from streetphys_core.quantities import ELEMENT_PREFIX, quantity, score_quantity
+from streetphys_core.quantities import ELEMENT_PREFIX, ERROR, quantity, score_quantity
 from streetphys_core.response.predict import Prediction
 from streetphys_core.scenarios.compare import Comparison
 from streetphys_core.scenarios.looks import looks_change
@@ -122,18 +122,21 @@ def classes_html(shares: Mapping[str, float]) -> str:
 
 
 def scores_html(row: pd.Series) -> str:
-    """One tile for each of an image's scores."""
-    tiles = "".join(
-        f'<div class="tile"><b>{format(row[name], ".1f").replace("nan", "–")}</b>'
-        f'<div class="quiet">{escape(score_quantity(name).label)}</div></div>'
-        for name in criteria_in(row.index)
-    )
-    return f'<div class="tiles scores">{tiles}</div>'
+    """One tile for each of an image's scores, with its error if that is known."""
+
+    def tile(name: str) -> str:
+        score = format(row[name], ".1f").replace("nan", "–")
+        error = f'<span class="quiet">± {row[name + ERROR]:.1f}</span>' if name + ERROR in row else ""
+        label = escape(score_quantity(name).label)
+        return f'<div class="tile"><b>{score}</b>{error}<div class="quiet">{label}</div></div>'
+
+    return f'<div class="tiles scores">{"".join(map(tile, criteria_in(row.index)))}</div>'
 
 
 def tidy_photo_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """Without the elements, the label and empty columns."""
-    kept = scores.drop(columns=[name for name in scores if name.startswith((ELEMENT_PREFIX, "model_label"))])
+    """Without the elements, the errors, the label and empty columns."""
+    hidden = [name for name in scores if name.startswith(ELEMENT_PREFIX) or name.endswith(ERROR)]
+    kept = scores.drop(columns=[*hidden, "model_label"], errors="ignore")
     return kept.dropna(axis=1, how="all").round(dict.fromkeys(kept.columns.difference(_PLACING), 2))
 
 

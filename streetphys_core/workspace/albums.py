@@ -14,7 +14,8 @@ from PIL import Image
 from streetphys_core.atomic import write_bytes
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
-from streetphys_core.perception.scorer import Scorer, add_scores, load_scorer, save_scorer
+from streetphys_core.perception.scorer import Scorer, add_scores, criteria_in, load_scorer, save_scorer
+from streetphys_core.quantities import ERROR
 from streetphys_core.readers.files import safe_name
 from streetphys_core.readers.media import VIDEO_SUFFIXES, frame_at
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, Photo, find_photos, photo_positions
@@ -198,6 +199,24 @@ def start_scoring(workspace: Workspace, album: Album) -> None:
     start_job(workspace, job, "streetphys_core.workspace.scoring")
 
 
+def why_score_again(album: Album, scores: pd.DataFrame) -> str:
+    """What `score_in_full` would mend in the album's `all_scores`, if anything."""
+    if not criteria_in(scores.columns):
+        return "Only the shares of the view were measured. Perception scores need another look at the images."
+    if album.scorer is None and "safe" in scores and "safe" + ERROR not in scores:
+        return (
+            "These scores come from an earlier scorer, which is for research only. Today’s ranks better, "
+            "takes your own words and may be used in paid work. Its scores would replace those below."
+        )
+    if album.criteria.keys() - set(scores):
+        return "To be scored on your words, these photos must be looked at once more."
+    return ""
+
+
+def score_in_full(workspace: Workspace, album: Album) -> None:
+    start_scoring(workspace, workspace.save(album.changed(shares_only=False)))
+
+
 def scoring_job(workspace: Workspace, album: Album) -> Job | None:
     return next((job for job in list_jobs(workspace, "scoring") if job.arguments["album"] == album.id), None)
 
@@ -238,6 +257,8 @@ def album_points(workspace: Workspace, album: Album) -> pd.DataFrame:
     scores = all_scores(workspace, album)
     if scores is None or scores["lat"].isna().all():
         raise InputError(f"No image of {album.name} has a position. Give them one under Photos > Positions.")
+    if not criteria_in(scores.columns):
+        raise InputError(f"{album.name} has only shares of the view. Press Score them again under Photos.")
     return scores.dropna(subset="lat").reset_index(drop=True)
 
 

@@ -116,6 +116,8 @@ class Album(Named):
     segmenter: str | None = None
     criteria: dict[str, Id] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
     """Each criterion in words, with the name of its scorer's folder under `criteria`."""
+    shares_only: bool = Field(False, exclude_if=lambda only: not only)
+    """Whether it is left without perception scores, which need a second and much larger network."""
 
     @property
     def is_video(self) -> bool:

@@ -3,6 +3,7 @@
 import time
 
 from streetphys_core.perception.batch import Progress, score_source
+from streetphys_core.perception.pipeline import load_analyser
 from streetphys_core.workspace.albums import (
     embeddings_path,
     open_album,
@@ -32,6 +33,7 @@ def score_album(workspace: Workspace, job: Job, tell: Tell) -> None:
     score_source(
         open_album(workspace, album),
         scores_path(workspace, album),
+        analyser=load_analyser(scores=False) if album.shares_only else None,
         scorer=scorer_folder(workspace, album.scorer) if album.scorer else None,
         segmenter=album.segmenter,
         embeddings=embeddings if album.criteria or not album.scorer or embeddings.exists() else None,

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from streetphys_core.cli import app
 from streetphys_core.errors import ColumnsNeeded, InputError, WorkspaceError
 from streetphys_core.geo import to_wgs84
+from streetphys_core.perception.batch import find_shares
 from streetphys_core.perception.pipeline import load_analyser
 from streetphys_core.readers.photos import find_photos
 from tests.vision.test_named_model import ADE20K, save_model
@@ -61,11 +62,12 @@ def test_scores_and_typed_words_follow_peoples_ratings(real_data, tmp_path):
     assert "model-labelled, unchecked" in table["model_label"].iloc[0]
 
 
-def test_a_gopro_video_places_itself(real_data, tmp_path):
-    table = score(real_data / "devices/video/gopro_max_sidewalk_walk.mp4", tmp_path / "out.csv")
+def test_a_gopro_video_places_itself_and_its_shares_need_no_siglip(real_data, monkeypatch):
+    monkeypatch.delattr("streetphys_core.perception.pipeline.load_image_encoder")
+    table = find_shares(real_data / "devices/video/gopro_max_sidewalk_walk.mp4")
     assert table["t"].tolist() == list(range(11))
     assert table[["lat", "lon"]].iloc[0].tolist() == pytest.approx([33.12677, -117.3273436], abs=1e-7)
-    assert table["time"].str.startswith("2019-11-18T23:45:").all()
+    assert (table["time"].dt.floor("min") == pd.Timestamp("2019-11-18T23:45Z")).all()
     assert (table[SHARES] > 0.02).all(axis=None)
 
 

@@ -5,7 +5,7 @@ import shapely
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import to_wgs84
-from streetphys_core.perception import batch
+from streetphys_core.perception import batch, pipeline
 from streetphys_core.workspace import albums
 from streetphys_core.workspace.cities import load_city, save_city
 from streetphys_core.workspace.kinds import Job, SavedCity
@@ -89,3 +89,22 @@ def test_a_video_is_placed_as_if_scored_with_its_track_and_offset(workspace, tmp
     scores = albums.album_scores(workspace, album)
     assert scores["lat"].tolist() == pytest.approx(track["lat"][3:7].tolist(), abs=1e-8)
     assert scores["time"].tolist() == times[3:7].tolist()
+
+
+def test_an_album_of_shares_alone_can_be_scored_later(workspace, tmp_path, monkeypatch):
+    monkeypatch.delattr(pipeline, "load_image_encoder")
+    table, photos = b"file,lat,lon\n000.png,30,104\n", numbered_photos(tmp_path / "photos", 1)
+    album = albums.add_album(workspace, "A", {"at.csv": table}, folder=photos, shares_only=True)
+    scores = albums.all_scores(workspace, album)
+    assert "greenery" in scores
+    assert "Only the shares" in albums.why_score_again(album, scores)
+    with pytest.raises(InputError, match="only shares"):
+        albums.map_album(workspace, album)
+    albums.score_in_full(workspace, album)
+    assert albums.why_score_again(album, albums.all_scores(workspace, album)) == ""
+
+
+def test_the_scores_of_the_last_release_are_said_to_be_for_research_only(album):
+    released = pd.DataFrame({"safe": [5.0]})
+    assert "research only" in albums.why_score_again(album, released)
+    assert albums.why_score_again(album, released.assign(safe_error=0.5)) == ""

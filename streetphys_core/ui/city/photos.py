@@ -45,9 +45,11 @@ from streetphys_core.workspace.albums import (
     map_album,
     place_album,
     point_album,
+    score_in_full,
     scorer_files,
     scorer_folder,
     unreadable_files,
+    why_score_again,
 )
 from streetphys_core.workspace.kinds import Album, SavedScorer
 from streetphys_core.workspace.routes import refresh_routes
@@ -86,12 +88,12 @@ def show_photos(workspace: Workspace, panel: DeltaGenerator) -> None:
         offer_criteria(workspace, album)
     if scores is None:
         return
-    if album.criteria.keys() - set(scores):
-        st.info(
-            "To be scored on your words, these photos must be looked at once more. That also gives them "
-            "today’s other scores, in place of those below."
-        )
-        offer_scoring(workspace, album, "Score them again")
+    if reason := why_score_again(album, scores):
+        st.info(reason)
+        if st.button("Score them again"):
+            with explained():
+                score_in_full(workspace, album)
+                st.rerun()
     with panel:
         number = remembered(
             st.number_input, f"Image, of {len(scores):,}", 1, len(scores), key="image", of=album.id, default=1
@@ -292,8 +294,10 @@ def _show_image(workspace: Workspace, album: Album, row: pd.Series, panel: Delta
     st.html(classes_html(segmentation.shares()) + scores_html(row))
     with panel:
         quiet(f"{row['file']}. {row['model_label']}.")
-        scorer = load_scorer(scorer_folder(workspace, album.scorer) if album.scorer else None)
-        quiet(f"{analyser.share_head.card.terms} {scorer.card.terms}")
+        if album.scorer:
+            quiet(f"The scorer’s terms: {load_scorer(scorer_folder(workspace, album.scorer)).card.terms}")
+        if not album.segmenter:
+            quiet(analyser.share_head.card.terms)
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the image models…")

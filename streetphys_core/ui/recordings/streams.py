@@ -450,7 +450,9 @@ def _video_card(workspace: Workspace, file: FieldFile) -> tuple[Stream, Timing] 
                 "Score its frames", key=f"score-{key}", help="The first run downloads the image backbone."
             ):
                 return None
-            album = add_album(workspace, file.upload.name, {file.upload.name: file.upload.getvalue()})
+            album = add_album(
+                workspace, file.upload.name, {file.upload.name: file.upload.getvalue()}, shares_only=True
+            )
             keep(f"album-{key}", album.id, of=THIS_MACHINE)
         if (scores := wait_for_scores(workspace, album)) is None:
             return None
