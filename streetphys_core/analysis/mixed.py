@@ -131,7 +131,7 @@ class Serial:
     def of(cls, design: Design, residual: Floats) -> Self:
         """By REML with a level and a trend for each walk. Removing those would hide the slowest noise."""
         columns = np.column_stack(
-            [np.ones(len(residual)), without_levels(design, [1.0 * design.step, residual])]
+            [np.ones(len(residual)), without_levels(design, [design.step.astype(float), residual])]
         )
         past = np.stack([np.roll(columns, back, axis=0) for back in range(ORDER + 1)], axis=2)
         known = design.age.clip(max=ORDER)
