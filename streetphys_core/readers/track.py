@@ -104,7 +104,9 @@ def without_jitter(points: pd.DataFrame) -> Floats | None:
     # Sparse fixes differ mostly because the way bends between them, so they need a clearer case.
     dense = np.median(np.diff(t[1:][moved])) <= 2
     places = np.cumsum(np.r_[0, steps])
-    first, last = (np.searchsorted(t, t + shift_s) for shift_s in (-_STEADY_S / 2, _STEADY_S / 2))
+    # The window narrows towards the ends, where a lopsided one would shorten the track.
+    half_s = np.minimum(t - t[0], t[-1] - t).clip(max=_STEADY_S / 2)
+    first, last = np.searchsorted(t, t - half_s), np.searchsorted(t, t + half_s, "right")
     sums = np.cumsum(np.r_[0, places])
     along = along_legs((sums[last] - sums[first]) / (last - first), max(_JITTER_M, rough_m * dense))
     if not 0 < along[-1] < (0.97 if dense else 0.9) * steps_m.sum():
