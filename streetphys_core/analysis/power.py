@@ -17,7 +17,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
-from streetphys_core.analysis.additive import USUAL_TIMING, Doses, Fitting
+from streetphys_core.analysis.additive import PAIR, USUAL_TIMING, Doses, Fitting
 from streetphys_core.analysis.adjusted import (
     TIME,
     Model,
@@ -88,9 +88,10 @@ def study_power(
     """The chance of p < 0.05 for each number of `walkers` and `minutes`, as the study's primary test.
 
     `effect` is the percent by which 10 points or 5 dB of the first factor move the target. The other factors
-    are held fixed. `walks` are a pilot, which gives the noise and, unless there is a `route`, the route.
-    Without them both are assumed, as the columns `noise` and `route` say. Each walker walks once, and
-    turns back at the route's end. `walkers_needed` is for a power of 80%, and NaN if none listed reach it.
+    are held fixed; on a given `route` they are by default greenery and sound level. `walks` are a pilot,
+    which gives the noise and, unless there is a `route`, the route. Without them both are assumed, as the
+    columns `noise` and `route` say. Each walker walks once, and turns back at the route's end.
+    `walkers_needed` is for a power of 80%, and NaN if none listed reach it.
     """
     _check(effect, walkers, minutes)
     walks = [with_effort(walk) for walk in walks]
@@ -101,7 +102,11 @@ def study_power(
             "Choose one of those, or give walks that have it."
         )
     routes = [with_effort(route)] if route is not None else pilot or walks or [_usual_street()]
-    factors = list(dict.fromkeys(factors)) or [name for name in usual_factors(routes) if name != target]
+    usual = [name for name in usual_factors(routes) if name != target]
+    if route is not None:
+        # A map's other factors follow from these two, so holding them all fixed would leave nothing to test.
+        usual = [name for name in usual if name in PAIR] or usual
+    factors = list(dict.fromkeys(factors)) or usual
     if not factors or target in factors or set(factors) - set(columns_in(routes)):
         raise InputError(
             f"The route needs factors that vary, other than the target. "

@@ -157,7 +157,8 @@ def power(
     inputs: Annotated[
         list[str] | None,
         typer.Option(
-            "--input", help="The factor to test, then any to hold fixed [default: the standard ones]."
+            "--input",
+            help="The factor to test, then any to hold fixed [default: greenery and spl, or a pilot's own].",
         ),
     ] = None,
     route: Annotated[

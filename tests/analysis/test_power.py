@@ -5,6 +5,8 @@ from statsmodels.stats.power import TTestPower
 
 from streetphys_core.analysis.power import WALKERS_DIFFER, study_power
 from streetphys_core.errors import InputError
+from streetphys_core.quantities import INPUTS
+from streetphys_core.sample.routes import sample_walk
 from tests.null_studies import slow
 
 
@@ -49,3 +51,10 @@ def test_a_pilot_gives_its_noise_and_the_walkers_that_it_needs():
 def test_what_cannot_be_planned_is_refused(asked, said):
     with pytest.raises(InputError, match=said):
         study_power(**{"target": "rmssd", "effect": 3} | asked)
+
+
+def test_on_a_maps_route_only_the_sound_level_is_held_fixed():
+    table = study_power(target="rmssd", effect=5, route=sample_walk(), walkers=[8], minutes=[12])
+    assert table.loc[0, "factor"] == "greenery"
+    assert {"spl"} == set(table.loc[0, "adjusted_for"].split(", ")) & set(INPUTS)
+    assert table.loc[0, "power"] > 0.05
