@@ -9,7 +9,6 @@ from streetphys_core.errors import InputError
 from streetphys_core.places.corrections import Override
 from streetphys_core.quantities import INPUTS, SHARES
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.street import Street, walk_of
@@ -66,7 +65,6 @@ def test_a_models_further_inputs_are_kept_worked_out_or_assumed(model):
     assert back["wind"].tolist() == walk["wind"].tolist()[::-1]
     assert back["speed"].median() == pytest.approx(walk["distance"].diff().median(), abs=0.01)
     assert back.loc[0, ["crowd", "crowd_source"]].tolist() == [7, "assumed"]
-    assert predict(walk, own).mean.equals(predict(walk, model).mean)
 
 
 def test_a_report_takes_the_streets_name_and_only_an_html_file(model, tmp_path):

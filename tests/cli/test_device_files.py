@@ -127,9 +127,9 @@ def test_analyse_writes_lags_and_curves_for_the_zurich_walks(real_data, tmp_path
     assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
     lags = pd.read_csv(tmp_path / "lags.csv")
     assert lags[["factor", "target"]].to_numpy().tolist() == [["spl", "heart_rate"], ["spl", "eda"]]
-    assert lags["lag_s"].notna().tolist() == [True, False]
+    assert lags["lag_s"].isna().all()  # What looks like heart rate following sound is walking pace.
     assert set(pd.read_csv(tmp_path / "dose_response.csv")["target"]) == {"heart_rate", "eda"}
-    assert set(pd.read_csv(tmp_path / "build_up.csv")["target"]) == {"heart_rate"}
+    assert pd.read_csv(tmp_path / "build_up.csv").empty
 
 
 def test_a_gopro_video_gives_its_own_track_and_shares(run, real_data):
