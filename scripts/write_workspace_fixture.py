@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from streetphys_core.analysis.exclusions import ByHand, Exclusions
 from streetphys_core.perception.training import rated_set, train_scorer
 from streetphys_core.places.corrections import Override, load_layer, make_layer
 from streetphys_core.readers.counts import read_walker_counts
@@ -72,6 +73,8 @@ def add_research(workspace):
         sources = {"spl_source": "simulated", "strain_source": "simulated"}
         walks.append(pd.DataFrame(values | sources | {"walker": f"W{number}"}))
     study = add_walks(workspace, "Pilot", walks[:2])
+    cough = ByHand(walk="W1", reason="Coughing", target="strain", seconds=(10, 20))
+    workspace.save(study.changed(exclusions=Exclusions(rules={"settle_s": 5}, by_hand=(cough,))))
     save_edits(workspace, study.id, study.walks[0], TransitionEdits(), {40: "Into the park"})
     save_edits(workspace, "sample", "3", TransitionEdits(), {90: "At the station"})
     for kind, name in (("training", "Strain"), ("comparison", "Gates")):
@@ -111,8 +114,9 @@ def add_design(workspace, scratch, album, photos):
     trees = gpd.points_from_xy(*at((60, -4), (70, -4))[["lon", "lat"]].to_numpy().T, crs=4326)
     gpd.GeoDataFrame({"type": ["tree", "tree"]}, geometry=trees).to_file(scratch / "trees.geojson")
     drawn = load_design(scratch / "trees.geojson", routes.saved_street(workspace, route)).scenario
+    limes = Measure("Limes", 200.0, "EUR", action="trees", fit="no bridge", room_m=3, upkeep_per_m=5)
     slower = Intervention(Stretch(100, 200), speed_limit_km_h=20)
-    steps = (replace(first, greenery_points=15), slower, *drawn.interventions)
+    steps = (replace(first, greenery_points=15, measures=(HEDGE, limes)), slower, *drawn.interventions)
     draft = SavedDraft(scenario=Scenario(steps, brief=Brief(50_000), years=30), opened=saved)
     DraftFile(workspace, route).keep(draft)
     change_report(workspace, route, target="rmssd")
@@ -137,7 +141,7 @@ def add_city(workspace, album, saved_map):
         "prices": pd.DataFrame({"district": ["Centre"], "price": [4200.0]}),
     }
     city = SavedCity(name="Town", label="Simulated scores", album=album.id, map=saved_map.id)
-    save_city(workspace, city, parts)
+    save_city(workspace, city.changed(categories={"9": "Shops"}), parts)
 
 
 def add_area(workspace, scratch, saved_map):

@@ -17,9 +17,11 @@ from streetphys_core.workspace.archive import import_workspace
 from streetphys_core.workspace.jobs import tidy
 from streetphys_core.workspace.kinds import (
     SavedCatalogue,
+    SavedCity,
     SavedDraft,
     SavedRoute,
     SavedScenario,
+    SavedStudy,
     Settings,
     remember,
 )
@@ -40,9 +42,15 @@ def test_what_the_second_format_added_opens_with_its_values(tmp_path):
     workspace = Workspace(shutil.copytree(FIXTURES[1], tmp_path / "copy"))
     (route,) = workspace.all(SavedRoute)
     (draft,) = workspace.all(SavedDraft, route.id)
-    _, slower, drawn = draft.scenario.interventions
+    planted, slower, drawn = draft.scenario.interventions
     assert (draft.scenario.brief.budget, draft.scenario.years, slower.speed_limit_km_h) == (50_000, 30, 20)
     assert [layer.kind for layer in route.layers] == ["spot_db", "traffic"]
+    limes = planted.measures[1]
+    assert (limes.action, limes.fit, limes.room_m, limes.upkeep_per_m) == ("trees", "no bridge", 3, 5)
+    (study,), (city,) = workspace.all(SavedStudy), workspace.all(SavedCity)
+    (cough,) = study.exclusions.by_hand
+    assert (study.exclusions.rules, cough.reason, cough.seconds) == ({"settle_s": 5}, "Coughing", (10, 20))
+    assert city.categories == {"9": "Shops"}
 
     street = saved_street(workspace, route)
     without_profiles = replace(drawn, drawing=replace(drawn.drawing, greenery=(), spl=()))
