@@ -23,7 +23,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """With the quick files last, neither worker is left waiting for the other."""
+    """With the quick files last, no worker is left waiting for the others."""
     rank = {folder: number for number, folder in enumerate(SLOWEST_FIRST)}
     items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
 

@@ -107,7 +107,7 @@ def test_the_zurich_walks_go_from_files_to_a_mean_map_and_a_write_up(page, url, 
         "31 walks by 31 walkers on 1 route",
         "under 0.05 µS | 20 (−11)",
         "No lag was found",
-        "Heart rate goes with sound level when nothing is held fixed",
+        "did not detect sound level, so the adjusted result depends on the model",
     ):
         assert fact in methods
     assert pd.read_csv(folder / "effects.csv")["walkers"].tolist() == [31, 20]
