@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from streetphys_core.errors import InputError, StreetPhysError
+from streetphys_core.gpu import best_device
 from streetphys_core.perception.journal import Rows
 from streetphys_core.perception.pipeline import Analyser, View
 from streetphys_core.perception.workers import Workers
-from streetphys_core.vision.backbone import best_device
 
 try:
     import distributed

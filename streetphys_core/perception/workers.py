@@ -9,6 +9,7 @@ from itertools import islice
 import torch
 
 from streetphys_core.errors import InputError, OutOfMemory
+from streetphys_core.gpu import best_device
 from streetphys_core.perception.journal import Rows
 from streetphys_core.perception.pipeline import Analyser, View
 from streetphys_core.perception.sources import Reader
@@ -63,7 +64,7 @@ class Workers:
 @contextmanager
 def local_workers(analyser: Analyser) -> Iterator[Workers]:
     cores = torch.get_num_threads()
-    threads, batch = (min(cores, _GPU_THREADS), GPU_BATCH) if torch.cuda.is_available() else (cores, 1)
+    threads, batch = (min(cores, _GPU_THREADS), GPU_BATCH) if best_device() == "cuda" else (cores, 1)
     with one_core_each(threads) as pool:
         yield Workers(pool, threads, batch, analyser, analyser.values_of)
 

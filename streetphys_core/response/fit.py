@@ -18,6 +18,7 @@ from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.timeline import Change, kind_of_change
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
+from streetphys_core.gpu import best_device
 from streetphys_core.response.network import (
     Forecaster,
     Samples,
@@ -123,8 +124,8 @@ def response_gate(series: Sequence[Series], change: Change, options: TrainingOpt
 def fit_forecaster(split: Split, options: TrainingOptions, follower: FitProgress) -> FittedForecaster:
     """Winsorising, scaling and the gate come from the training walks alone."""
     follower.alive()
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    with torch.random.fork_rng():
+    device = best_device()
+    with torch.random.fork_rng([] if device == "cpu" else None):  # By default it wakes every card.
         torch.manual_seed(options.seed)
         series = _winsorised(split.training, options.winsorise)
         network = _untrained(series, options)

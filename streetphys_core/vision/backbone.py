@@ -18,6 +18,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from streetphys_core.errors import InputError, true_cause
+from streetphys_core.gpu import best_device
 from streetphys_core.vision.hub import DEFAULT_BACKBONE, INCEPTION, download_failure, model_file
 from streetphys_core.vision.images import PATCH_PX, Pixels
 
@@ -119,10 +120,6 @@ class Inception:
         )
         maps = self.network.forward_features(square).permute(0, 2, 3, 1)[:, :, :, None].cpu().numpy()
         return [Features(one, one.max((0, 1))) for one in maps]
-
-
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:

@@ -8,9 +8,9 @@ import torch
 from PIL import Image, ImageOps
 
 from streetphys_core.errors import InputError, true_cause
+from streetphys_core.gpu import best_device
 from streetphys_core.quantities import element_name, share_members
 from streetphys_core.readers.cells import listing
-from streetphys_core.vision.backbone import best_device
 from streetphys_core.vision.shares import Segmentation
 
 _LONG_SIDE_CELLS = 128

@@ -20,7 +20,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from streetphys_core.errors import InputError, true_cause
-from streetphys_core.vision.backbone import best_device
+from streetphys_core.gpu import best_device
 from streetphys_core.vision.hub import SIGLIP, model_file
 from streetphys_core.vision.images import Pixels
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from streetphys_core.errors import DownloadError, InputError
+from streetphys_core.gpu import best_device
 from streetphys_core.vision.backbone import LAYERS, load_backbone
 from streetphys_core.vision.siglip import load_image_encoder
 
@@ -54,6 +55,24 @@ def test_a_failed_download_gives_the_remedy(hub_down):
         load_backbone("someone/never-downloaded")
     with pytest.raises(DownloadError, match="folder named siglip"):
         load_image_encoder("someone/never-downloaded")
+
+
+@pytest.fixture
+def unusable_card(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nAdvice for programmers")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    best_device.cache_clear()
+    yield
+    best_device.cache_clear()
+
+
+def test_a_card_that_cannot_be_used_gives_way_to_the_cpu_and_says_so_once(tiny, unusable_card, caplog):
+    assert [load_backbone(str(tiny[1])).device.type for _ in range(2)] == ["cpu", "cpu"]
+    (said,) = caplog.messages
+    assert "graphics card (CUDA error: no kernel image is available), so the CPU is used" in said
 
 
 def test_a_folder_without_a_backbone_is_refused(tmp_path, hub_down):
