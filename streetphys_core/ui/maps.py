@@ -13,7 +13,7 @@ from streetphys_core.readers.osm import CREDIT, Bounds
 from streetphys_core.ui.choices import remembered
 from streetphys_core.ui.components import adjust_deck, served
 from streetphys_core.ui.street import Backdrop, Outlook
-from streetphys_core.views.deck import context_layers, fit_view, make_deck, route_layers
+from streetphys_core.views.deck import BASEMAP_CREDIT, context_layers, fit_view, make_deck, route_layers
 from streetphys_core.views.route_map import RouteMap
 from streetphys_core.views.shape import USUAL_MAP_PX
 from streetphys_core.views.words import prediction_notes
@@ -107,6 +107,8 @@ def show_deck(
     deck = make_deck(layers, view, online=st.session_state["online"], tip=tip)
     st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked if on_click else "ignore", alt="Map")
     adjust_deck(key=f"adjust-{key}", fit=fit and {"view": vars(view), **fit._asdict()}, on_place=on_place)
+    if st.session_state["online"]:
+        notes = [*(note for note in notes if note != CREDIT), BASEMAP_CREDIT, CREDIT]
     credit = escape(" · ".join(note for note in notes if note))
     st.html(f'<div class="overlay legends">{legend}</div><div class="overlay credit">{credit}</div>')
 

@@ -36,7 +36,7 @@ N = TypeVar("N", bound=Named)
 
 _BASEMAP_HELP = (
     "Off: maps are drawn from your own extract and nothing leaves this machine. "
-    "On: map tiles come from CARTO, which then learns the area that you are looking at."
+    "On: map tiles come from OpenFreeMap, which then learns the area that you are looking at."
 )
 
 

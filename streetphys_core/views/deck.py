@@ -18,7 +18,10 @@ from streetphys_core.views.route_map import Label, RouteMap, Stroke
 DRAWING_LEGEND = legend_html([], [Key("Walkable", "#c0d3d2"), Key("Your route", ACCENT)])
 ON_TOP = {"parameters": {"depthCompare": "always", "depthWriteEnabled": False}}
 """For layers that cover what was drawn before them, whatever its height."""
+BASEMAP_CREDIT = "OpenFreeMap © OpenMapTiles"
+"""What the online basemap must show, beside the credit for OpenStreetMap."""
 
+_BASEMAP = "https://tiles.openfreemap.org/styles/positron"
 _TOOLTIP = {
     "style": {
         "background": "white",
@@ -52,7 +55,7 @@ def make_deck(
     layers: Sequence[pdk.Layer], view: pdk.ViewState, *, online: bool, tip: str = "{tip}"
 ) -> pdk.Deck:
     """A map of these layers. Unless `online`, it has no basemap and makes no outside request."""
-    basemap = {"map_provider": "carto", "map_style": "light"} if online else {"map_provider": None}
+    basemap = {"map_provider": "maplibre", "map_style": _BASEMAP} if online else {"map_provider": None}
     drawn = [layer for layer in layers if layer.data]  # Even an empty layer has its shaders compiled.
     return _CompactDeck(drawn, initial_view_state=view, tooltip=_TOOLTIP | {"text": tip}, **basemap)
 
