@@ -4,16 +4,18 @@ import errno
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from streetphys_core.errors import WorkspaceError
+from streetphys_core.errors import WorkspaceError, is_held, saving_remedy
 
 SCRATCH_PREFIX = ".saving-"
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_WAITS_S = (0.01, 0.03, 0.1, 0.3, 0.6)
 
 
 class _Batch(ExitStack):
@@ -68,7 +70,22 @@ def _put(scratch: Path | None, path: Path) -> None:
     if scratch is None:
         path.unlink(missing_ok=True)
     else:
-        scratch.replace(path)
+        move(scratch, path)
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename a file or folder, over any file at `target`.
+
+    Windows refuses while anyone has either open, as another tab or a virus scanner may for a moment.
+    """
+    for wait_s in _WAITS_S:
+        try:
+            return source.replace(target)
+        except PermissionError as error:
+            if not is_held(error):
+                raise
+        time.sleep(wait_s)
+    return source.replace(target)
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -77,9 +94,8 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def _not_saved(path: Path, error: OSError) -> WorkspaceError:
-    return WorkspaceError(
-        f"{path.name} could not be saved ({error.strerror or error}). Free some space or save elsewhere."
-    )
+    remedy = saving_remedy(error, "Free some space or save elsewhere.")
+    return WorkspaceError(f"{path.name} could not be saved ({error.strerror or error}). {remedy}")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each message names the file, the cause and the remedy."""
 
 import errno
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -93,12 +94,37 @@ def true_causes(path: Path | None = None) -> Iterator[None]:
         raise
 
 
+def is_held(error: OSError) -> bool:
+    """Whether Windows refused as it does for an open file: access denied (5), in use (32) or locked (33)."""
+    return getattr(error, "winerror", None) in (5, 32, 33)
+
+
+def saving_remedy(error: OSError, otherwise: str) -> str:
+    """What to do about a failed save. Windows reports some open files as it does a lack of permission."""
+    if getattr(error, "winerror", None) in (32, 33):
+        return "Another program, or a job that is still running, has the file open. Close it, then try again."
+    if isinstance(error, PermissionError):
+        return (
+            "The file is open in another program or a running job, or you may not write there. "
+            "Close it or check the permissions, then try again."
+        )
+    return otherwise
+
+
 def _out_of_reach(error: OSError) -> str | None:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return "it does not exist. Check the path."
+    if isinstance(error, IsADirectoryError) or (os.name == "nt" and _opened_a_folder(error)):
+        return "it is a folder. Give a file in it instead."
     if isinstance(error, PermissionError):
         return "permission is denied. Check who may use it, and close any program that holds it."
-    return "it is a folder. Give a file in it instead." if isinstance(error, IsADirectoryError) else None
+    return None
+
+
+def _opened_a_folder(error: OSError) -> bool:
+    """On Windows, `open` calls that a lack of permission. A folder that cannot be listed has a `winerror`."""
+    denied = isinstance(error, PermissionError) and not is_held(error)
+    return denied and isinstance(error.filename, str | Path) and Path(error.filename).is_dir()
 
 
 def _lacks_memory(error: BaseException) -> bool:

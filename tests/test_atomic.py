@@ -1,8 +1,12 @@
+import errno
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 from streetphys_core.atomic import discard, together
 from streetphys_core.errors import InputError, WorkspaceError
+from streetphys_core.workspace.kinds import Settings
 from streetphys_core.writers import write_table, write_tables
 
 TABLE = pd.DataFrame({"a": [1]})
@@ -35,3 +39,35 @@ def test_what_is_discarded_goes_unless_it_is_written_anew(tmp_path):
         discard(tmp_path / "both.csv")
         discard(tmp_path / "stale.csv")
     assert held(tmp_path) == {"both.csv": "a\n1\n", "notes.txt": "earlier"}
+
+
+def hold_open(monkeypatch, winerror, times):
+    """Refuse so many renames as Windows does while a file is open."""
+    refusals, real_replace = iter(range(times)), Path.replace
+
+    def replace(self, target):
+        if next(refusals, None) is None:
+            return real_replace(self, target)
+        error = PermissionError(errno.EACCES, "Refused")
+        error.winerror = winerror
+        raise error
+
+    monkeypatch.setattr(Path, "replace", replace)
+    monkeypatch.setattr("streetphys_core.atomic._WAITS_S", (0, 0, 0))
+
+
+def test_a_save_outlasts_a_brief_reader_on_windows(tmp_path, monkeypatch):
+    hold_open(monkeypatch, 5, times=2)
+    write_table(TABLE, tmp_path / "a.csv")
+    assert held(tmp_path) == {"a.csv": "a\n1\n"}
+
+
+@pytest.mark.parametrize(("winerror", "cause"), [(5, "is open in another program"), (32, "has the file open")])
+def test_a_file_that_stays_open_on_windows_is_called_so(tmp_path, workspace, monkeypatch, winerror, cause):
+    (tmp_path / "a.csv").write_text("earlier")
+    hold_open(monkeypatch, winerror, times=100)
+    for save in (lambda: write_table(TABLE, tmp_path / "a.csv"), lambda: workspace.save(Settings())):
+        with pytest.raises(WorkspaceError, match=cause) as refusal:
+            save()
+        assert "some space" not in str(refusal.value)
+    assert (tmp_path / "a.csv").read_text() == "earlier"

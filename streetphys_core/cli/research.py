@@ -205,7 +205,7 @@ def power(
     if output:
         write_table(table, output)
     else:
-        typer.echo(table[["walkers", "minutes", "power"]].to_csv(index=False), nl=False)
+        typer.echo(table[["walkers", "minutes", "power"]].to_csv(index=False, lineterminator="\n"), nl=False)
     first = table.iloc[0]
     note(
         f"To find {effect:+g}% in {target} per {first['per']} of {first['factor']}, adjusted for "

@@ -22,7 +22,7 @@ from pyrosm.exceptions import ExtractDownloadError, RequestRefusedError
 from pyrosm.utils.download import download, download_dir
 
 from streetphys_core.atomic import replacing
-from streetphys_core.errors import DownloadError, InputError, true_cause
+from streetphys_core.errors import DownloadError, InputError, saving_remedy, true_cause
 from streetphys_core.geo import ELLIPSOID
 from streetphys_core.readers.osm import Bounds
 
@@ -181,10 +181,8 @@ def _saving() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DownloadError(
-            f"The map could not be saved ({error.strerror}). Free some disk space or check the folder's "
-            "permissions, then try again."
-        ) from error
+        remedy = saving_remedy(error, "Free some disk space, or check the folder, then try again.")
+        raise DownloadError(f"The map could not be saved ({error.strerror}). {remedy}") from error
 
 
 def _coarse(bounds: Bounds) -> list[float]:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from streetphys_core.atomic import SCRATCH_PREFIX, saving, write_bytes
+from streetphys_core.atomic import SCRATCH_PREFIX, move, saving, write_bytes
 from streetphys_core.errors import InputError, WorkspaceError, true_causes
 from streetphys_core.names import free_name
 from streetphys_core.readers.files import MB, check_file, parsing
@@ -323,7 +323,7 @@ def _merge(source: Workspace, workspace: Workspace) -> Transfer:
     with workspace.adding(*(workspace.root / target for target in moves.values())):
         for item, target in moves.items():
             (workspace.root / target).parent.mkdir(parents=True, exist_ok=True)
-            (source.root / item).rename(workspace.root / target)
+            move(source.root / item, workspace.root / target)
         if brought and (made := brought | (choices := workspace.load(Choices)).made) != choices.made:
             workspace.save(choices.changed(made=made))
     if present:

@@ -16,8 +16,8 @@ from filelock import FileLock
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field
 
-from streetphys_core.atomic import write_bytes
-from streetphys_core.errors import InputError, WorkspaceError, true_cause
+from streetphys_core.atomic import move, write_bytes
+from streetphys_core.errors import InputError, WorkspaceError, saving_remedy, true_cause
 from streetphys_core.names import free_name
 from streetphys_core.workspace.migrations import FORMAT, migrated
 
@@ -158,7 +158,7 @@ class Workspace:
         except OSError as error:
             raise WorkspaceError(
                 f"Could not save in {self.root}: {error.strerror or error}. Nothing saved before is harmed. "
-                "Free some space or check the folder's permissions, then try again."
+                + saving_remedy(error, "Free some space or check the folder's permissions, then try again.")
             ) from error
 
     @contextmanager
@@ -273,7 +273,7 @@ class Workspace:
             if kind.fleeting or not thing.travels:
                 self.remove(path)
             elif path.exists():
-                path.rename(self.root / "+".join((DELETED, str(time.time_ns()), kind.noun, *ids, thing.id)))
+                move(path, self.root / "+".join((DELETED, str(time.time_ns()), kind.noun, *ids, thing.id)))
 
     def users(self, thing: Named) -> list[Named]:
         """The named things that refer to this one."""
@@ -290,7 +290,7 @@ class Workspace:
         """Remove a file or folder. It is moved aside first, so that a kill cannot leave half of it."""
         with self.writing():
             if path.exists():
-                _remove(path.rename(self.root / f"{_DELETING}{new_id()}"))
+                _remove(move(path, self.root / f"{_DELETING}{new_id()}"))
 
     def _path_of(self, document: Document, ids: tuple[str, ...]) -> Path:
         own = [document.id] if isinstance(document, Named) else []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from streetphys_core.atomic import write_bytes
+from streetphys_core.atomic import move, write_bytes
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.names import free_name
 from streetphys_core.workspace.albums import delete_album
@@ -114,7 +114,7 @@ def restore(workspace: Workspace, deleted: Deleted) -> str:
             write_bytes(document, thing.changed(revision=thing.revision + 1).as_json())
         place = workspace.folder(thing) if declared.has_folder else workspace.path(kind, *owners, thing.id)
         place.parent.mkdir(parents=True, exist_ok=True)
-        deleted.path.rename(place)
+        move(deleted.path, place)
     renamed = f" as {thing.name}" if thing.name != was.name else ""
     effect = " The maps use it again." if _drives_maps(workspace, thing) else ""
     return " ".join([f"Restored {_title(was)}{renamed}.{effect}", *said])

@@ -236,12 +236,14 @@ def read_wav(path: Path, request: Request) -> DeviceFile:
     if request.expect is None and not signal and named != "other":
         request = replace(request, expect=named)
     names = [f"Channel {at + 1}" for at in range(values.shape[1])]
-    picked = pick_channels(path, names, request)
-    check_samples(path, len(values) * len(picked))
-    channels = (
-        Channel(names[at], kind, "", float(rate_hz), np.array(values[:, at], np.float32))
-        for at, kind in picked.items()
-    )
+    channels = []
+    try:
+        picked = pick_channels(path, names, request)
+        check_samples(path, len(values) * len(picked))
+        for at, kind in picked.items():
+            channels.append(Channel(names[at], kind, "", float(rate_hz), np.array(values[:, at], np.float32)))
+    finally:
+        del values  # A refusal's traceback would keep the file mapped, and Windows could not delete it.
     return DeviceFile(path.name, "WAV", None, tuple(channels))
 
 
