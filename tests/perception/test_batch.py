@@ -58,7 +58,8 @@ def test_a_killed_job_resumes_with_nothing_lost_or_repeated(photos, out):
         "progress=lambda now: now.done == 12 and os.kill(os.getpid(), 9))"
     )
     path = {"PYTHONPATH": os.pathsep.join(sys.path)}
-    assert subprocess.run([sys.executable, "-c", job, photos, out], env=os.environ | path).returncode == -9
+    killed = subprocess.run([sys.executable, "-c", job, photos, out], env=os.environ | path)
+    assert killed.returncode == (9 if os.name == "nt" else -9)
     assert not out.exists()
     assert score_source(photos, out, analyser=(meter := ColourMeter())).resumed == 12
     assert len(meter.seen) == 8

@@ -1,8 +1,8 @@
 import os
-import signal
 import time
 
 import pandas as pd
+import psutil
 import pytest
 from distributed import LocalCluster
 
@@ -35,7 +35,7 @@ def test_the_job_finishes_though_its_only_worker_is_killed(tmp_path):
 
         def kill_midway(progress):
             if progress.done == 20:
-                os.kill(victim, signal.SIGKILL)
+                psutil.Process(victim).kill()
 
         address = cluster.scheduler_address
         score_source(

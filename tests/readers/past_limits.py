@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import resource
 import struct
 import sys
 import time
@@ -140,6 +139,8 @@ CASES = {
 
 
 def main(folder):
+    import resource  # Windows has none, and imports this module for its cases.
+
     for name, (write, _, _) in CASES.items():
         write(folder / name)
     resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + SPARE_MEMORY,) * 2)

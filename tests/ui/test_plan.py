@@ -32,7 +32,6 @@ def test_from_the_sample_route_to_a_plan_to_a_report(page, url, tmp_path):
     currency = page.get_by_role("textbox", name="Currency")
     currency.wait_for()
     settle(page)
-    page.screenshot(path="/tmp/plan/p2.png")  # SHOT
     currency.fill("sek")
     currency.press("Enter")
     settle(page)

@@ -64,7 +64,8 @@ def test_the_commands_carry_everything_to_another_machine(filled, workspace, tmp
 
     path = tmp_path / "all.streetphys"
     assert "personal data" in run(filled, "export", "-o", str(path))
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    if os.name == "posix":
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert "1 route" in run(workspace, "import", str(path))
     assert files(workspace) == files(filled)
     check_everything(workspace)
