@@ -62,7 +62,9 @@ def test_a_save_outlasts_a_brief_reader_on_windows(tmp_path, monkeypatch):
     assert held(tmp_path) == {"a.csv": "a\n1\n"}
 
 
-@pytest.mark.parametrize(("winerror", "cause"), [(5, "is open in another program"), (32, "has the file open")])
+@pytest.mark.parametrize(
+    ("winerror", "cause"), [(5, "is open in another program"), (32, "has the file open")]
+)
 def test_a_file_that_stays_open_on_windows_is_called_so(tmp_path, workspace, monkeypatch, winerror, cause):
     (tmp_path / "a.csv").write_text("earlier")
     hold_open(monkeypatch, winerror, times=100)
