@@ -10,7 +10,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from ruptures import KernelCPD
 
 from streetphys_core.analysis.blocks import Blocks, independent_blocks
 from streetphys_core.errors import InputError
@@ -235,6 +234,29 @@ def without_mark(marks: Marks, t: int | None) -> dict[int, str]:
     return {second: name for second, name in marks.items() if second != t}
 
 
+def change_points(values: Floats, *, shortest: int, penalty: float) -> list[int]:
+    """Where to cut so that the squared error about the pieces' means, plus `penalty` a cut, is least.
+
+    This is PELT (Killick et al. 2012). The squares of the values add up to the same however they are cut, so
+    a piece costs minus its squared sum over its length.
+    """
+    sums, at = np.cumsum(np.r_[0, values]), np.arange(len(values) + 1.0)
+    least, last_cut, oldest = np.where(at, np.inf, 0), np.zeros(len(at), dtype=int), 0
+    # Ends that are less than `shortest` apart cannot build on each other, so they are solved together.
+    for first in range(shortest, len(at), shortest):
+        ends, starts = slice(first, first + shortest), slice(oldest, first)
+        lengths = at[ends, None] - at[starts]
+        costs = least[starts] - (sums[ends, None] - sums[starts]) ** 2 / lengths
+        costs[lengths < shortest] = np.inf
+        least[ends], last_cut[ends] = costs.min(axis=1) + penalty, oldest + costs.argmin(axis=1)
+        # A start that is a whole penalty behind can never catch up.
+        oldest += int((costs[0] <= least[first]).argmax())
+    cuts = [len(values)]
+    while cuts[-1]:
+        cuts.append(int(last_cut[cuts[-1]]))
+    return cuts[-2:0:-1]
+
+
 def _changes(factor: str, values: Floats, sensitivity: float, side_s: int) -> Iterator[tuple[float, int]]:
     """The strength and the second of each change in one factor."""
     seconds = np.flatnonzero(np.isfinite(values))
@@ -290,8 +312,8 @@ def _proposals(scaled: Floats, side_s: int) -> Iterator[int]:
     for start in range(0, len(scaled), _PART_S):
         first = max(start - margin, 0)
         part = scaled[first : start + _PART_S + margin]
-        ends = KernelCPD("linear", min_size=max(side_s // 6, 2)).fit_predict(part, pen=0.4 * side_s)
-        yield from (first + int(end) for end in ends[:-1] if start <= first + end < start + _PART_S)
+        cuts = change_points(part, shortest=max(side_s // 6, 2), penalty=0.4 * side_s)
+        yield from (first + cut for cut in cuts if start <= first + cut < start + _PART_S)
 
 
 def _edges(walk: pd.DataFrame, times: Sequence[int]) -> list[int]:

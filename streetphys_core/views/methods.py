@@ -23,7 +23,7 @@ from streetphys_core.views.palette import title
 from streetphys_core.views.study_tables import counted, tidy_flow, with_and_without
 from streetphys_core.walk import evidence_source, has_values, label_of, source_notes, source_of
 
-_LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas", "ruptures": "ruptures"}
+_LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas"}
 _SIMULATED = "**These walks are simulated, wholly or in part. They are no evidence about people.**"
 _KLECKNER = (
     "Kleckner IR, Jones RM, Wilder-Smith O, et al. (2018). Simple, transparent, and flexible automated "
@@ -33,10 +33,6 @@ _KLECKNER = (
 _KILLICK = (
     "Killick R, Fearnhead P, Eckley IA (2012). Optimal detection of changepoints with a linear computational "
     "cost. Journal of the American Statistical Association 107(500), 1590–1598."
-)
-_TRUONG = (
-    "Truong C, Oudre L, Vayatis N (2020). Selective review of offline change point detection methods. "
-    "Signal Processing 167, 107299."
 )
 
 
@@ -62,7 +58,7 @@ def methods_markdown(analysis: Analysis) -> str:
         "random draw has a fixed seed, and `reproduce.py` gives these tables again from the walk files.",
     ]
     said = "\n\n".join(filter(None, methods))
-    known = (*REFERENCES, _KLECKNER, _KILLICK, _TRUONG)
+    known = (*REFERENCES, _KLECKNER, _KILLICK)
     cited = sorted(
         one for one in known if re.search(rf"\b{re.split('[ ,]', one)[0]}\b[^.]*?\.? ?\(?\d{{4}}", said)
     )
@@ -180,7 +176,7 @@ def _other_methods(analysis: Analysis) -> Iterator[str]:
     yield " ".join(filter(None, lags))
     yield (
         f"**Transitions** (`transitions.csv`) are abrupt changes in a factor, at least {SHORTEST_S} s apart. "
-        "PELT (Killick et al. 2012) proposed them, in ruptures (Truong et al. 2020), and none was edited. "
+        "PELT (Killick et al. 2012) proposed them, and none was edited. "
         f"Each target was followed for {OFFSETS_S[-1]} s against the {SIDE_S} s before."
     )
     if "sound_groups" in analysis:

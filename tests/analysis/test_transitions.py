@@ -1,8 +1,11 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from streetphys_core.analysis.transitions import (
+    change_points,
     describe_transitions,
     find_transitions,
     sequence_units,
@@ -107,3 +110,17 @@ def test_real_sound_levels_give_few_transitions_and_hide_no_large_step(real_data
     assert max(len(find_transitions(walk, ["spl"])) for walk in walks) <= 10
     stepped = [walk.assign(spl=walk["spl"] + 20 * (walk["t"] >= 700)) for walk in walks]
     assert sum(find_transitions(walk, ["spl"])["t"].between(697, 703).any() for walk in stepped) >= 7
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_change_points_are_the_best_of_every_way_to_cut(seed):
+    rng, shortest = np.random.default_rng(seed), 2 + seed % 2
+    values = np.repeat(rng.normal(0, 3, 4), [3, 2, 5, 3]) + rng.normal(size=13)
+
+    def cost(cuts):
+        pieces = np.split(values, cuts)
+        return sum(len(piece) * piece.var() + 1.5 for piece in pieces)
+
+    ways = (cuts for count in range(6) for cuts in combinations(range(1, 13), count))
+    best = min((cuts for cuts in ways if np.diff([0, *cuts, 13]).min() >= shortest), key=cost)
+    assert change_points(values, shortest=shortest, penalty=1.5) == list(best)
