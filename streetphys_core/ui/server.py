@@ -1,10 +1,10 @@
 """Starting the dashboard."""
 
 import logging
+import runpy
+import sys
 from contextlib import suppress
 from threading import Thread
-
-from streamlit.web import cli
 
 from streetphys_core.errors import StreetPhysError
 from streetphys_core.resources import APP_SCRIPT
@@ -19,7 +19,8 @@ def serve(*, port: int | None = None, browser: bool = True) -> None:
     stay_local()
     Thread(target=_prepare_first_page, name="prepare", daemon=True).start()
     flags = [f"--server.port={port}"] * (port is not None) + ["--server.headless=true"] * (not browser)
-    cli.main(["run", str(APP_SCRIPT), *flags], prog_name="streamlit")
+    sys.argv = ["streamlit", "run", str(APP_SCRIPT), *flags]
+    runpy.run_module("streamlit", run_name="__main__")
 
 
 def _prepare_first_page() -> None:
