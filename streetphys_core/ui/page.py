@@ -26,9 +26,9 @@ PAGES = {
     "Route": "pages/Route.py",
     "Scenarios": "pages/Scenarios.py",
     "Plan": "pages/Plan.py",
+    "Workshop": "pages/Workshop.py",
     "Area": "pages/Area.py",
     "City": "pages/City.py",
-    "Workshop": "pages/Workshop.py",
     "Recordings": "pages/Recordings.py",
     "Research": "pages/Research.py",
 }

@@ -43,11 +43,13 @@ _JOBS = {
         ("Plan", "payments", "Spend a budget", "What to build where, and a report"),
         ("Workshop", "groups", "Ask the room", "A projector, phones and votes"),
     ),
-    "Study streets": (
-        ("Recordings", "ecg", "Check a field day", "From device files to one walk"),
-        ("Research", "science", "Study many walks", "Lags and a model of your own"),
+    "Plan an area or a city": (
         ("Area", "map", "Screen an area", "Streets to fix first; the calmest way"),
         ("City", "location_city", "See how streets look", "Safe, lively or beautiful"),
+    ),
+    "Study recorded walks": (
+        ("Recordings", "ecg", "Check a field day", "From device files to one walk"),
+        ("Research", "science", "Study many walks", "Lags and a model of your own"),
     ),
 }
 
