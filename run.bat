@@ -27,7 +27,7 @@ exit /b %errorlevel%
 
 :test
 set words=%*
-.venv\Scripts\python.exe -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder %words:*test=%
+.venv\Scripts\python.exe -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder %words:*test=%
 exit /b %errorlevel%
 
 :no_python
