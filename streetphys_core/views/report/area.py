@@ -11,6 +11,7 @@ from streetphys_core.area.screen import WORST_PART_M, Area
 from streetphys_core.area.survey import CHILDREN_M
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import Extract
+from streetphys_core.scenarios.outcomes import STREET_OUTCOMES
 from streetphys_core.scenarios.planning.result import Plan
 from streetphys_core.views import budget
 from streetphys_core.views.area_map import (
@@ -30,7 +31,7 @@ from streetphys_core.views.shape import RouteShape
 from streetphys_core.views.svg import Picture
 
 _LISTED, _NUMBERED = 30, 10
-_LOUD_DB, _BARE_SHARE = 65, 0.1
+_LOUD_DB, _BARE_SHARE = STREET_OUTCOMES["spl"].limit, STREET_OUTCOMES["greenery"].limit
 _MOST_DRAWN_BUILDINGS = 2500
 
 
