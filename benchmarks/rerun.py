@@ -15,8 +15,8 @@ import torch
 from torch import nn
 
 from benchmarks.curved import curved_study
+from streetphys_core.response.forecaster import one_thread
 from streetphys_core.response.model import ResponseModel, load_model
-from streetphys_core.response.network import one_thread
 from streetphys_core.response.predict import predict
 from streetphys_core.response.train import train_model
 

@@ -88,7 +88,6 @@ def plan(
     else:
         raise InputError("Give a route's file, or a map with --osm to plan for an area.")
 
-    # These import torch, which a refused file should not have to wait for.
     from streetphys_core.response.model import load_model
     from streetphys_core.views.budget import plan_words, ruled_out_lines
     from streetphys_core.views.plans import cost_words

@@ -151,7 +151,6 @@ def design(
         drawing, street, kinds=kinds, heights_m=heights_m, crs=crs, datum=drawing_datum, years=age
     )
 
-    # These import torch, which a refused file should not have to wait for.
     from streetphys_core.response.model import load_model
     from streetphys_core.scenarios.compare import comparison_table
     from streetphys_core.scenarios.costs import cost_table

@@ -13,7 +13,7 @@ from streetphys_core.analysis.timeline import Change, additive
 from streetphys_core.cards import HeldOut, Mode, Scores
 from streetphys_core.geo import Floats
 from streetphys_core.response.fit import FittedForecaster
-from streetphys_core.response.network import Samples, cut_samples
+from streetphys_core.response.forecaster import Samples, cut_samples
 from streetphys_core.response.series import (
     BLOCK_S,
     Series,

@@ -20,7 +20,7 @@ from streetphys_core.response.evaluate import (
     scored_rows,
 )
 from streetphys_core.response.fit import fit_ensemble, fit_forecaster, fit_lags
-from streetphys_core.response.network import forecast_series, one_thread
+from streetphys_core.response.forecaster import forecast_series, one_thread
 from streetphys_core.response.options import (
     DEFAULT_OPTIONS,
     FitProgress,

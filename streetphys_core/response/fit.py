@@ -19,7 +19,7 @@ from streetphys_core.analysis.timeline import Change, kind_of_change
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.gpu import best_device
-from streetphys_core.response.network import (
+from streetphys_core.response.forecaster import (
     Forecaster,
     Samples,
     cut_samples,
@@ -103,7 +103,7 @@ def fit_ensemble(
     ranges = np.array([seen.min(axis=0), seen.max(axis=0)]).clip(*bounds).T
     lesson, gate = lesson_of(teacher, series, fit.factors, ranges), response_gate(series, change, options)
     taught = teach(lesson, gate, TRIAL_STEPS if trial else STEPS, options, follower)
-    taught.network.bounds[:] = torch.tensor(bounds)
+    taught.network.bounds[:] = bounds
     follower.reached(1.0)
     return Fitted(taught, change, fit.found)
 

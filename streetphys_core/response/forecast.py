@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.errors import InputError
+from streetphys_core.response.forecaster import Forecaster, forecast_series, one_thread
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.network import Forecaster, forecast_series, one_thread
 from streetphys_core.response.predict import hold_through_gaps, input_values, numbers
 from streetphys_core.response.series import Series
 

@@ -5,21 +5,23 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
+import numpy as np
 import pandas as pd
-import safetensors.torch
-import torch
+import safetensors.numpy
 from safetensors import SafetensorError
-from torch import Tensor
 
 from streetphys_core.atomic import replacing, together
 from streetphys_core.cards import ModelCard, TargetCard, parse_card
 from streetphys_core.errors import InputError, true_cause
 from streetphys_core.notebook import tables_html
 from streetphys_core.resources import ASSETS
-from streetphys_core.response.network import Ensemble, Forecaster
+from streetphys_core.response.network import Array, Ensemble
 from streetphys_core.response.options import make_options
+
+if TYPE_CHECKING:
+    from streetphys_core.response.forecaster import Forecaster
 
 SHIPPED_MODEL = ASSETS / "response"
 PAPER_MODEL = ASSETS / "response_paper"
@@ -34,7 +36,7 @@ class ResponseModel:
     """One network for each target, of the kind that the mode takes, with the card that describes them."""
 
     card: ModelCard
-    networks: Mapping[str, Ensemble | Forecaster]
+    networks: Mapping[str, "Ensemble | Forecaster"]
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -55,9 +57,9 @@ class ResponseModel:
 def save_model(model: ResponseModel, folder: str | Path) -> None:
     """Write the model's two files and touch nothing else. The card holds the checksum of its weights."""
     folder = Path(folder)
-    weights = safetensors.torch.save(
+    weights = safetensors.numpy.save(
         {
-            f"{number}.{key}": tensor.contiguous()
+            f"{number}.{key}": np.ascontiguousarray(tensor)
             for number, target in enumerate(model.targets)
             for key, tensor in model.networks[target].state_dict().items()
         }
@@ -100,7 +102,7 @@ def load_model(folder: str | Path | None = None) -> ResponseModel:
     if json.loads(content).get(_CHECKSUM) != hashlib.sha256(weights).hexdigest():
         raise mismatch
     try:
-        tensors = safetensors.torch.load(weights)
+        tensors = safetensors.numpy.load(weights)
         networks = {
             name: _network(tensors, f"{number}.", card, target)
             for number, (name, target) in enumerate(card.targets.items())
@@ -111,35 +113,36 @@ def load_model(folder: str | Path | None = None) -> ResponseModel:
 
 
 def _network(
-    tensors: Mapping[str, Tensor], prefix: str, card: ModelCard, target: TargetCard
-) -> Ensemble | Forecaster:
+    tensors: Mapping[str, Array], prefix: str, card: ModelCard, target: TargetCard
+) -> "Ensemble | Forecaster":
     state = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
-    network: Ensemble | Forecaster
     if card.mode == "forecast":
-        network = Forecaster(len(card.inputs), make_options(**card.options))
-    else:
-        if state["project"].ndim == 3:
-            state = _with_one_projection(state, [list(card.inputs).index(name) for name in target.used], card)
-        members, _, cells, units = state["feed"].shape
-        network = Ensemble(members=members, inputs=len(card.inputs), units=units, cells=cells)
-        state.setdefault("bounds", network.bounds)
-    network.load_state_dict(state)
+        from streetphys_core.response.forecaster import saved_forecaster  # Loads torch.
+
+        return saved_forecaster(state, len(card.inputs), make_options(**card.options))
+    if state["project"].ndim == 3:
+        state = _with_one_projection(state, [list(card.inputs).index(name) for name in target.used], card)
+    members, _, cells, units = state["feed"].shape
+    network = Ensemble.blank(members=members, inputs=len(card.inputs), units=units, cells=cells)
+    network.load_state_dict({"bounds": network.bounds} | state)
     return network
 
 
-def _with_one_projection(state: dict[str, Tensor], used: list[int], card: ModelCard) -> dict[str, Tensor]:
+def _with_one_projection(state: dict[str, Array], used: list[int], card: ModelCard) -> dict[str, Array]:
     """The same network from weights of format 1, where each member projects only the `used` inputs."""
 
-    def for_all_inputs(values: Tensor, otherwise: float) -> Tensor:
-        full = values.new_full((*values.shape[:-1], len(card.inputs)), otherwise)
-        return full.index_copy(-1, torch.tensor(used, dtype=torch.long), values)
+    def for_all_inputs(values: Array, otherwise: float) -> Array:
+        full = np.full((*values.shape[:-1], len(card.inputs)), otherwise)
+        full[..., used] = values
+        return full
 
-    own_units = torch.einsum("mpcu,mn->mpcnu", state["feed"], torch.eye(len(state["feed"])))
+    members, parts, cells, units = state["feed"].shape
+    own_units = np.einsum("mpcu,mn->mpcnu", state["feed"], np.eye(members))
     return state | {
-        "centre": for_all_inputs(state["centre"], 0),
-        "spread": for_all_inputs(state["spread"], 1),
-        "gate": for_all_inputs(state["gate"], 1),
-        "project": for_all_inputs(state["project"].flatten(0, 1), 0),
-        "project_bias": state["project_bias"].flatten(),
-        "feed": own_units.flatten(3),
+        "centre": for_all_inputs(state["centre"], 0.0),
+        "spread": for_all_inputs(state["spread"], 1.0),
+        "gate": for_all_inputs(state["gate"], 1.0),
+        "project": for_all_inputs(np.concatenate(state["project"]), 0.0),
+        "project_bias": state["project_bias"].ravel(),
+        "feed": own_units.reshape(members, parts, cells, members * units),
     }

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import torch
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -14,7 +13,7 @@ from streetphys_core.notebook import tables_html
 from streetphys_core.places.accuracy import band, error_shifts, shifted, works_shifts
 from streetphys_core.quantities import quantity
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.network import Ensemble, one_thread
+from streetphys_core.response.network import Ensemble
 from streetphys_core.street import Street, walk_of
 from streetphys_core.walk import Mask
 
@@ -73,7 +72,7 @@ class Prediction:
             walks += [self._moved(shift, 0) for shift in works_shifts(self.works, used)]
             cases = members[None]
             if walks:
-                change = run_batch(ensembles(self.model)[target], np.stack(walks))[:, 1:].transpose(0, 2, 1)
+                change = ensembles(self.model)[target].along(np.stack(walks))[:, 1:].transpose(0, 2, 1)
                 moved = at_level(change, self.typical[target], target, self.model)
                 cases = np.concatenate([cases, np.where(np.isnan(members), np.nan, moved)])
             self._cases[target] = cases
@@ -179,18 +178,11 @@ def hold_through_gaps(values: Floats) -> Floats:
 
 def run_network(network: Ensemble, held: Floats) -> Floats:
     """(members, seconds) of change from the walker's level, for gapless (seconds, inputs)."""
-    change = run_batch(network, held[None])[0].T
+    change = network.along(held[None])[0].T
     # Rounding would otherwise wobble the steady state in its last digit.
-    read = held[:, network.project.any(dim=0).numpy()]
+    read = held[:, network.project.any(axis=0)]
     unchanged = np.logical_and.accumulate((read == read[0]).all(axis=1))
     return np.asarray(np.where(unchanged, change[:, :1], change))
-
-
-def run_batch(network: Ensemble, held: Floats) -> Floats:
-    """From gapless (walks, seconds, inputs) to (walks, seconds, members) of change."""
-    with one_thread(), torch.no_grad():
-        change: Floats = network(torch.tensor(held, dtype=torch.float32)).double().numpy()
-    return change
 
 
 def step_responses(model: ResponseModel, factor: str) -> pd.DataFrame:

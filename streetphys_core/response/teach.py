@@ -5,21 +5,22 @@ nobody walked. The network starts with flat curves and the teacher's rough timin
 then teaches it the response to steady streets, which is cheap, and at last all weights through time.
 """
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.signal import lfilter
 from torch import Tensor
-from torch.func import functional_call
 from torch.optim.adam import adam
 
 from streetphys_core.geo import Floats
-from streetphys_core.response.network import CANDIDATE, FORGET, INPUT, Ensemble, losses
+from streetphys_core.response.forecaster import losses
+from streetphys_core.response.network import CANDIDATE, FORGET, INPUT, Ensemble, carried
 from streetphys_core.response.options import FitProgress, TrainingOptions
 
 Teacher = Callable[[Floats], Floats]
@@ -44,6 +45,7 @@ CURVE_RATE, GATING_RATE = 0.7, 0.2
 PACE_SPEED, FREE_SPEED = 40, 0.05
 # A shorter lesson goes slower, as it has no time to recover from an overshoot.
 FULL_SPEED_STEPS = 100
+LEARNT = ("project", "project_bias", "feed", "recurrent", "bias", "read", "read_bias", "out")
 CHECKS = 5
 # A later step is kept unless its loss is this many times the lowest, which chance does not explain.
 SETBACK = 1.2
@@ -80,15 +82,17 @@ def teach(
     streets = np.vstack([rng.choice(seen, STEADY_STREETS // 3), _anywhere(lesson, STEADY_STREETS, rng)])
     answers = lesson.teacher(streets[:, None])[:, 0]
     read, pair = _what_matters(lesson, streets[-STEADY_STREETS // 6 :])
-    network = Ensemble(
+    ensemble = Ensemble.blank(
         members=answers.shape[1],
         inputs=len(gate),
         units=PIECES * len(read),
         cells=len(pair) + CHAIN_CELLS if read else 0,
     )
-    network.gate[:] = torch.tensor(gate)
+    ensemble.gate[:] = gate
     if not read:
-        return Taught(network, 0, 0.0)
+        return Taught(ensemble, 0, 0.0)
+    # The tensors share the arrays' memory, so what they learn is in the ensemble too.
+    network = Ensemble(**{name: torch.from_numpy(values) for name, values in vars(ensemble).items()})
     network.centre[:] = torch.tensor(streets.mean(axis=0))
     network.spread[read] = _tensor(streets.std(axis=0)[read])
     network.target_spread[:] = 2 * np.sqrt(answers.var(axis=0).mean())
@@ -106,8 +110,8 @@ def teach(
     school.learn_curves(to_units, entries, pair_read, steady_steps)
     walks = _practice_walks(lesson, rng)
     kept = school.learn_through_time(_tensor(walks), _tensor(lesson.teacher(walks)), steps, rng)
-    misfit = np.square(network.settled(streets) - answers).mean() / answers.var(axis=0).mean()
-    return Taught(network, kept, float(np.sqrt(misfit)))
+    misfit = np.square(ensemble.settled(streets) - answers).mean() / answers.var(axis=0).mean()
+    return Taught(ensemble, kept, float(np.sqrt(misfit)))
 
 
 def _anywhere(lesson: Lesson, count: int, rng: np.random.Generator) -> Floats:
@@ -156,7 +160,6 @@ def _step_responses(lesson: Lesson, read: list[int], rng: np.random.Generator) -
     return np.array(shapes), np.array(sizes)
 
 
-@torch.no_grad()
 def _start_projection(network: Ensemble, knots: Floats, read: list[int]) -> Tensor:
     """Give each input a unit that bends at each of its inner `knots`, with a weight of one.
 
@@ -172,7 +175,6 @@ def _start_projection(network: Ensemble, knots: Floats, read: list[int]) -> Tens
     return torch.nn.functional.pad(at_knots, (0, 1), value=1).inverse()[:, :PIECES]
 
 
-@torch.no_grad()
 def _start_chain(network: Ensemble, shapes: Floats, sizes: Floats, pair: list[int]) -> Tensor:
     """Link the cells in a chain towards the readout, with the memories that best give these step responses.
 
@@ -201,9 +203,25 @@ def _start_chain(network: Ensemble, shapes: Floats, sizes: Floats, pair: list[in
     return entries
 
 
+class Carried(torch.autograd.Function):
+    """`carried` for tensors."""
+
+    @staticmethod
+    def forward(ctx: Any, kept: Tensor, added: Tensor) -> Tensor:
+        state = torch.from_numpy(carried(kept.numpy(), added.numpy()))
+        ctx.save_for_backward(kept, state)
+        return state
+
+    @staticmethod
+    def backward(ctx: Any, later: Tensor) -> tuple[Tensor, Tensor]:
+        kept, state = ctx.saved_tensors
+        of_added = torch.from_numpy(carried(kept.numpy(), later.numpy(), backwards=True))
+        return of_added * state.roll(1), of_added
+
+
 @dataclass
 class _School:
-    """Trains the network in place and counts the steps. `answers` are the teacher's on steady `streets`."""
+    """Trains the tensors in place and counts the steps. `answers` are the teacher's on steady `streets`."""
 
     network: Ensemble
     streets: Tensor
@@ -218,23 +236,23 @@ class _School:
         A product cell takes a curve of one input of the `pair`, and its input gate a curve of the other.
         """
         network, members = self.network, len(self.network.offset)
-        units = torch.unflatten(network.projected(self.streets).detach(), 1, (-1, PIECES))
+        units = torch.unflatten(network.projected(self.streets), 1, (-1, PIECES))
         usual = units.mean(dim=0)
         knots = torch.einsum("siu,iuk->isk", units - usual, to_units)
         every, carrying, opening = knots.transpose(0, 1).flatten(1), knots[pair], knots[pair[::-1]]
         wanted = (self.answers + network.offset) / network.target_spread
         heights = torch.zeros(len(knots), PIECES + 1, members, requires_grad=True)
-        carried = torch.zeros(len(pair), PIECES + 1, members, requires_grad=True)
-        gating = torch.linspace(-1, 1, PIECES + 1)[:, None].expand_as(carried).clone().requires_grad_()
+        passed = torch.zeros(len(pair), PIECES + 1, members, requires_grad=True)
+        gating = torch.linspace(-1, 1, PIECES + 1)[:, None].expand_as(passed).clone().requires_grad_()
         level = torch.zeros(members, requires_grad=True)
 
         def loss() -> Tensor:
-            products = (opening @ gating).sigmoid() * (carrying @ carried)
+            products = (opening @ gating).sigmoid() * (carrying @ passed)
             return losses(
                 every @ heights.flatten(0, 1) + products.sum(0) + level - wanted, self.options
             ).mean()
 
-        groups = [(CURVE_RATE, [heights, carried]), (GATING_RATE, [gating, level])]
+        groups = [(CURVE_RATE, [heights, passed]), (GATING_RATE, [gating, level])]
         for done in self._descend(loss, steps, groups):
             self.follower.reached(CURVES_SHARE * done, self.step, STEADY_WEIGHT * loss().item())
 
@@ -242,7 +260,7 @@ class _School:
             feed = torch.unflatten(network.feed, 3, (-1, PIECES))
             feed[:, CANDIDATE, len(pair) :] = torch.einsum("iuk,ikm,ic->mciu", to_units, heights, entries)
             for cell, (one, other) in enumerate(zip(pair, pair[::-1], strict=True)):
-                feed[:, CANDIDATE, cell, one] = (to_units[one] @ carried[cell]).T
+                feed[:, CANDIDATE, cell, one] = (to_units[one] @ passed[cell]).T
                 feed[:, INPUT, cell, other] = (to_units[other] @ gating[cell]).T
             network.bias.sub_(network.feed @ usual.flatten())
             network.bias[:, CANDIDATE, -1] += level
@@ -261,41 +279,45 @@ class _School:
         against = torch.zeros(4, cells)
         against[INPUT, -CHAIN_CELLS:], against[FORGET, -CHAIN_CELLS:] = 1, -1
 
-        def paced() -> dict[str, Tensor]:
-            return {
-                "project": network.project * read,
-                "feed": network.feed + pace / PIECES * against[..., None],
-                "bias": network.bias + pace_bias * against,
-            }
+        def paced() -> Ensemble:
+            return replace(
+                network,
+                project=network.project * read,
+                feed=network.feed + pace / PIECES * against[..., None],
+                bias=network.bias + pace_bias * against,
+            )
 
-        def error(weights: dict[str, Tensor], inputs: Tensor, wanted: Tensor) -> Tensor:
-            given = functional_call(network, weights, inputs)
-            return losses((given - wanted) / network.target_spread, self.options).mean()
+        def error(chosen: slice | NDArray[np.intp], rows: slice | NDArray[np.intp]) -> Tensor:
+            """On the `chosen` walks and on some `rows` of the steady streets, in one pass."""
+            inputs = torch.cat([walks[chosen].flatten(0, 1), self.streets[rows]])
+            wanted = torch.cat([answers[chosen].flatten(0, 1), self.answers[rows]])
+            row = torch.arange(len(inputs))
+            steady = row >= len(inputs) - len(self.streets[rows])
+            given = paced().forward(inputs, steady | (row % WALK_S == 0), torch, Carried.apply)
+            errors = losses((given - wanted) / network.target_spread, self.options)
+            return errors[~steady].mean() + STEADY_WEIGHT * errors[steady].mean()
 
         def loss() -> Tensor:
             batch = rng.choice(WALKS, BATCH_WALKS, replace=False)
-            rows, weights = rng.choice(len(self.streets), BATCH_STREETS, replace=False), paced()
-            steady = error(weights, self.streets[rows, None], self.answers[rows, None])
-            return error(weights, walks[batch], answers[batch]) + STEADY_WEIGHT * steady
+            return error(batch, rng.choice(len(self.streets), BATCH_STREETS, replace=False))
 
         rate, best = self.options.learning_rate * min(steps / FULL_SPEED_STEPS, 1), np.inf
-        free: list[Tensor] = list(network.parameters())
+        free = [getattr(network, name).requires_grad_() for name in LEARNT]
         for done in self._descend(
             loss, steps, [(PACE_SPEED * rate, [pace, pace_bias]), (FREE_SPEED * rate, free)]
         ):
             with torch.no_grad():
-                weights = network.state_dict() | paced()
-                steady = STEADY_WEIGHT * error(weights, self.streets[:, None], self.answers[:, None])
                 seen, unseen = (
-                    float(steady + error(weights, walks[side], answers[side]))
-                    for side in (slice(VALIDATION_WALKS), slice(WALKS, None))
+                    float(error(side, slice(None))) for side in (slice(VALIDATION_WALKS), slice(WALKS, None))
                 )
+                weights = {name: values.clone() for name, values in vars(paced()).items()}
             if not np.isfinite(seen + unseen):  # Too high a learning rate.
                 break
             if unseen <= SETBACK * (best := min(best, unseen)):
-                kept, state = self.step, copy.deepcopy(weights)
+                kept, state = self.step, weights
             self.follower.reached(CURVES_SHARE + (1 - CURVES_SHARE) * done, self.step, seen, unseen)
-        network.load_state_dict(state)
+        with torch.no_grad():
+            network.load_state_dict(state)
         return kept
 
     def _descend(

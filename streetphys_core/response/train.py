@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 import pandas as pd
-import torch
 
 from streetphys_core.analysis.blocks import walker_ids
 from streetphys_core.analysis.routes import route_ids
@@ -32,8 +31,9 @@ from streetphys_core.response.fit import (
     lesson_of,
     response_gate,
 )
+from streetphys_core.response.forecaster import Forecaster, forecast_series, one_thread
 from streetphys_core.response.model import ResponseModel
-from streetphys_core.response.network import Ensemble, Forecaster, forecast_series, one_thread
+from streetphys_core.response.network import Ensemble
 from streetphys_core.response.options import DEFAULT_OPTIONS, FitProgress, Listener, TrainingOptions
 from streetphys_core.response.predict import hold_through_gaps, input_values, numbers
 from streetphys_core.response.series import (
@@ -141,7 +141,7 @@ def teach_model(
         gate = response_gate(split.training, change, DEFAULT_OPTIONS)
         with one_thread():
             taught = teach(lesson, gate, steps, DEFAULT_OPTIONS, FitProgress(None, target, 0, 1))
-        used = list(compress(study.inputs, taught.network.project.any(dim=0)))
+        used = list(compress(study.inputs, taught.network.project.any(axis=0)))
         fitted = Fitted(taught, change, used)
         networks[target], cards[target] = _response(study, target, split, seen, fitted, fitted)
     card = _card(name, study, seen, cards, DEFAULT_OPTIONS)
@@ -320,7 +320,7 @@ def _response(
     """The `fitted` network, set to zero on the reference street, with the held-out scores of the `trial`."""
     series, network = study.series[target], fitted.taught.network
     street = np.array([[seen.reference for seen in inputs.values()]])
-    network.offset += torch.tensor(network.settled(street)[0])
+    network.offset += network.settled(street)[0]
     predictions = response_baselines(split, trial.change)
     predictions["model"] = at_walkers_levels(trial.effect, split.held_out, trial.change)
     better = bool(fitted.used) and beats(predictions["model"], predictions[CONSTANT], split.held_out)

@@ -4,8 +4,8 @@ import torch
 
 from streetphys_core.errors import InputError
 from streetphys_core.response.forecast import forecast
+from streetphys_core.response.forecaster import Forecaster, cut_samples
 from streetphys_core.response.model import load_model, save_model
-from streetphys_core.response.network import Forecaster, cut_samples
 from streetphys_core.response.options import make_options
 from streetphys_core.response.predict import predict
 from streetphys_core.response.series import Series

@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from streetphys_core.errors import InputError
 from streetphys_core.response.predict import HELD_S, half_effect_s, predict, step_responses, step_table
@@ -78,9 +77,7 @@ def test_missing_and_empty_inputs_are_named(shipped, street):
 
 def test_threads_get_the_same_answers_as_one_caller(shipped, street):
     walks = [street.assign(spl=street["spl"] - db) for db in range(12)]
-    threads = torch.get_num_threads()
     alone = [predict(walk, shipped).mean for walk in walks]
-    assert torch.get_num_threads() == threads
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda walk: predict(walk, shipped).mean, walks))
     assert all(a.equals(b) for a, b in zip(alone, together, strict=True))

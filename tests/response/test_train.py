@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
+from scipy.special import expit
 from scipy.stats import ttest_1samp
 
 from benchmarks.recovery import LAWS, recover
@@ -88,13 +88,13 @@ def test_the_network_is_a_trained_lstm_whose_gates_listen_and_whose_input_gate_c
     model = request.getfixturevalue(which)
     for name, network in model.networks.items():
         assert model.card.targets[name].tuning_steps >= 100
-        ranges = torch.tensor([(seen.low, seen.high) for seen in model.card.inputs.values()]).T
-        forget = (
+        ranges = np.array([(seen.low, seen.high) for seen in model.card.inputs.values()]).T
+        forget = expit(
             network.feed[:, FORGET] @ network.projected(ranges).T + network.bias[:, FORGET, :, None]
-        ).sigmoid()
-        assert forget.diff().abs().max() > 0.005
+        )
+        assert abs(np.diff(forget)).max() > 0.005
         # Weights of one over the gate would cancel it.
-        weights = network.project.abs().amax(dim=0)
+        weights = abs(network.project).max(axis=0)
         assert weights[weights > 0].tolist() == pytest.approx([1] * int((weights > 0).sum()), abs=0.1)
 
 

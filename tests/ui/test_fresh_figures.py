@@ -55,7 +55,7 @@ def test_screen_downloads_and_report_follow_prices_map_and_model(
     prices.loc[0, ["measure", "cost_per_m"]] = "Avenue", 311
     prices.to_csv(tmp_path / "prices.csv", index=False)
     other = deepcopy(paper)  # Its effects are large enough for a stale one to show in the digits.
-    other.networks["rmssd"].out.data *= 0.5
+    other.networks["rmssd"].out *= 0.5
     street = Street.make(line, name="Line", extract=read_extract(sample_extract_path()))
     fresh = {
         "Drawn": load_design(drawing, street, crs=EXAMPLE_CRS).scenario,
