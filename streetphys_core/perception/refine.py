@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from streetphys_core.errors import InputError
@@ -81,7 +81,9 @@ class _Prior:
             pull = np.bincount(votes.left, surprise, photos) - np.bincount(votes.right, surprise, photos)
             return both @ both / 2 - fit, both - np.r_[pull @ self.terms, _OWN_LOGITS * pull]
 
-        both = minimize(cost_and_gradient, np.zeros(shared + photos), jac=True, method="L-BFGS-B").x
+        both = scipy.optimize.minimize(
+            cost_and_gradient, np.zeros(shared + photos), jac=True, method="L-BFGS-B"
+        ).x
         return both[:shared], strengths(both)
 
 

@@ -13,8 +13,6 @@ from streetphys_core.errors import InputError, StreetPhysError
 from streetphys_core.names import free_name
 from streetphys_core.perception.scorer import Scorer
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, find_photos
-from streetphys_core.vision.backbone import load_backbone
-from streetphys_core.vision.siglip import fetch_siglip
 from streetphys_core.workshop.room import SIDE_PX, Proposal, Room, RoomResults, bare_jpeg
 from streetphys_core.workspace.albums import album_image, album_scores, criterion_scorers
 from streetphys_core.workspace.kinds import ROOM_FILE, Album, SavedRoute, SavedScenario, remember
@@ -150,6 +148,9 @@ def _own_map(workspace: Workspace, route: SavedRoute) -> str:
 
 
 def _own_backbone() -> str:
+    from streetphys_core.vision.backbone import load_backbone  # Loads torch.
+    from streetphys_core.vision.siglip import fetch_siglip
+
     load_backbone()
     fetch_siglip()
     return "The image networks are on this machine"

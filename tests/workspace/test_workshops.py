@@ -15,7 +15,7 @@ from streetphys_core.readers.votes import read_votes
 from streetphys_core.recordings.track import walk_from_track
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.workshop.room import HANDS, Pair, Proposal, photos_zip
-from streetphys_core.workspace import maps, workshops
+from streetphys_core.workspace import maps
 from streetphys_core.workspace.albums import scores_path
 from streetphys_core.workspace.kinds import Album, SavedRoute, Settings, remember
 from streetphys_core.workspace.routes import add_route
@@ -128,7 +128,7 @@ def test_preparing_downloads_no_map_unasked_and_goes_on_after_a_failure(workspac
         (saved,), _ = workspace.listing(SavedRoute)
         return {check.need: check for check in prepare_offline(workspace, saved)}
 
-    monkeypatch.setattr(workshops, "load_backbone", no_hub)
+    monkeypatch.setattr("streetphys_core.vision.backbone.load_backbone", no_hub)
     remember(workspace, online_basemap=True)
     missing = [need for need, check in prepare().items() if not check.ready]
     assert missing == ["The route's map", "Scoring new photos", "Photos to vote on"]
@@ -137,7 +137,7 @@ def test_preparing_downloads_no_map_unasked_and_goes_on_after_a_failure(workspac
     assert maps.map_path(workspace, workspace.all(SavedRoute)[0].map).exists()
     assert not workspace.load(Settings).online_basemap
 
-    monkeypatch.setattr(workshops, "load_backbone", lambda: fetched.append("backbone"))
-    monkeypatch.setattr(workshops, "fetch_siglip", lambda: fetched.append("siglip"))
+    monkeypatch.setattr("streetphys_core.vision.backbone.load_backbone", lambda: fetched.append("backbone"))
+    monkeypatch.setattr("streetphys_core.vision.siglip.fetch_siglip", lambda: fetched.append("siglip"))
     assert prepare()["Scoring new photos"].ready
     assert fetched == ["backbone", "siglip"]
