@@ -28,6 +28,7 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 TIMEOUT_S = 120
+LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 844}
 
 _IDLE_AFTER_A_FRAME = """async () => {
     await new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn, 30)));
@@ -80,9 +81,9 @@ def serving(workspace, command=(*STREETPHYS, "app", "--no-browser", "--port"), *
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*FLAGS, *flags])
         yield browser
         browser.close()
 
@@ -118,8 +119,12 @@ class Traffic:
 
 
 def new_page(browser, *, phone=False):
-    width, height = (390, 844) if phone else (1366, 768)
-    page = browser.new_page(viewport={"width": width, "height": height}, is_mobile=phone)
+    """The only tab of a new profile, which has nothing cached."""
+    return watched(browser.new_page(viewport=PHONE if phone else LAPTOP, is_mobile=phone))
+
+
+def watched(page):
+    """The tab, ready for `settle`."""
     page.set_default_timeout(TIMEOUT_S * 1000)
     page.traffic = Traffic(page)
     return page
@@ -147,12 +152,17 @@ def settle(page):
     wait_on_page(page, lambda: at_rest() and at_rest(), "the page to come to rest")
 
 
-def click_map(page, x, y, *, hold_ms=0):
-    """Click the last map once, at pixels from its corner, when its layers have their data."""
+def loaded_map(page):
+    """The last map's canvas, when its layers have their data."""
     settle(page)
     canvas = page.get_by_test_id("stDeckGlJsonChart").last.locator("canvas").element_handle()
     page.wait_for_function(_LAYERS_LOADED, arg=canvas)
-    canvas.click(position={"x": x, "y": y}, delay=hold_ms)
+    return canvas
+
+
+def click_map(page, x, y, *, hold_ms=0):
+    """Click the last map once, at pixels from its corner."""
+    loaded_map(page).click(position={"x": x, "y": y}, delay=hold_ms)
 
 
 def map_pixels(page, index=0):
@@ -217,7 +227,8 @@ def curve(page, name):
     return np.array(page.wait_for_function(find, arg=name).json_value(), dtype=float)
 
 
-def open_page(page, address):
+def open_page(page, address, *, look=True):
+    """A first look at a map compiles its shaders, for seconds. Spare it where another test has the same."""
     page.goto(address)
-    wait_for_route(page)
+    (wait_for_route if look else loaded_map)(page)
     settle(page)

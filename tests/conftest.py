@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -16,6 +17,11 @@ SLOWEST_FIRST = [
     "perception",
     "vision",
 ]
+
+
+def pytest_configure():
+    """As in the command: the collector would search the libraries' lasting objects over and over."""
+    gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):

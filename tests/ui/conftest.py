@@ -6,9 +6,16 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.chromium import CHROMIUM, PAINT_ONLY_WHEN_LOOKED_AT, TIMEOUT_S, chromium, new_page, serving
+from tests.chromium import CHROMIUM, LAPTOP, PAINT_ONLY_WHEN_LOOKED_AT, TIMEOUT_S, chromium, serving, watched
 
 expect.set_options(timeout=TIMEOUT_S * 1000)
+
+# A spinner or a pulsing placeholder is painted 60 times a second for as long as the server works.
+NO_ANIMATIONS = """{
+    const still = new CSSStyleSheet();
+    still.replaceSync("*, ::before, ::after { animation-duration: 0s !important }");
+    document.adoptedStyleSheets.push(still);
+}"""
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +28,7 @@ def own_workspace(workspace, monkeypatch):
 def browser():
     if CHROMIUM is None:
         pytest.skip("needs Chromium on PATH, or its path in STREETPHYS_CHROMIUM")
-    with chromium() as opened:
+    with chromium("--process-per-site") as opened:
         yield opened
 
 
@@ -60,14 +67,29 @@ def url(dashboard_on, module_workspace):
         yield address
 
 
+@pytest.fixture(scope="session")
+def window(browser, dashboard_on, tmp_path_factory):
+    """Its first tab keeps alive the process that all tabs on loopback share, and so the compiled scripts."""
+    with browser.new_context(viewport=LAPTOP) as shared:
+        with dashboard_on(tmp_path_factory.mktemp("unused")) as address:
+            shared.new_page().goto(f"{address}/_stcore/health")
+        shared.add_init_script(PAINT_ONLY_WHEN_LOOKED_AT + NO_ANIMATIONS)
+        yield shared
+
+
 @pytest.fixture
-def page(browser):
+def page(window):
     """A tab that fails its test on a traceback, a script error or a request to any other host."""
-    tab, hosts, errors = new_page(browser), set(), []
-    tab.add_init_script(PAINT_ONLY_WHEN_LOOKED_AT)
-    tab.context.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
+    tab, hosts, errors = watched(window.new_page()), set(), []
+
+    def requested(request):
+        hosts.add(urlsplit(request.url).hostname)
+
+    window.on("request", requested)
     tab.on("pageerror", errors.append)
     yield tab
     tracebacks = tab.get_by_test_id("stException").all_inner_texts()
     tab.close()
+    window.remove_listener("request", requested)
+    window.clear_cookies()
     assert (tracebacks, errors, hosts - {"127.0.0.1", None}) == ([], [], set())

@@ -3,10 +3,11 @@
 import sys
 from pathlib import Path
 
-from streetphys_core.ui.server import serve
+from streetphys_core.cli import main
 from streetphys_core.workspace.store import Workspace
 
 if __name__ == "__main__":
     pointer, port = sys.argv[1:]
     Workspace.default = lambda: Workspace(Path(Path(pointer).read_text("utf-8")))
-    serve(port=int(port), browser=False)
+    sys.argv[1:] = ["app", "--no-browser", "--port", port]
+    main()

@@ -81,7 +81,7 @@ def test_curves_follow_a_drag_which_is_one_step_and_a_stray_click_moves_nothing(
 def test_a_saved_scenario_survives_a_restart_and_downloads(page, dashboard_on, tmp_path):
     name = "<b>Trees</b> {{7*7}} *now*"
     with dashboard_on(tmp_path / "workspace") as address:
-        open_page(page, f"{address}/Scenarios")
+        open_page(page, f"{address}/Scenarios", look=False)
         choose(page, "Scenario", "Preset")
         expect(page.locator(".summary")).to_contain_text("greenery +20 points, sound -10 dB")
         button(page, "Save").click()
@@ -139,7 +139,7 @@ def test_a_risk_zone_leads_to_its_scenario(page, url):
 def test_a_table_with_other_names_is_mapped_and_can_be_corrected(page, url, tmp_path):
     rows = "".join(f"{lat - 10:.5f};{lon:.5f}\n".replace(".", ",") for lat, lon in HELSINKI_LINE)
     (tmp_path / "drawn.csv").write_text("Nord;Ost\n" + rows)
-    open_page(page, f"{url}/Route")
+    open_page(page, f"{url}/Route", look=False)
     button(page, "Add a route").click()
     upload(page, tmp_path / "drawn.csv")
     choose(page, "lat", "Nord")
@@ -158,7 +158,7 @@ def test_a_table_with_other_names_is_mapped_and_can_be_corrected(page, url, tmp_
 
 
 def test_a_route_is_picked_on_the_street_network(page, url):
-    open_page(page, f"{url}/Route")
+    open_page(page, f"{url}/Route", look=False)
     button(page, "Add a route").click()
     page.get_by_text("Pick on the map").click()
     click_map(page, 260, 200)
@@ -177,7 +177,7 @@ def test_a_route_is_picked_on_the_street_network(page, url):
 
 def test_a_refused_file_gets_its_cause(page, url, tmp_path):
     (tmp_path / "empty.gpx").write_text("<gpx")
-    open_page(page, f"{url}/Route")
+    open_page(page, f"{url}/Route", look=False)
     button(page, "Add a route").click()
     upload(page, tmp_path / "empty.gpx")
     expect(page.get_by_role("alert").last).to_contain_text("empty.gpx")

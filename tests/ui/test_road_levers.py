@@ -36,7 +36,7 @@ def pick(page, name):
 
 def test_a_designer_slows_a_loud_street_and_watches_its_trees_grow(page, dashboard_on, tmp_path):
     with dashboard_on(tmp_path / "workspace") as address:
-        open_page(page, f"{address}/Scenarios")
+        open_page(page, f"{address}/Scenarios", look=False)
         choose(page, "Where", LOUD)
         for _ in range(10):
             page.get_by_role("slider", name="Greenery").press("ArrowLeft")
@@ -90,7 +90,7 @@ def test_a_designer_slows_a_loud_street_and_watches_its_trees_grow(page, dashboa
 def test_traffic_counts_under_my_layers_change_todays_level(page, dashboard_on, tmp_path):
     (tmp_path / "counts.csv").write_text(f"Street;Count\n{LOUD.upper()};90000\nNowhere Way;100\n")
     with dashboard_on(tmp_path / "workspace") as address:
-        open_page(page, f"{address}/Scenarios")
+        open_page(page, f"{address}/Scenarios", look=False)
         choose(page, "Where", LOUD)
         before = level_today(page)
         button(page, "Today's street").click()
