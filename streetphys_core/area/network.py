@@ -20,7 +20,15 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.places.graph import Graph
 from streetphys_core.places.scene import spread
-from streetphys_core.places.surroundings import ROAD_CLASSES, Indices, as_xy, in_metres, open_roads
+from streetphys_core.places.surroundings import (
+    ROAD_CLASSES,
+    Indices,
+    as_xy,
+    in_metres,
+    on_lines,
+    open_roads,
+    passing,
+)
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Mask
 
@@ -191,7 +199,7 @@ def sample_points(lines: np.ndarray, step_m: float = STEP_M) -> pd.DataFrame:
     line, place = spread(np.zeros_like(counts), counts)
     piece_m = (length_m / counts)[line]
     along_m = (place + 0.5) * piece_m
-    at, heading = _on_lines(lines, line, along_m)
+    at, heading = on_lines(lines, line, along_m)
     return pd.DataFrame(
         {"segment": line, "along_m": along_m, "length_m": piece_m, "at": at, "heading": heading}
     )
@@ -203,27 +211,12 @@ def segment_means(values: ArrayLike, points: pd.DataFrame) -> Floats:
     )
 
 
-def passing(
+def beside_lines(
     points: pd.DataFrame, lines: np.ndarray, reach_m: Floats | float
 ) -> tuple[Indices, Indices, Floats, Floats]:
     """Each point and line within its reach: the metres apart, and the cosine between their directions."""
-    spots = shapely.points(as_xy(points["at"].to_numpy()))
-    point, line = shapely.STRtree(lines).query(spots, "dwithin", reach_m)
-    foot, heading = _on_lines(lines, line, shapely.line_locate_point(lines[line], spots[point]))
-    turn = heading * points["heading"].to_numpy()[point].conj()
-    return point, line, np.abs(foot - points["at"].to_numpy()[point]), np.abs(turn.real)
-
-
-def _on_lines(lines: np.ndarray, line: Indices, along_m: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """The position this far along each `line` of the lines, and its direction there."""
-    xy, owner = shapely.get_coordinates(lines, return_index=True)
-    corners = np.append(xy @ [1, 1j], 0)  # There may be no lines.
-    gone_m = np.append(0, np.abs(np.diff(corners)).cumsum())
-    start_m, end_m = gone_m[np.searchsorted(owner, line)], gone_m[np.searchsorted(owner, line, "right") - 1]
-    behind, at, ahead = (
-        np.interp((start_m + along_m + shift).clip(start_m, end_m), gone_m, corners) for shift in (-3, 0, 3)
-    )
-    return at, np.exp(1j * np.angle(ahead - behind))
+    point, line, step, direction = passing(as_xy(points["at"].to_numpy()), lines, reach_m)
+    return point, line, np.abs(step), np.abs((direction * points["heading"].to_numpy()[point].conj()).real)
 
 
 def _keys(lon_lat: Floats) -> Indices:
@@ -275,7 +268,7 @@ def _as_streets(network: Network, streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame
     own = asked["segment"].to_numpy()
     margin_m = np.where(segments["footway"] == "sidewalk", _SIDEWALK_M, _BESIDE_M)[own]
     half_m, names = roads["width_m"].to_numpy() / 2, roads["name"].to_numpy()
-    point, road, away_m, parallel = passing(asked, in_metres(roads, network.plane), margin_m + 10)
+    point, road, away_m, parallel = beside_lines(asked, in_metres(roads, network.plane), margin_m + 10)
     fits = (away_m <= half_m[road] + margin_m[point]) & (
         (parallel > ALONGSIDE) | crossing.to_numpy()[own[point]]
     )

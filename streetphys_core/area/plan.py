@@ -18,7 +18,6 @@ from streetphys_core.places.exposure import Progress
 from streetphys_core.places.hearing import listen, sound_changes
 from streetphys_core.places.kerbside import TREE_SPACING_M
 from streetphys_core.places.proposal import changes_by_each
-from streetphys_core.places.scene import scenes_kept
 from streetphys_core.places.surroundings import Indices, as_xy
 from streetphys_core.readers.osm import Extract
 from streetphys_core.scenarios.changed import with_laid
@@ -56,9 +55,8 @@ def plan_area(
     measures = useful_measures(brief, catalogue, card)
     if not isinstance(osm, Extract):
         osm = with_inventories(*read_area_map(Path(osm), area.survey.boundary.bounds, layers))
-    with scenes_kept(osm):
-        sited = AreaSite(area, osm, brief, measures, progress)
-        plan, _ = spend(sited.site, sited.judge, brief, catalogue, card, "Worst street first")
+    sited = AreaSite(area, osm, brief, measures, progress)
+    plan, _ = spend(sited.site, sited.judge, brief, catalogue, card, "Worst street first")
     if progress:
         progress(_STEPS, _STEPS)
     return plan

@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from streetphys_core.area.network import ALONGSIDE, STEP_M, Network, passing, sample_points
+from streetphys_core.area.network import ALONGSIDE, STEP_M, Network, beside_lines, sample_points
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.places.graph import Graph
@@ -144,7 +144,7 @@ def _placed_counts(network: Network, counts: gpd.GeoDataFrame, keys: pd.Series) 
         ],
         ignore_index=True,
     )
-    station, segment, away_m, parallel = passing(stations, network.lines, _SNAP_M)
+    station, segment, away_m, parallel = beside_lines(stations, network.lines, _SNAP_M)
     namesake = counts["key"].to_numpy()[stations["count"].to_numpy()[station]] == keys.to_numpy()[segment]
     # A counter is more likely on a street with a name than on the driveway beside it.
     misfit = away_m - _SNAP_M * namesake + _SNAP_M / 2 * keys.isna().to_numpy()[segment]

@@ -4,7 +4,6 @@ A town's streets imply that something stands or grows beside them. Where the map
 ground is not open country: nobody has mapped it yet.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from streetphys_core.geo import Floats, LocalPlane
-from streetphys_core.places.surroundings import in_metres, positions, within
+from streetphys_core.places.surroundings import in_metres, once_per_map, positions, within
 from streetphys_core.quantities import SHARES, SOUND_TYPES
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Mask, Source, assumed_rows, sources
@@ -106,7 +105,7 @@ def thin_rows(walk: pd.DataFrame) -> Mask:
     return np.asarray(unseen & np.any(heard, axis=0))
 
 
-@lru_cache(maxsize=2)
+@once_per_map
 def _survey(extract: Extract) -> _Survey:
     west, south, east, north = extract.bounds
     plane = LocalPlane.around([south, north], [west, east])

@@ -224,11 +224,11 @@ def noise_map_levels(points: pd.DataFrame, layers: Sequence[Layer]) -> Floats:
     levels = np.full(len(points), np.nan)
     for features in _features_of(layers, "noise_map"):
         for tile in tiles(*positions(points)):
-            near = tile.near(features, _MAP_REACH_M)
-            dimensions = shapely.get_dimensions(near.geometry.to_numpy())
+            rows, shapes = tile.near(features, _MAP_REACH_M)
+            spl, dimensions = features["spl"].to_numpy()[rows], shapely.get_dimensions(shapes)
             for dimension, read in enumerate((_from_grid, _from_contours, _from_areas)):
-                if len(shapes := near[dimensions == dimension]):
-                    found = read(shapes.geometry.to_numpy(), shapes["spl"].to_numpy(), tile.xy)
+                if (own := dimensions == dimension).any():
+                    found = read(shapes[own], spl[own], tile.xy)
                     levels[tile.rows] = np.where(np.isnan(found), levels[tile.rows], found)
     return levels
 

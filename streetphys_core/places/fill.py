@@ -11,6 +11,7 @@ from streetphys_core.geo import Floats, LocalPlane
 from streetphys_core.places.completeness import SEEN, lacking
 from streetphys_core.places.corrections import Layer, Override, noise_map_levels, readings_near, with_readings
 from streetphys_core.places.exposure import estimate_exposure
+from streetphys_core.places.scene import keep_scenes
 from streetphys_core.places.surroundings import positions
 from streetphys_core.quantities import INPUTS, SHARES, quantity
 from streetphys_core.readers.osm import Extract
@@ -54,6 +55,7 @@ def with_exposure(
     unseen = pd.DataFrame(False, walk.index, list(INPUTS))
     if extract is not None and placed.any():
         unseen.loc[lacking(walk, extract).any(axis=1).to_numpy(), list(SEEN)] = True
+        keep_scenes(extract)
         estimates = estimate_exposure(walk, extract, layers=layers)
         if estimates["spl"].isna().all():
             raise InputError("The map extract covers none of this route. Use an extract of the route's area.")

@@ -9,6 +9,7 @@ from scipy.sparse import block_diag, csr_array, vstack
 from streetphys_core.geo import Floats
 from streetphys_core.places.cnossos import road_power
 from streetphys_core.places.exposure import look_around
+from streetphys_core.places.scene import keep_scenes
 from streetphys_core.places.sound import BACKGROUND_DB, HEARD, build_soundscape, sound_types, total_db
 from streetphys_core.places.sources import sources_of
 from streetphys_core.places.surroundings import Indices, covered, positions, tiles
@@ -51,6 +52,7 @@ def sound_changes(today: pd.DataFrame, proposed: pd.DataFrame, points: pd.DataFr
 
 def listen(points: pd.DataFrame, extract: Extract) -> Hearing:
     """What is heard at each row's `lat` and `lon`, and by which paths."""
+    keep_scenes(extract)
     roads, today = sources_of(extract).roads, np.full((len(points), len(HEARD)), np.nan)
     rows, paths, members = [np.empty(0, np.intp)], [csr_array((0, 0))], [csr_array((0, len(roads)))]
     for tile in tiles(*positions(points), rows=covered(points, extract)):
@@ -62,7 +64,7 @@ def listen(points: pd.DataFrame, extract: Extract) -> Hearing:
         found = vstack(batches, format="csr")
         heard = np.unique(found.indices)
         paths.append(found[:, heard])
-        members.append(soundscape.members[heard][:, : len(roads)])
+        members.append(soundscape.members(len(roads))[heard])
     joined = vstack(members, format="csr")
     in_earshot = np.unique(joined.indices)
     return Hearing(

@@ -15,11 +15,11 @@ from streetphys_core.places.proposal import GROWN, SAME_WAY
 from streetphys_core.places.surroundings import (
     LANE_M,
     Indices,
-    Tile,
     as_xy,
     in_degrees,
     in_metres,
     open_roads,
+    passing,
 )
 from streetphys_core.readers.osm import Extract, widened
 from streetphys_core.walk import Mask
@@ -60,10 +60,10 @@ def describe(stations: pd.DataFrame, extract: Extract, plane: LocalPlane) -> pd.
     """
     here, count = _Here(stations, plane), len(stations)
     roads = through_roads(here.near(extract.streets))
-    passing = here.lines(roads.assign(half_m=roads["lanes"] * LANE_M / 2), REACH_M)
+    by_road = here.lines(roads.assign(half_m=roads["lanes"] * LANE_M / 2), REACH_M)
     tracks = here.lines(here.near(extract.rails).assign(half_m=_TRACK_M / 2), _OPEN_M)
-    ways = pd.concat([passing, tracks], ignore_index=True)
-    road, band = _nearest_alongside(passing, count), _nearest_alongside(ways, count)
+    ways = pd.concat([by_road, tracks], ignore_index=True)
+    road, band = _nearest_alongside(by_road, count), _nearest_alongside(ways, count)
 
     beside = (road["kerb_m"] <= _PAVEMENT_M).to_numpy()
     kerbed, middle = (band["kerb_m"] <= _PAVEMENT_M).to_numpy(), band["left_m"].abs() < _CENTRE_LINE_M
@@ -186,8 +186,7 @@ class _Here:
 
     def lines(self, layer: gpd.GeoDataFrame, reach_m: float) -> pd.DataFrame:
         """A row for each `station` and line within reach, with the line's own columns."""
-        tile = Tile(self.plane, np.arange(len(self.xy)), self.xy)
-        station, line, step, direction = tile.passing(in_metres(layer, self.plane), reach_m)
+        station, line, step, direction = passing(self.xy, in_metres(layer, self.plane), reach_m)
         offset, turn = step / self.heading[station], np.angle(direction / self.heading[station])
         alongside = (np.abs(np.cos(turn)) > SAME_WAY) & _level(offset)
         found = pd.DataFrame(layer.drop(columns="geometry")).iloc[line].reset_index(drop=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from streetphys_core.geo import Floats, path_distance
-from streetphys_core.places.surroundings import Tile, positions, tiles
+from streetphys_core.places.surroundings import Tile, passing, positions, tiles
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Stretch, runs
 
@@ -34,7 +34,8 @@ def street_names(walk: pd.DataFrame, extract: Extract) -> pd.Series:
     along = path_distance(lat, lon)
     behind = np.searchsorted(along, along - _HEADING_OVER_M)
     ahead = np.searchsorted(along, along + _HEADING_OVER_M, side="right") - 1
-    named = extract.streets[extract.streets["name"].notna() & ~extract.streets["enclosed"]]
+    streets = extract.streets
+    named = streets.loc[streets["name"].notna() & ~streets["enclosed"], ["name", "geometry"]]
     options: list[dict[str, float]] = [{_NO_NAME: _REACH_M} for _ in placed]
     for tile in tiles(lat, lon):
         start, end = (tile.plane.to_metres(lat[at[tile.rows]], lon[at[tile.rows]]) for at in (behind, ahead))
@@ -46,12 +47,12 @@ def street_names(walk: pd.DataFrame, extract: Extract) -> pd.Series:
 
 def _misfits(tile: Tile, named: gpd.GeoDataFrame, headings: Floats) -> pd.Series:
     """For each row and each name near it, the metres off the street, plus more for crossing it."""
-    streets = tile.near(named, _REACH_M)
-    point, line, step, direction = tile.passing(streets.geometry.to_numpy(), _REACH_M)
+    rows, lines = tile.near(named, _REACH_M)
+    point, line, step, direction = passing(tile.xy, lines, _REACH_M)
     angle = np.angle(direction) - np.angle(headings[point] @ [1, 1j])
     crosswise = np.sin(angle) ** 2 * headings[point].any(axis=1)
     misfit = pd.Series(np.abs(step) + _CROSSWISE_M * crosswise)
-    return misfit.groupby([tile.rows[point], streets["name"].to_numpy()[line]]).min()
+    return misfit.groupby([tile.rows[point], named["name"].array[rows[line]]]).min()
 
 
 def _best_sequence(options: list[dict[str, float]], steps_m: Floats) -> list[str]:

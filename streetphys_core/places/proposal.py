@@ -1,7 +1,7 @@
 """How proposed trees, hedges, planting and barriers change what a walker sees and hears."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import geopandas as gpd
 import numpy as np
@@ -9,22 +9,26 @@ import pandas as pd
 import shapely
 
 from streetphys_core.geo import WGS84, Floats
-from streetphys_core.places.scene import SIGHT_M, Scene, Screens, build_scene
+from streetphys_core.places.scene import SIGHT_M, Scene, Screens, build_scene, keep_scenes
 from streetphys_core.places.sound import BACKGROUND_DB, EARSHOT_M, build_soundscape
 from streetphys_core.places.surroundings import (
     LANE_M,
+    Indices,
     Tile,
+    as_xy,
     bounds_around,
     covered,
-    open_roads,
+    once_per_map,
+    passing,
     positions,
+    roads_of,
     tiles,
 )
 from streetphys_core.places.trees import AGE_AT_PLANTING, tree_size
-from streetphys_core.places.view import BATCH, Leafiness, Obstacles, cast_rays, view_shares
+from streetphys_core.places.view import BATCH, Added, Leafiness, cast_rays, view_shares
 from streetphys_core.quantities import to_decibels, to_energy
 from streetphys_core.readers.osm import Extract
-from streetphys_core.walk import Mask, metres
+from streetphys_core.walk import metres
 
 GROWN = tree_size(AGE_AT_PLANTING + 30)
 """A tree is drawn as it stands 30 years after planting, and at this size unless it states another."""
@@ -33,6 +37,9 @@ _SIDESTEPS_M = np.arange(0, 30, 0.25)
 _ELBOW_ROOM_M = 1.0
 SAME_WAY = np.cos(np.radians(35))
 _TRACK_M = 3.0
+_TOUCHING_M = 1e-6
+"""A barrier that is drawn on the route itself stands on neither side of it."""
+_HALF_WIDTHS = ("carriageway_m", "pavement_m")
 
 
 def at_age(features: gpd.GeoDataFrame, years: float) -> gpd.GeoDataFrame:
@@ -57,6 +64,14 @@ def exposure_changes(walk: pd.DataFrame, extract: Extract | None, features: gpd.
     return changes_by_each(walk, extract, [features])[0]
 
 
+def changes_by_age(
+    walk: pd.DataFrame, extract: Extract | None, features: gpd.GeoDataFrame, ages: Sequence[float]
+) -> dict[float, pd.DataFrame]:
+    """`exposure_changes` at several years after planting, for little more than the work of one."""
+    design = _Design.of([at_age(features, years) for years in ages])
+    return dict(zip(ages, _estimated(walk, extract, [design], EARSHOT_M), strict=True))
+
+
 def changes_by_each(
     points: pd.DataFrame,
     extract: Extract | None,
@@ -67,29 +82,52 @@ def changes_by_each(
 
     Points that are no walk need a `heading`.
     """
+    return _estimated(points, extract, [_Design.of([one]) for one in designs], reach_m)
+
+
+@dataclass(frozen=True, eq=False)
+class _Design:
+    features: gpd.GeoDataFrame
+    kind: np.ndarray
+    sizes_m: Floats
+    """By age: the features' heights, then their crowns. Only trees change with age."""
+
+    @classmethod
+    def of(cls, aged: Sequence[gpd.GeoDataFrame]) -> "_Design":
+        sizes_m = np.array([[one[name].to_numpy(float) for name in GROWN._fields] for one in aged])
+        return cls(aged[0], aged[0]["kind"].to_numpy(str), sizes_m)
+
+
+def _estimated(
+    points: pd.DataFrame, extract: Extract | None, designs: Sequence[_Design], reach_m: float
+) -> list[pd.DataFrame]:
+    """A table for each design and each of its ages."""
     lat, lon = positions(points)
-    placed = np.isfinite(lat)
-    mapped = np.zeros(len(points), dtype=bool) if extract is None else covered(points, extract)
-    unmapped, found = placed & ~mapped, np.zeros((len(designs), len(points), 3))
-    reaches_m = [min(reach_m, EARSHOT_M if "barrier" in set(one["kind"]) else SIGHT_M) for one in designs]
+    mapped = np.zeros(len(points), dtype=bool)
+    if extract is not None:
+        mapped = covered(points, extract)
+        keep_scenes(extract)
+    unmapped = np.isfinite(lat) & ~mapped
+    found = [np.zeros((len(one.sizes_m), 3, len(points))) for one in designs]
+    reaches_m = [min(reach_m, EARSHOT_M if "barrier" in one.kind else SIGHT_M) for one in designs]
     for rows, town in ((mapped, extract), (unmapped, _bare_street(points) if unmapped.any() else None)):
         for tile in tiles(lat, lon, rows=rows):
             nears = [
-                tile.near(one, max(own_m, SIGHT_M)) for one, own_m in zip(designs, reaches_m, strict=True)
+                tile.near(one.features, max(own_m, SIGHT_M))
+                for one, own_m in zip(designs, reaches_m, strict=True)
             ]
             reached = np.zeros((len(designs), len(tile.rows)), dtype=bool)
-            for own, near, own_m in zip(reached, nears, reaches_m, strict=True):
-                own[shapely.STRtree(near.geometry).query_nearest(shapely.points(tile.xy), own_m)[0]] = True
+            for own, (_, shapes), own_m in zip(reached, nears, reaches_m, strict=True):
+                own[shapely.STRtree(shapes).query_nearest(shapely.points(tile.xy), own_m)[0]] = True
             if town is None or not (needed := reached.any(axis=0)).any():
                 continue
             scene, today = build_scene(tile, town), np.zeros(len(tile.rows))
             today[needed] = _greenery(scene, scene.outdoors(tile.xy[needed]))
-            for own, near, changes in zip(reached, nears, found, strict=True):
+            for own, one, (near, shapes), changes in zip(reached, designs, nears, found, strict=True):
                 if own.any():
                     part = replace(tile, rows=tile.rows[own], xy=tile.xy[own])
-                    changes[part.rows] = _changes(
-                        part, town, scene, today[own], near, _headings(points, part)
-                    )
+                    added = _added(part, scene, shapes, one.kind[near], one.sizes_m[..., near])
+                    changes[..., part.rows] = _changes(points, part, town, scene, today[own], added)
     # Today's level may be measured. A barrier takes its share of what lies above the city's background.
     return [
         pd.DataFrame(
@@ -102,7 +140,8 @@ def changes_by_each(
             },
             index=points.index,
         )
-        for greenery, kept_off, sidestepped in found.transpose(0, 2, 1)
+        for by_age in found
+        for greenery, kept_off, sidestepped in by_age
     ]
 
 
@@ -111,44 +150,48 @@ def above_background(walk: pd.DataFrame) -> Floats:
     return np.asarray(np.nan_to_num(1 - to_energy(BACKGROUND_DB - walk["spl"])).clip(0))
 
 
-def _changes(
-    tile: Tile,
-    extract: Extract,
-    scene: Scene,
-    today: Floats,
-    features: gpd.GeoDataFrame,
-    headings: np.ndarray,
-) -> Floats:
-    """At each point: the change in greenery, the share of sound kept off, and the sidestep in metres."""
-    kind, shapes = features["kind"].to_numpy(), features.geometry.to_numpy()
-    plants, trees = np.isin(kind, ["hedge", "planting"]), kind == "trees"
-    plants &= shapely.dwithin(shapely.box(*tile.xy.min(axis=0), *tile.xy.max(axis=0)), shapes, SIGHT_M)
+def _added(tile: Tile, scene: Scene, shapes: np.ndarray, kind: np.ndarray, sizes_m: Floats) -> Added:
+    """Features in a tile's metres as the rays from its points meet them."""
+    barriers, plants, trees = kind == "barrier", np.isin(kind, ["hedge", "planting"]), kind == "trees"
+    walked = shapely.box(*tile.xy.min(axis=0), *tile.xy.max(axis=0))
+    plants[plants] = shapely.dwithin(walked, shapes[plants], SIGHT_M)
     beds = shapely.union_all(shapes[plants & (shapely.get_dimensions(shapes) == 2)])
     shapely.prepare(beds)
-    obstacles = Obstacles(Screens.of(features[kind == "barrier"]), Screens.of(features[plants]), beds)
-    planted = scene.with_trees(features[trees]) if trees.any() else scene
-    sidestep = _to_pavement(tile, extract, obstacles.walls, headings)
-    standpoints = scene.outdoors(tile.xy + np.column_stack([sidestep.real, sidestep.imag]))
-    today, kept_off = _greenery(scene, standpoints) if sidestep.any() else today, np.zeros(len(today))
-    if len(obstacles.walls.start):
-        soundscape = build_soundscape(tile, extract)
+    trunks, height_m = shapely.get_coordinates(shapes[trees]), sizes_m[0, 0]
+    return Added(
+        Screens.of(shapes[barriers], height_m[barriers]),
+        Screens.of(shapes[plants], height_m[plants]),
+        beds,
+        [scene.crowns.with_trees(trunks, *aged) for aged in sizes_m[..., trees]],
+    )
+
+
+def _changes(
+    points: pd.DataFrame, tile: Tile, extract: Extract, scene: Scene, today: Floats, added: Added
+) -> Floats:
+    """By age and at each point: the change in greenery, the share of sound kept off, and the sidestep."""
+    walled, kept_off = len(added.walls.start) > 0, np.zeros(len(today))
+    sidestep = _to_pavement(tile, extract, added.walls, _headings(points, tile)) if walled else 0 * kept_off
+    standpoints = scene.outdoors(tile.xy + as_xy(sidestep))
+    if walled:
+        soundscape, leafiness = build_soundscape(tile, extract), Leafiness.shipped()
         for start in range(0, len(standpoints), BATCH):
-            rays = cast_rays(scene, xy := standpoints[start : start + BATCH])
+            batch = slice(start, start + BATCH)
+            rays = cast_rays(scene, xy := standpoints[batch])
+            today[batch] = view_shares(rays, leafiness)["greenery"]
             before, after = (
                 np.sum([*soundscape.energies(xy, rays.wall_m, rays.wall_top_m, screens).values()], axis=0)
-                for screens in (None, obstacles.walls)
+                for screens in (None, added.walls)
             )
-            kept_off[start : start + BATCH] = (before - after) / np.maximum(
-                before - to_energy(BACKGROUND_DB), 1e-9
-            )
-    return np.column_stack([_greenery(planted, standpoints, obstacles) - today, kept_off, np.abs(sidestep)])
-
-
-def _greenery(scene: Scene, xy: Floats, obstacles: Obstacles | None = None) -> Floats:
-    batches, leafiness = np.split(xy, range(BATCH, len(xy), BATCH)), Leafiness.shipped()
-    return np.concatenate(
-        [view_shares(cast_rays(scene, one, obstacles), leafiness)["greenery"] for one in batches]
+            kept_off[batch] = (before - after) / np.maximum(before - to_energy(BACKGROUND_DB), 1e-9)
+    return np.array(
+        [[now - today, kept_off, np.abs(sidestep)] for now in _greenery(scene, standpoints, added)]
     )
+
+
+def _greenery(scene: Scene, xy: Floats, added: Added | None = None) -> Floats:
+    batches, leafiness = np.split(xy, range(BATCH, len(xy), BATCH)), Leafiness.shipped()
+    return np.hstack([view_shares(cast_rays(scene, one, added), leafiness)["greenery"] for one in batches])
 
 
 def _headings(walk: pd.DataFrame, tile: Tile) -> np.ndarray:
@@ -167,45 +210,60 @@ def _to_pavement(tile: Tile, extract: Extract, barriers: Screens, headings: np.n
 
     Such a route does not say which pavement is walked. Everywhere else the step is 0.
     """
-    steps = np.zeros(len(tile.xy), dtype=complex)
-    if not len(barriers.start):
+    point, left_m, carriageway_m, pavement_m = _ways_alongside(tile, extract, headings)
+    on_road, count = np.unique(point[np.abs(left_m) < carriageway_m]), len(tile.xy)
+    steps = np.zeros(count, dtype=complex)
+    if not len(on_road):
         return steps
-    ways = _ways_alongside(tile, extract, headings)
-    sizes_m = ways[["left_m", "carriageway_m", "pavement_m"]].to_numpy()
-    for point, beside in ways.groupby("point").indices.items():
-        left_m, carriageway_m, pavement_m = sizes_m[beside].T
-        if (np.abs(left_m) >= carriageway_m).all():
-            continue
-        sheltered = []
-        for side in (1, -1):
-            clear: Mask = (np.abs(side * _SIDESTEPS_M[:, None] - left_m) >= pavement_m).all(axis=1)
-            off_m, outward = _SIDESTEPS_M[clear.argmax()], side * 1j * headings[point]
-            _, away_m, _ = barriers.crossed(tile.xy[point], [np.angle(outward)])
-            if (away_m < off_m).any():
-                sheltered.append(outward * max(off_m, away_m[away_m < off_m].max() + _ELBOW_ROOM_M))
-        steps[point] = min(sheltered, key=abs, default=0)
+    for side in (1, -1):
+        blocked = [
+            np.bincount(point, np.abs(side * m - left_m) < pavement_m, count) > 0 for m in _SIDESTEPS_M
+        ]
+        off_m, outward = _SIDESTEPS_M[np.argmin(blocked, axis=0)[on_road]], side * 1j * headings[on_road]
+        barrier_m = _last_crossed_m(barriers, tile.xy[on_road] @ [1, 1j], outward, off_m)
+        step, other = outward * np.maximum(off_m, barrier_m + _ELBOW_ROOM_M), steps[on_road]
+        nearer = (barrier_m > _TOUCHING_M) & ((other == 0) | (np.abs(step) < np.abs(other)))
+        steps[on_road[nearer]] = step[nearer]
     return steps
 
 
-def _ways_alongside(tile: Tile, extract: Extract, headings: np.ndarray) -> pd.DataFrame:
-    """The roads and tracks that run beside each `point`: how far to its left, and their two half-widths."""
-    reach_m = _SIDESTEPS_M[-1]
-    roads, rails = open_roads(tile.near(extract.streets, reach_m)), tile.near(extract.rails, reach_m)
-    roads = roads[roads["vehicles_h"] > 0]
-    lines, track_m = (
-        np.append(roads.geometry.to_numpy(), rails.geometry.to_numpy()),
-        np.full(len(rails), _TRACK_M),
+def _last_crossed_m(screens: Screens, at: np.ndarray, toward: np.ndarray, length_m: Floats) -> Floats:
+    """How far along each step of `length_m` the last screen is crossed; 0 if none is."""
+    pieces, steps = (
+        shapely.linestrings(as_xy(np.column_stack(ends)))
+        for ends in ((screens.start, screens.end), (at, at + toward * length_m))
     )
-    point, way, step, direction = tile.passing(lines, reach_m)
+    step, piece = shapely.STRtree(pieces).query(steps, "intersects")
+    start, end = ((ends[piece] - at[step]) / toward[step] for ends in (screens.start, screens.end))
+    across = start.imag != end.imag
+    start, along, found = start[across], (end - start)[across], np.zeros(len(at))
+    np.maximum.at(found, step[across], start.real - start.imag * along.real / along.imag)
+    return found
+
+
+def _ways_alongside(
+    tile: Tile, extract: Extract, headings: np.ndarray
+) -> tuple[Indices, Floats, Floats, Floats]:
+    """Each point and road or track that runs beside it: how far to its left, and the two half-widths."""
+    ways, reach_m = _ways(extract), _SIDESTEPS_M[-1]
+    rows, lines = tile.near(ways, reach_m)
+    point, way, step, direction = passing(tile.xy, lines, reach_m)
     offset = step / headings[point]
     same_way = np.abs(np.cos(np.angle(direction / headings[point]))) > SAME_WAY
-    ways = {
-        "point": point,
-        "left_m": offset.imag,
-        "carriageway_m": np.append(roads["lanes"] * LANE_M, track_m)[way] / 2,
-        "pavement_m": np.append(roads["width_m"] / 2 - _ELBOW_ROOM_M, track_m)[way],
-    }
-    return pd.DataFrame(ways)[same_way & (np.abs(offset.real) <= 1 + 0.7 * np.abs(offset.imag))]
+    beside = same_way & (np.abs(offset.real) <= 1 + 0.7 * np.abs(offset.imag))
+    carriageway_m, pavement_m = (ways[name].to_numpy()[rows[way[beside]]] for name in _HALF_WIDTHS)
+    return point[beside], offset.imag[beside], carriageway_m, pavement_m
+
+
+@once_per_map
+def _ways(extract: Extract) -> gpd.GeoDataFrame:
+    """Roads with traffic, and tracks, with the metres from their middle to the kerb and to a walker."""
+    roads = roads_of(extract).query("vehicles_h > 0")
+    roads = roads.assign(
+        carriageway_m=roads["lanes"] * LANE_M / 2, pavement_m=roads["width_m"] / 2 - _ELBOW_ROOM_M
+    )
+    tracks = extract.rails.assign(carriageway_m=_TRACK_M / 2, pavement_m=_TRACK_M)
+    return pd.concat([one[["geometry", *_HALF_WIDTHS]] for one in (roads, tracks)])
 
 
 def _bare_street(walk: pd.DataFrame) -> Extract:

@@ -1,11 +1,9 @@
 """The map as a solid model: one-metre grids for ground, roofs and crowns, and thin upright screens."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import geopandas as gpd
@@ -16,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
 from streetphys_core.geo import Floats, LocalPlane
-from streetphys_core.places.surroundings import TILE_M, Indices, Tile, open_roads
+from streetphys_core.places.surroundings import TILE_M, Indices, Tile, once_per_map, roads_of
 from streetphys_core.places.trees import CROWN_HALF_DEPTH, CROWN_MIDDLE
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Mask
@@ -31,6 +29,8 @@ _WAYS_OUT = np.exp(2j * np.pi * np.arange(24) / 24).view(float).reshape(-1, 2)
 _REACH_M = SIGHT_M + _STEP_OUT_M + 10
 _HALF_M = TILE_M // 2 + _REACH_M
 _SIZE = 2 * _HALF_M
+_ADJOINING = np.add.outer([-_SIZE, 0, _SIZE], [-1, 0, 1]).ravel()
+"""From a cell to itself and the eight around it."""
 _APRON_M = 3
 _FRONTAGE_M = 10
 _TOWN_HOUSE_M = 10
@@ -57,6 +57,30 @@ class Cover(IntEnum):
     WOOD = 6
 
 
+class Crowns(NamedTuple):
+    """The underside and the top of the foliage, on a scene's grid."""
+
+    base: Bytes
+    top: Bytes
+
+    def with_trees(self, xy: Floats, height_m: Floats, crown_m: Floats) -> "Crowns":
+        """With more trees, given in the tile's metres."""
+        across = np.ceil(crown_m).astype(np.intp) + 1
+        tree, place = spread(np.zeros_like(across), across**2)
+        x, y = np.floor(xy - crown_m[:, None] / 2)[tree].T + np.divmod(place, across[tree]) + 0.5
+        depth = 1 - ((x - xy[tree, 0]) ** 2 + (y - xy[tree, 1]) ** 2) / (crown_m[tree] / 2) ** 2
+        leafy = (depth > 0) & (np.abs(x) < _HALF_M) & (np.abs(y) < _HALF_M)
+        cells, tall_m = Scene.cells(x[leafy], y[leafy]), height_m[tree[leafy]]
+        bulge = CROWN_HALF_DEPTH * np.sqrt(depth[leafy])
+        base, top = self.base.copy(), self.top.copy()
+        np.minimum.at(base, cells, _in_steps(tall_m * (CROWN_MIDDLE - bulge)))
+        np.maximum.at(top, cells, _in_steps(tall_m * (CROWN_MIDDLE + bulge)))
+        return Crowns(base, top)
+
+
+_TREELESS = Crowns(np.broadcast_to(np.uint8(255), _SIZE**2), np.broadcast_to(np.uint8(0), _SIZE**2))
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """Flattened grids, where `cells` gives the index of a position, and what is too thin for a grid.
@@ -66,38 +90,33 @@ class Scene:
 
     cover: Bytes
     roof: Bytes
-    crown_base: Bytes
-    crown_top: Bytes
-    by_wall: Mask
+    crowns: Crowns
     walls: "Screens"
     """Free-standing walls, and the sides of buildings that have clear air below them."""
     hedges: "Screens"
+    box: shapely.Polygon
+    """The part of the map that it holds, in WGS 84."""
 
     @staticmethod
     def cells(x: Floats, y: Floats) -> Indices:
         return (y + _HALF_M).astype(np.intp) * _SIZE + (x + _HALF_M).astype(np.intp)
 
-    def with_trees(self, trees: gpd.GeoDataFrame) -> Self:
-        """With more trees, given in the tile's metres."""
-        sizes = trees[["height_m", "crown_m"]].to_numpy(float).T
-        base, top = _crowns(shapely.get_coordinates(trees.geometry), *sizes)
-        return replace(
-            self, crown_base=np.minimum(self.crown_base, base), crown_top=np.maximum(self.crown_top, top)
-        )
-
     def outdoors(self, xy: Floats) -> Floats:
         """Move each position that GPS put in or against a building to the nearest open air."""
         moved = xy.copy()
-        stuck = np.flatnonzero(self.by_wall[self.cells(*xy.T)])
+        stuck = np.flatnonzero(self._by_wall(xy))
         for radius in range(1, _STEP_OUT_M):
             if not len(stuck):
                 break
             ring = xy[stuck, None] + radius * _WAYS_OUT
-            free = ~self.by_wall[self.cells(ring[..., 0], ring[..., 1])]
+            free = ~self._by_wall(ring)
             out = free.any(axis=1)
             moved[stuck[out]] = ring[out, free[out].argmax(axis=1)]
             stuck = stuck[~out]
         return moved
+
+    def _by_wall(self, xy: Floats) -> Mask:
+        return np.asarray(self.roof[np.add.outer(_ADJOINING, self.cells(xy[..., 0], xy[..., 1]))].any(axis=0))
 
 
 class Shapes:
@@ -118,7 +137,9 @@ class Outlines(Shapes):
     """The lines of a WGS 84 layer and the rims of its areas, with `height_m` and perhaps `base_m`."""
 
     def __init__(self, layer: gpd.GeoDataFrame) -> None:
-        super().__init__(*_outlines(layer))
+        sizes = layer.reindex(columns=["height_m", "base_m"]).fillna({"base_m": 0}).to_numpy(float)
+        lines, feature = _outlines(layer.geometry.to_numpy())
+        super().__init__(lines, *sizes[feature].T)
 
     def near(self, tile: Tile, reach_m: float) -> "Screens":
         """Each outline that may come within reach of a tile's points, whole and in the tile's metres."""
@@ -146,40 +167,37 @@ class _Plan:
         areas = pd.concat([green, bare, water]).sort_values("order", kind="stable")
         self.areas = Shapes(areas.geometry, areas["cover"])
 
-        ways = pd.concat([open_roads(extract.streets), extract.rails.assign(width_m=_TRACK_M)])
+        ways = pd.concat([roads_of(extract)[["geometry", "width_m"]], extract.rails.assign(width_m=_TRACK_M)])
         self.ways = Shapes(ways.geometry, ways["width_m"])
         self.trees = Shapes(extract.trees.geometry, extract.trees["height_m"], extract.trees["crown_m"])
 
 
-_PLANS: WeakKeyDictionary[Extract, _Plan] = WeakKeyDictionary()
+_plan_of = once_per_map(_Plan)
 
-
-_KEPT: WeakKeyDictionary[Extract, dict[tuple[float, ...], Scene]] = WeakKeyDictionary()
+_KEPT: WeakKeyDictionary[Extract, dict[LocalPlane, Scene]] = WeakKeyDictionary()
 _MOST_KEPT = 80
-"""A scene takes 4 MB."""
+"""A scene takes 3 MB."""
 
 
-@contextmanager
-def scenes_kept(extract: Extract) -> Iterator[None]:
-    """For work that goes over the same points several times."""
-    _KEPT[extract] = {}
-    try:
-        yield
-    finally:
-        _KEPT.pop(extract, None)
+def keep_scenes(extract: Extract) -> None:
+    """Keep this map's scenes, in place of any other's, for work that goes over the same ground again."""
+    if extract not in _KEPT:
+        _KEPT.clear()
+        _KEPT[extract] = {}
 
 
 def build_scene(tile: Tile, extract: Extract) -> Scene:
     """The model of everything that can be seen from a tile's points."""
-    kept, key = _KEPT.get(extract, {}), tile.box(0).bounds
-    scene = kept.get(key) or _built(tile, extract)
-    return kept.setdefault(key, scene) if len(kept) < _MOST_KEPT else scene
+    kept, box = _KEPT.get(extract, {}), tile.box(_REACH_M)
+    if (scene := kept.get(tile.plane)) is None or not scene.box.covers(box):
+        scene = _built(tile, _plan_of(extract), box)
+        if tile.plane in kept or len(kept) < _MOST_KEPT:
+            kept[tile.plane] = scene
+    return scene
 
 
-def _built(tile: Tile, extract: Extract) -> Scene:
-    if extract not in _PLANS:
-        _PLANS[extract] = _Plan(extract)
-    plan, plane, box = _PLANS[extract], tile.plane, tile.box(_REACH_M)
+def _built(tile: Tile, plan: _Plan, box: shapely.Polygon) -> Scene:
+    plane = tile.plane
     roofs, ground, paving = (Image.new("L", (_SIZE, _SIZE), blank) for blank in (0, Cover.OPEN, 0))
     _fill(roofs, plane, *plan.buildings.within(box))
     _fill(ground, plane, *plan.areas.within(box))
@@ -194,9 +212,9 @@ def _built(tile: Tile, extract: Extract) -> Scene:
     cover[(_around(built, _APRON_M) | frontage) & (cover == Cover.OPEN.value)] = Cover.PAVED
 
     trunks, height_m, crown_m = plan.trees.within(box)
-    base, top = _crowns(in_plane(trunks, plane), height_m, crown_m)
+    crowns = _TREELESS.with_trees(in_plane(trunks, plane), height_m, crown_m)
     walls, hedges = plan.walls.near(tile, _REACH_M), plan.hedges.near(tile, _REACH_M)
-    return Scene(cover, roof, base, top, _around(built, 1), walls, hedges)
+    return Scene(cover, roof, crowns, walls, hedges, box)
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,10 +230,10 @@ class Screens:
     base_m: Floats
 
     @classmethod
-    def of(cls, layer: gpd.GeoDataFrame) -> Self:
-        """From lines, or the rims of areas, in metres and with `height_m` and perhaps `base_m`."""
-        lines, height_m, base_m = _outlines(layer)
-        return cls.along(lines, shapely.get_coordinates(lines), height_m, base_m)
+    def of(cls, shapes: np.ndarray, height_m: Floats) -> Self:
+        """From lines, or the rims of areas, that are in metres and stand on the ground."""
+        lines, feature = _outlines(shapes)
+        return cls.along(lines, shapely.get_coordinates(lines), height_m[feature], np.zeros(len(lines)))
 
     @classmethod
     def along(cls, lines: np.ndarray, xy: Floats, height_m: Floats, base_m: Floats) -> Self:
@@ -268,14 +286,12 @@ def in_plane(shapes: np.ndarray, plane: LocalPlane) -> Floats:
     return plane.to_metres(*shapely.get_coordinates(shapes).T[::-1])
 
 
-def _outlines(layer: gpd.GeoDataFrame) -> tuple[np.ndarray, Floats, Floats]:
-    """Single lines with their tops and bases. An area lies to the left of its rim."""
-    shapes = layer.geometry.to_numpy().copy()
-    areas = shapely.get_dimensions(shapes) == 2
+def _outlines(shapes: np.ndarray) -> tuple[np.ndarray, Indices]:
+    """Single lines, and the shape that each is from. An area lies to the left of its rim."""
+    shapes, areas = shapes.copy(), shapely.get_dimensions(shapes) == 2
     shapes[areas] = shapely.boundary(shapely.orient_polygons(shapes[areas]))
     lines, feature = shapely.get_parts(shapes, return_index=True)
-    base_m = np.nan_to_num(layer["base_m"].to_numpy(float)) if "base_m" in layer else np.zeros(len(layer))
-    return lines, layer["height_m"].to_numpy(float)[feature], base_m[feature]
+    return lines, feature
 
 
 def _in_steps(height_m: ArrayLike) -> Bytes:
@@ -324,18 +340,3 @@ def _pave(image: Image.Image, plane: LocalPlane, ways: np.ndarray, widths_m: Flo
         pen.line(lines[road], fill=_VERGE, width=round(widths_m[road]))
     for line, width in zip(lines, (widths_m / 2).clip(_NARROWEST_M).tolist(), strict=True):
         pen.line(line, fill=_WAY, width=round(width))
-
-
-def _crowns(xy: Floats, height_m: Floats, crown_m: Floats) -> tuple[Bytes, Bytes]:
-    """The underside and the top of the foliage."""
-    across = np.ceil(crown_m).astype(np.intp) + 1
-    tree, place = spread(np.zeros_like(across), across**2)
-    x, y = np.floor(xy - crown_m[:, None] / 2)[tree].T + np.divmod(place, across[tree]) + 0.5
-    depth = 1 - ((x - xy[tree, 0]) ** 2 + (y - xy[tree, 1]) ** 2) / (crown_m[tree] / 2) ** 2
-    leafy = (depth > 0) & (np.abs(x) < _HALF_M) & (np.abs(y) < _HALF_M)
-    cells, tall_m = Scene.cells(x[leafy], y[leafy]), height_m[tree[leafy]]
-    bulge = CROWN_HALF_DEPTH * np.sqrt(depth[leafy])
-    base, top = np.full(_SIZE**2, 255, np.uint8), np.zeros(_SIZE**2, np.uint8)
-    np.minimum.at(base, cells, _in_steps(tall_m * (CROWN_MIDDLE - bulge)))
-    np.maximum.at(top, cells, _in_steps(tall_m * (CROWN_MIDDLE + bulge)))
-    return base, top

@@ -6,6 +6,7 @@ Shadows are worked out from the shapes themselves, on level ground under a clear
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
+from functools import reduce
 from zoneinfo import ZoneInfo
 
 import ephem
@@ -18,7 +19,7 @@ from tzfpy import get_tz
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.places.scene import Outlines, Screens, Shapes, in_plane, spread
-from streetphys_core.places.surroundings import Indices, Tile, covered, positions, tiles
+from streetphys_core.places.surroundings import Indices, Tile, covered, once_per_map, positions, tiles
 from streetphys_core.places.trees import CROWN_HALF_DEPTH, CROWN_MIDDLE
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import Mask
@@ -81,50 +82,61 @@ def shade(
     A time with no offset is local time at the points. `features` are proposed ones, in WGS 84, with `kind`
     (trees, hedge, planting or barrier), `height_m` and `crown_m`. Planting is too low to give shade.
     """
-    casters, found = _Casters(extract, features), np.full(len(points), np.nan)
+    casters, found = [_mapped_casters(extract)], np.full(len(points), np.nan)
+    if features is not None:
+        solids, trees = (
+            features[features["kind"].isin(kinds)] for kinds in (["hedge", "barrier"], ["trees"])
+        )
+        casters.append(_Casters(solids, features.iloc[:0], trees))
     for tile in tiles(*positions(points), rows=covered(points, extract)):
-        found[tile.rows] = 1 - casters.sunlight(tile, at)
+        found[tile.rows] = 1 - _sunlight(casters, tile, at)
     return pd.Series(found, points.index, name="shade")
 
 
 class _Casters:
     """All that throws a shadow."""
 
-    def __init__(self, extract: Extract, features: gpd.GeoDataFrame | None) -> None:
-        solids, trees = pd.concat([extract.buildings, extract.walls]), extract.trees
-        if features is not None:
-            solids = pd.concat([solids, features[features["kind"].isin(["hedge", "barrier"])]])
-            trees = pd.concat([trees, features[features["kind"] == "trees"]])
+    def __init__(self, solids: gpd.GeoDataFrame, woods: gpd.GeoDataFrame, trees: gpd.GeoDataFrame) -> None:
         thick = shapely.get_dimensions(solids.geometry.to_numpy()) == 2
         self.blocks, self.walls = Outlines(solids[thick]), Outlines(solids[~thick])
-        woods = extract.green[extract.green["kind"] == "wood"]
         self.woods = Outlines(
             woods.assign(height_m=_WOOD_M, base_m=_WOOD_M * (CROWN_MIDDLE - CROWN_HALF_DEPTH))
         )
         self.trees = Shapes(trees.geometry, trees["height_m"], trees["crown_m"])
         self.tallest_m = max([_WOOD_M, *solids["height_m"], *trees["height_m"]])
 
-    def sunlight(self, tile: Tile, at: datetime) -> Floats:
-        """The share of the direct sun that reaches each of a tile's points."""
-        lat, lon = tile.plane.lat, tile.plane.lon
-        local = at if at.tzinfo else at.replace(tzinfo=ZoneInfo(get_tz(lon, lat)))
-        sun, light = Sun.seen_from(lat, lon, local), np.zeros(len(tile.xy))
-        if sun.rise <= 0:
-            return light
-        winter = at.month in (_BARE_MONTHS_NORTH if lat > 0 else _BARE_MONTHS_SOUTH)
-        through = THROUGH_BRANCHES if winter and abs(lat) > _EVERGREEN_BELOW_LAT else THROUGH_LEAVES
-        reach_m = min(self.tallest_m / sun.rise + _WIDEST_CROWN_M / 2, _LONGEST_SHADOW_M)
-        blocks, walls, woods = (one.near(tile, reach_m) for one in (self.blocks, self.walls, self.woods))
-        trunks, *sizes = self.trees.within(tile.box(reach_m))
-        # Everything is turned so that the sun lies along the real axis.
-        trunks = in_plane(trunks, tile.plane) @ [1, 1j] / sun.toward
-        for start in range(0, len(light), _BATCH):
-            spots = tile.xy[start : start + _BATCH] @ [1, 1j] / sun.toward
-            hidden = _behind(spots, blocks, sun, thick=True) | _behind(spots, walls, sun, thick=False)
-            crowns = _crowns_crossed(spots, trunks, sizes, sun)
-            leafy = np.maximum(crowns, _behind(spots, woods, sun, thick=True))
-            light[start : start + _BATCH] = through**leafy * ~hidden
+
+@once_per_map
+def _mapped_casters(extract: Extract) -> _Casters:
+    woods = extract.green[extract.green["kind"] == "wood"]
+    return _Casters(pd.concat([extract.buildings, extract.walls]), woods, extract.trees)
+
+
+def _sunlight(casters: list[_Casters], tile: Tile, at: datetime) -> Floats:
+    """The share of the direct sun that reaches each of a tile's points."""
+    lat, lon = tile.plane.lat, tile.plane.lon
+    local = at if at.tzinfo else at.replace(tzinfo=ZoneInfo(get_tz(lon, lat)))
+    sun, light = Sun.seen_from(lat, lon, local), np.zeros(len(tile.xy))
+    if sun.rise <= 0:
         return light
+    winter = at.month in (_BARE_MONTHS_NORTH if lat > 0 else _BARE_MONTHS_SOUTH)
+    through = THROUGH_BRANCHES if winter and abs(lat) > _EVERGREEN_BELOW_LAT else THROUGH_LEAVES
+    reach_m = min(max(one.tallest_m for one in casters) / sun.rise + _WIDEST_CROWN_M / 2, _LONGEST_SHADOW_M)
+    blocks, walls, woods = (
+        reduce(Screens.joined, (one.near(tile, reach_m) for one in outlines))
+        for outlines in zip(*((one.blocks, one.walls, one.woods) for one in casters), strict=True)
+    )
+    trees = (one.trees.within(tile.box(reach_m)) for one in casters)
+    trunks, *sizes = map(np.concatenate, zip(*trees, strict=True))
+    # Everything is turned so that the sun lies along the real axis.
+    trunks = in_plane(trunks, tile.plane) @ [1, 1j] / sun.toward
+    for start in range(0, len(light), _BATCH):
+        spots = tile.xy[start : start + _BATCH] @ [1, 1j] / sun.toward
+        hidden = _behind(spots, blocks, sun, thick=True) | _behind(spots, walls, sun, thick=False)
+        crowns = _crowns_crossed(spots, trunks, sizes, sun)
+        leafy = np.maximum(crowns, _behind(spots, woods, sun, thick=True))
+        light[start : start + _BATCH] = through**leafy * ~hidden
+    return light
 
 
 def _behind(spots: np.ndarray, sides: Screens, sun: Sun, *, thick: bool) -> Mask:

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import map_coordinates
-from scipy.sparse import csr_array, hstack, vstack
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from streetphys_core.geo import Floats
-from streetphys_core.places.scene import Grid, Screens
-from streetphys_core.places.sources import EMITTED, runs, sources_of
+from streetphys_core.places.scene import Grid, Screens, spread
+from streetphys_core.places.sources import EMITTED, sources_of
 from streetphys_core.places.surroundings import Indices, Tile, within
 from streetphys_core.quantities import to_decibels, to_energy
 from streetphys_core.readers.osm import Extract, widened
@@ -54,10 +53,14 @@ _GARDEN_WALL_REACH_M = 30
 class Soundscape:
     """What can be heard around a tile's points. Its sources are single pieces, then groups of them."""
 
-    members: csr_array
-    """Which of the map's pieces make up each source."""
-    audible: csr_array
-    """Which sources are heard from each cell."""
+    pieces: Indices
+    """Which of the map's pieces are its single sources."""
+    group: Indices
+    """The group that each of them is in."""
+    cells: Grid
+    """Each group's cell, east and north."""
+    carries: Floats
+    """How many cells far each group is heard."""
     at: np.ndarray
     heading: np.ndarray
     nearest_m: Grid
@@ -68,6 +71,14 @@ class Soundscape:
     background_db: Floats
     """On a coarse lattice over the cells."""
 
+    def members(self, count: int) -> csr_array:
+        """Which of the map's first `count` pieces make up each source."""
+        single = np.flatnonzero(self.pieces < count)
+        sources = np.append(single, len(self.pieces) + self.group[single])
+        return csr_array(
+            (np.ones(len(sources)), (sources, np.tile(self.pieces[single], 2))), (len(self.at), count)
+        )
+
     def energies(
         self, xy: Floats, wall_m: Grid, wall_top_m: Grid, barriers: Screens | None = None
     ) -> dict[str, Floats]:
@@ -76,7 +87,8 @@ class Soundscape:
 
     def by_kind(self, xy: Floats, paths: csr_array) -> dict[str, Floats]:
         knots = (xy.T / (_CELLS_OUT * _CELL_M) + 1) * _KNOTS_OUT
-        background_db = map_coordinates(self.background_db, knots, order=1, mode="nearest")
+        east, north = (1 - np.abs(knots[..., None] - np.arange(len(self.background_db)))).clip(0)
+        background_db = (east @ self.background_db * north).sum(axis=1)
         return dict(zip(HEARD, [*(paths @ self.power).T, to_energy(background_db)], strict=True))
 
     def paths(self, xy: Floats, wall_m: Grid, wall_top_m: Grid, barriers: Screens | None = None) -> csr_array:
@@ -85,8 +97,7 @@ class Soundscape:
         `wall_m` and `wall_top_m` are the distance and height of the first building on each bearing.
         """
         ears = (xy @ [1, 1j]).astype(np.complex64)
-        east, north = (np.floor(xy / _CELL_M).astype(np.intp) + _CELLS_OUT).T
-        audible = self.audible[east * 2 * _CELLS_OUT + north]
+        audible = self._audible(xy)
         starts, source = audible.indptr, audible.indices.astype(np.intp)
         counts = np.diff(starts)
         ear = np.repeat(np.arange(len(ears)), counts)
@@ -117,6 +128,16 @@ class Soundscape:
         gain = _spread(squared) * passed * np.repeat(reflected, counts)
         return csr_array((gain, source, starts), shape=(len(ears), len(self.at)))
 
+    def _audible(self, xy: Floats) -> csr_array:
+        """Which sources are heard from each position."""
+        cells, cell = np.unique(np.floor(xy / _CELL_M).astype(np.float32), axis=0, return_inverse=True)
+        squared = (cells[:, :1] - self.cells[0]) ** 2 + (cells[:, 1:] - self.cells[1]) ** 2
+        near = squared <= 2
+        heard = np.hstack([near.take(self.group, axis=1), ~near & (squared <= self.carries**2)])
+        starts = np.append(0, np.count_nonzero(heard, axis=1).cumsum())
+        sources = np.flatnonzero(heard) % len(self.at)
+        return csr_array((np.ones(len(sources), bool), sources, starts), heard.shape)[cell]
+
 
 def build_soundscape(tile: Tile, extract: Extract) -> Soundscape:
     sources = sources_of(extract)
@@ -136,22 +157,16 @@ def build_soundscape(tile: Tile, extract: Extract) -> Soundscape:
     off_m = np.abs(at - ((in_group @ (at * power)) / group_power)[group])
     lead = np.lexsort((off_m**2 / power, group))[in_group.indptr[:-1]]
 
-    steps = np.arange(-_CELLS_OUT, _CELLS_OUT, dtype=np.float32)
-    across, up = (cells[lead].astype(np.float32) - steps[:, None] for cells in (east, north))
-    squared = (across[:, None] ** 2 + up**2).reshape(len(steps) ** 2, -1)
     carries_m = np.sqrt(group_power / (2 * np.pi * to_energy(_FAINTEST_DB))).clip(max=EARSHOT_M)
-    near = squared <= 2
-    far = ~near & (squared <= (carries_m / _CELL_M) ** 2)
     each = np.append(np.arange(len(at)), lead)
-    on_map = csr_array(
-        (np.ones(len(at)), rows, np.arange(len(at) + 1)), (len(at), len(sources.pieces["lat"]))
-    )
     knots_m = np.linspace(-1, 1, 2 * _KNOTS_OUT + 1) * _CELLS_OUT * _CELL_M
     knots = np.stack(np.meshgrid(knots_m, knots_m, indexing="ij"), axis=-1).reshape(-1, 2)
     centrality = sources.town.centrality(*tile.plane.to_degrees(knots))
     return Soundscape(
-        members=vstack([on_map, in_group @ on_map], format="csr"),
-        audible=hstack([csr_array(near) @ in_group.astype(bool), csr_array(far)], format="csr"),
+        pieces=rows,
+        group=group,
+        cells=np.array([east[lead], north[lead]], np.float32),
+        carries=carries_m / _CELL_M,
         at=at[each].astype(np.complex64),
         heading=pieces["heading"][each].astype(np.complex64),
         nearest_m=pieces["nearest_m"][each].astype(np.float32),
@@ -206,7 +221,7 @@ def _crossings(
     )
     wraps = high - low < -np.pi
     counts = np.append(np.where(wraps, east, last) - first, (last - west) * wraps).clip(0)
-    run, place = runs(np.append(first, west), counts)
+    run, place = spread(np.append(first, west), counts)
     pair, path = run % max(len(a), 1), walled[order[place]]
     along, turn = (b - a)[pair], turns[path]
     facing = np.sin(turn) * along.real - np.cos(turn) * along.imag

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Self
-from weakref import WeakKeyDictionary
 
 import geopandas as gpd
 import numpy as np
@@ -13,8 +12,8 @@ from scipy.spatial import KDTree
 
 from streetphys_core.geo import Floats
 from streetphys_core.places.cnossos import JUNCTION_REACH_M, road_power
-from streetphys_core.places.scene import Outlines
-from streetphys_core.places.surroundings import ROAD_CLASSES, Indices, on_globe, open_roads
+from streetphys_core.places.scene import Outlines, spread
+from streetphys_core.places.surroundings import ROAD_CLASSES, on_globe, once_per_map, roads_of
 from streetphys_core.quantities import to_energy
 from streetphys_core.readers.osm import DEGREE_M, Extract
 
@@ -86,14 +85,9 @@ class Sources:
     town: Town
 
 
-_SOURCES: WeakKeyDictionary[Extract, Sources] = WeakKeyDictionary()
-
-
+@once_per_map
 def sources_of(extract: Extract) -> Sources:
-    """The sources of a map, worked out once for all of its tiles."""
-    if extract in _SOURCES:
-        return _SOURCES[extract]
-    ways = open_roads(extract.streets)
+    ways = roads_of(extract).copy()
     town = Town.of(ways, extract.buildings)
     counted = extract.streets.reindex(index=ways.index, columns=["vehicles_h"])["vehicles_h"].notna()
     local = ways["highway"].isin(_LOCAL_STREETS) & ~counted
@@ -119,7 +113,7 @@ def sources_of(extract: Extract) -> Sources:
         for name, value in usual.items()
     }
     walls = extract.walls[(extract.walls["kind"] == "wall") & (extract.walls["height_m"] > 1)]
-    return _SOURCES.setdefault(extract, Sources(roads, pieces, Outlines(walls), town))
+    return Sources(roads, pieces, Outlines(walls), town)
 
 
 def _cut(lines: gpd.GeoSeries, piece_m: float = _PIECE_M) -> pd.DataFrame:
@@ -130,7 +124,7 @@ def _cut(lines: gpd.GeoSeries, piece_m: float = _PIECE_M) -> pd.DataFrame:
     step_m = np.abs(steps) * (np.diff(line, prepend=-1) == 0)
     lengths = np.bincount(line, step_m, len(lines))
     counts = np.ceil(lengths / piece_m).astype(int)
-    owner, place = runs(np.zeros_like(counts), counts)
+    owner, place = spread(np.zeros_like(counts), counts)
     length_m = lengths[owner] / counts[owner]
     along_m, corners_m = (lengths.cumsum() - lengths)[owner] + (place + 0.5) * length_m, step_m.cumsum()
     ahead = np.searchsorted(corners_m, along_m)
@@ -138,12 +132,6 @@ def _cut(lines: gpd.GeoSeries, piece_m: float = _PIECE_M) -> pd.DataFrame:
     lon, lat = (lon_lat[ahead] * (1 - short) + lon_lat[ahead - 1] * short).T
     heading = steps[ahead] / step_m[ahead]
     return pd.DataFrame({"line": owner, "lat": lat, "lon": lon, "heading": heading, "length_m": length_m})
-
-
-def runs(first: Indices, counts: Indices) -> tuple[Indices, Indices]:
-    """Runs of consecutive numbers, end to end: the run that each belongs to, and the number."""
-    run = np.repeat(np.arange(len(counts)), counts)
-    return run, np.arange(len(run)) + np.repeat(first - counts.cumsum() + counts, counts)
 
 
 def _along(lines: gpd.GeoSeries, kind: int, per_metre_db: ArrayLike) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """The part of the map that a route needs, in metres, and what its roads are taken to be like."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache, wraps
+from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import geopandas as gpd
 import numpy as np
@@ -17,12 +19,16 @@ from streetphys_core.readers.osm import DEGREE_M, Bounds, Extract, widened
 from streetphys_core.walk import Mask, metres
 
 Indices = NDArray[np.intp]
+_Found = TypeVar("_Found")
 
 TILE_M = 500
 _MAPPED_WITHIN_M = 150
+_SETTLING_CORNERS = 300
 LANE_M = 3.2
 _PATH_M = 3.0
 _PATH_KM_H = 15
+_tile_plane = lru_cache(1024)(LocalPlane)
+"""Setting up a projection takes a millisecond, and each step goes over the same tiles."""
 
 
 class RoadClass(NamedTuple):
@@ -56,6 +62,19 @@ _PAVING_OF_SURFACE = {
     **dict.fromkeys(("concrete", "concrete:plates", "concrete:lanes"), "concrete"),
     "chipseal": "chipseal",
 }
+
+
+def once_per_map(work: Callable[[Extract], _Found]) -> Callable[[Extract], _Found]:
+    """Keep a result for as long as its extract is in use. It must not refer to the extract."""
+    known: WeakKeyDictionary[Extract, _Found] = WeakKeyDictionary()
+
+    @wraps(work)
+    def recall(extract: Extract) -> _Found:
+        if extract not in known:
+            known[extract] = work(extract)
+        return known[extract]
+
+    return recall
 
 
 def positions(points: pd.DataFrame) -> tuple[Floats, Floats]:
@@ -106,30 +125,37 @@ class Tile:
         lat = self.plane.lat + up * np.array([south - margin_m, north + margin_m])
         return shapely.box(lon[0], lat[0], lon[1], lat[1])
 
-    def near(self, layer: gpd.GeoDataFrame, reach_m: float) -> gpd.GeoDataFrame:
-        """The features of a WGS 84 layer that may lie within reach of the tile, in its metres."""
+    def near(self, layer: gpd.GeoDataFrame, reach_m: float) -> tuple[Indices, np.ndarray]:
+        """The rows of a WGS 84 layer that may be within reach of the tile, and their shapes in metres."""
         centre = (self.plane.lon, self.plane.lat)
         box = shapely.box(*widened((*centre, *centre), 1.01 * (TILE_M / 2 + reach_m)))
         rows = np.sort(layer.sindex.query(box))
-        # Each step on a GeoDataFrame costs a millisecond, so it is built once from plain columns.
-        columns = {name: layer[name].array[rows] for name in layer if name != "geometry"}
-        shapes = in_metres(layer.geometry.iloc[rows], self.plane)
-        return gpd.GeoDataFrame(columns | {"geometry": gpd.array.from_shapely(shapes)}, layer.index[rows])
+        return rows, _onto(layer.sindex.geometries[rows], self.plane)
 
-    def passing(self, lines: np.ndarray, reach_m: float) -> tuple[Indices, Indices, np.ndarray, np.ndarray]:
-        """Each point and line within reach of each other, with the step to the line and its direction there.
 
-        Lines are in the tile's metres. Steps and directions are complex numbers: east and north.
-        """
-        points = shapely.points(self.xy)
-        point, line = shapely.STRtree(lines).query(points, "dwithin", reach_m)
-        at = shapely.line_locate_point(lines[line], points[point])
-        behind, foot, ahead = (
-            shapely.get_coordinates(shapely.line_interpolate_point(lines[line], (at + shift).clip(0)))
-            @ [1, 1j]
-            for shift in (-3, 0, 3)
-        )
-        return point, line, foot - self.xy[point] @ [1, 1j], ahead - behind
+def passing(
+    xy: Floats, lines: np.ndarray, reach_m: Floats | float
+) -> tuple[Indices, Indices, np.ndarray, np.ndarray]:
+    """Each point and line within its reach, with the step to the line and the line's direction there.
+
+    All is in metres. Steps and directions are complex numbers: east and north.
+    """
+    points = shapely.points(xy)
+    point, line = shapely.STRtree(lines).query(points, "dwithin", reach_m)
+    foot, direction = on_lines(lines, line, shapely.line_locate_point(lines[line], points[point]))
+    return point, line, foot - (xy @ [1, 1j])[point], direction
+
+
+def on_lines(lines: np.ndarray, line: Indices, along_m: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """The position this far along each `line` of the lines, and its direction there."""
+    xy, owner = shapely.get_coordinates(lines, return_index=True)
+    corners = np.append(xy @ [1, 1j], 0)  # There may be no lines.
+    gone_m = np.append(0, np.abs(np.diff(corners)).cumsum())
+    start_m, end_m = gone_m[np.searchsorted(owner, line)], gone_m[np.searchsorted(owner, line, "right") - 1]
+    behind, at, ahead = (
+        np.interp((start_m + along_m + shift).clip(start_m, end_m), gone_m, corners) for shift in (-3, 0, 3)
+    )
+    return at, np.exp(1j * np.angle(ahead - behind))
 
 
 def as_xy(at: np.ndarray) -> Floats:
@@ -139,7 +165,10 @@ def as_xy(at: np.ndarray) -> Floats:
 
 def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
     """The shapes of a WGS 84 layer on a plane."""
-    shapes = layer.geometry.to_numpy()
+    return _onto(layer.geometry.to_numpy(), plane)
+
+
+def _onto(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
     return np.asarray(shapely.transform(shapes, lambda lon_lat: plane.to_metres(*lon_lat.T[::-1])))
 
 
@@ -154,9 +183,11 @@ def tiles(lat: Floats, lon: Floats, *, rows: Mask | None = None) -> Iterator[Til
     height = TILE_M / DEGREE_M
     middle_lat = ((np.floor(lat[chosen] / height) + 0.5) * height).clip(-89.99, 89.99)
     width = height / np.cos(np.radians(middle_lat))
-    middles = pd.DataFrame({"lat": middle_lat, "lon": (np.floor(lon[chosen] / width) + 0.5) * width})
-    for middle, members in middles.groupby(["lat", "lon"]).indices.items():
-        plane, inside = LocalPlane(*map(float, middle)), chosen[members]
+    middles = middle_lat + 1j * (np.floor(lon[chosen] / width) + 0.5) * width
+    order = np.argsort(middles, kind="stable")
+    distinct, firsts = np.unique(middles[order], return_index=True)
+    for middle, inside in zip(distinct.tolist(), np.split(chosen[order], firsts[1:]), strict=False):
+        plane = _tile_plane(middle.real, middle.imag)
         yield Tile(plane, inside, plane.to_metres(lat[inside], lon[inside]))
 
 
@@ -169,13 +200,14 @@ def covered(points: pd.DataFrame, extract: Extract) -> Mask:
     mapped = np.zeros(len(points), dtype=bool)
     for tile in tiles(lat, lon, rows=within(extract.bounds, lat, lon)):
         # Most points are settled by a street's corner close by, without a shape being projected.
-        rows = extract.streets.sindex.query(tile.box(0))
-        corners = shapely.get_coordinates(extract.streets.geometry.to_numpy()[rows])[::3]
-        away_m, _ = KDTree(tile.plane.to_metres(*corners.T[::-1])).query(tile.xy)
+        streets = extract.streets.sindex
+        corners = shapely.get_coordinates(streets.geometries[streets.query(tile.box(0))])
+        some = corners[:: len(corners) // _SETTLING_CORNERS + 1]
+        away_m, _ = KDTree(tile.plane.to_metres(*some.T[::-1])).query(tile.xy)
         mapped[tile.rows] = away_m <= _MAPPED_WITHIN_M
         for layer in (extract.streets, extract.buildings, extract.green):
             if (doubted := ~mapped[tile.rows]).any():
-                shapes = shapely.STRtree(tile.near(layer, _MAPPED_WITHIN_M).geometry)
+                shapes = shapely.STRtree(tile.near(layer, _MAPPED_WITHIN_M)[1])
                 found, _ = shapes.query_nearest(shapely.points(tile.xy[doubted]), _MAPPED_WITHIN_M)
                 mapped[tile.rows[doubted][found]] = True
     return mapped
@@ -185,6 +217,12 @@ def off_map_m(walk: pd.DataFrame, extract: Extract) -> float:
     """How many metres of a walk lie outside an extract's bounds."""
     lat, lon = positions(walk)
     return float(np.diff(metres(walk), prepend=0)[np.isfinite(lat) & ~within(extract.bounds, lat, lon)].sum())
+
+
+@once_per_map
+def roads_of(extract: Extract) -> gpd.GeoDataFrame:
+    """The `open_roads` of a whole map."""
+    return open_roads(extract.streets)
 
 
 def open_roads(streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame:

@@ -5,6 +5,7 @@ grows with the metres it travels among plants. More plants therefore never mean 
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -13,7 +14,7 @@ import numpy as np
 import shapely
 
 from streetphys_core.geo import Floats
-from streetphys_core.places.scene import SIGHT_M, STEP_M, Bytes, Cover, Grid, Scene, Screens
+from streetphys_core.places.scene import SIGHT_M, STEP_M, Bytes, Cover, Crowns, Grid, Scene, Screens
 from streetphys_core.places.surroundings import Indices
 from streetphys_core.resources import ASSETS
 from streetphys_core.walk import Mask
@@ -29,6 +30,7 @@ _ROWS = 12
 _SLOPES = np.tan(np.radians(30)) * np.linspace(-1, 1, 2 * _ROWS + 1)[1::2]
 """The rows of pixels in a frame that is 60 degrees high, from the lowest."""
 _DOWN = _ROWS // 2
+_LANDING_M = _EYE_M / -_SLOPES[:_DOWN]
 _EDGES_M = np.geomspace(5, SIGHT_M + 4, 37) - 4
 _RANGES_M = (_EDGES_M[1:] + _EDGES_M[:-1]) / 2
 _STEPS_M = np.diff(_EDGES_M).astype(np.float32)
@@ -92,7 +94,7 @@ class Rays:
     end: Bytes
     """By row and fan: the cover, wall, leaf or sky that the ray ends on."""
     crown_m: Grid
-    """By row and fan: the metres through mapped crowns."""
+    """By row and fan: the metres through mapped crowns. With a design, first by the age of its trees."""
     green_in_sight: Grid
     """By point: the share of the ground before the first buildings that is mapped as green."""
     wall_m: Grid
@@ -102,15 +104,17 @@ class Rays:
 
 
 @dataclass(frozen=True, eq=False)
-class Obstacles:
-    """What a design adds that no ray passes through: walls, the sides of dense plants, and planted ground."""
+class Added:
+    """What a design puts in a scene: walls, the sides of dense plants, planted ground, and trees."""
 
     walls: Screens
     plants: Screens
     beds: shapely.Geometry
+    crowns: Sequence[Crowns]
+    """Those of the scene and the design together, for each age of the design's trees."""
 
 
-def cast_rays(scene: Scene, xy: Floats, obstacles: Obstacles | None = None) -> Rays:
+def cast_rays(scene: Scene, xy: Floats, added: Added | None = None) -> Rays:
     cells = (scene.cells(*xy.T)[:, None] + _OFFSETS[:, None]).reshape(len(_RANGES_M), -1)
     cover, roof = scene.cover.take(cells), scene.roof.take(cells)
     hidden, unbuilt = np.empty_like(roof), np.zeros(cells.shape[1], np.uint8)
@@ -125,15 +129,18 @@ def cast_rays(scene: Scene, xy: Floats, obstacles: Obstacles | None = None) -> R
     end = np.full((_ROWS, len(unbuilt)), _SKY, np.uint8)
     end[:_DOWN] = cover[_ALOFT[:_DOWN]]
     walls, hedges = scene.walls, scene.hedges
-    if obstacles is not None:
-        walls, hedges = walls.joined(obstacles.walls), hedges.joined(obstacles.plants)
-        landing = (xy @ [1, 1j])[:, None] + np.exp(1j * _TURNS) * (_EYE_M / -_SLOPES[:_DOWN, None, None])
-        end[:_DOWN][shapely.contains_xy(obstacles.beds, landing.real, landing.imag).reshape(_DOWN, -1)] = (
-            _LEAF
-        )
+    if added is not None:
+        walls, hedges = walls.joined(added.walls), hedges.joined(added.plants)
+        row, point = np.nonzero(shapely.dwithin(added.beds, shapely.points(xy), _LANDING_M[:, None]))
+        landing = (xy @ [1, 1j])[point, None] + np.exp(1j * _TURNS) * _LANDING_M[row, None]
+        ring, bearing = np.nonzero(shapely.contains_xy(added.beds, landing.real, landing.imag))
+        end[row[ring], point[ring] * _BEARINGS + bearing] = _LEAF
     np.putmask(end, hidden[_ALOFT - 1] > np.arange(_ROWS, dtype=np.uint8)[:, None], _WALL)
     _meet_screens(xy, walls, hedges, hidden, end)
-    crown_m = _through_crowns(scene, cells, hidden)
+    if added is None:
+        crown_m = _through_crowns(scene.crowns, cells, hidden)
+    else:
+        crown_m = np.stack([_through_crowns(crowns, cells, hidden) for crowns in added.crowns])
 
     green_m = _STEPS_M @ (
         (cover >= Cover.PARK.value) & (np.arange(len(roof), dtype=np.uint8)[:, None] < unbuilt)
@@ -152,7 +159,7 @@ def view_shares(rays: Rays, leafiness: Leafiness) -> dict[str, Floats]:
     per_m[Cover.SCRUB :] += leafiness.wood_adds_per_m
     foliage, depth = per_m.take(rays.cover), rays.crown_m * np.float32(leafiness.crown_per_m)
     for row, steps in enumerate(_AMONG_PLANTS):
-        depth[row] += _STEPS_M[:steps] @ (foliage[:steps] * (rays.hidden[:steps] <= row))
+        depth[..., row, :] += _STEPS_M[:steps] @ (foliage[:steps] * (rays.hidden[:steps] <= row))
 
     end, points = rays.end, len(rays.wall_m)
     planted = (end >= Cover.PARK.value) & (end <= Cover.WOOD.value)
@@ -160,7 +167,8 @@ def view_shares(rays: Rays, leafiness: Leafiness) -> dict[str, Floats]:
     unhidden = (1 - _STRAY) * np.exp(-leafiness.unmapped * np.sqrt(rays.green_in_sight, dtype=float))
 
     def share(seen: Grid) -> Floats:
-        return np.asarray(seen.mean(axis=0).reshape(points, -1).mean(axis=1, dtype=float) * unhidden)
+        by_bearing = seen.mean(axis=-2).reshape(*seen.shape[:-2], points, -1)
+        return np.asarray(by_bearing.mean(axis=-1, dtype=float) * unhidden)
 
     trodden = (end >= Cover.PAVED.value) & (end <= Cover.PARK.value)
     return {
@@ -200,12 +208,12 @@ def _hits(xy: Floats, screens: Screens) -> tuple[Indices, Indices, Floats, Mask]
     return row, fan[hit], away_m[hit], screens.base_m[piece[hit]] == 0
 
 
-def _through_crowns(scene: Scene, cells: Indices, hidden: Bytes) -> Grid:
+def _through_crowns(crowns: Crowns, cells: Indices, hidden: Bytes) -> Grid:
     """A step in a crown counts for a run of rows: it is added at the first and taken off after the last."""
-    top, fans = scene.crown_top.take(cells), cells.shape[1]
+    top, fans = crowns.top.take(cells), cells.shape[1]
     leafy = np.flatnonzero((top > 0) & (hidden < _ROWS))
     step, fan = np.divmod(leafy, fans)
-    base = scene.crown_base.take(cells.take(leafy))
+    base = crowns.base.take(cells.take(leafy))
     low = np.maximum(_ROWS_BELOW.take(step * 256 + base), hidden.take(leafy)).astype(np.intp)
     high = np.maximum(_ROWS_BELOW.take(step * 256 + top.take(leafy)), low)
     added, taken = (np.bincount(row * fans + fan, _STEPS_M[step], (_ROWS + 1) * fans) for row in (low, high))

@@ -129,6 +129,10 @@ def _circle(entity: Any) -> Floats | None:
         return None
     if not radius or entity.dxf.extrusion != (0, 0, 1):
         return None
+    return _around(centre, radius)
+
+
+def _around(centre: Any, radius: float) -> Floats:
     return np.asarray(np.array([centre.x, centre.y]) + radius * _UNIT_CIRCLE)
 
 
@@ -162,9 +166,8 @@ def _attributes(insert: Any) -> dict[str, Any]:
 
 
 def _symbol(insert: Any, width: float) -> dict[str, Any]:
-    centre = shapely.Point(insert.ocs().to_wcs(insert.dxf.insert).vec2)
-    radius = width * abs(insert.dxf.xscale) / 2
-    shape = centre.buffer(radius) if radius else centre
+    centre, radius = insert.ocs().to_wcs(insert.dxf.insert), width * abs(insert.dxf.xscale) / 2
+    shape = shapely.polygons(_around(centre, radius)) if radius else shapely.points(centre.x, centre.y)
     return _attributes(insert) | {"block": insert.dxf.name, "geometry": shape}
 
 

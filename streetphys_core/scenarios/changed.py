@@ -1,9 +1,11 @@
 """A scenario on today's street: what its designs, trees and roads do there, and the walk that it leaves."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import geopandas as gpd
@@ -14,13 +16,13 @@ import shapely
 from streetphys_core.cards import ModelCard
 from streetphys_core.errors import InputError
 from streetphys_core.geo import WGS84, Floats, LocalPlane
-from streetphys_core.places.proposal import above_background, at_age, exposure_changes
+from streetphys_core.places.proposal import above_background, at_age, changes_by_age
 from streetphys_core.places.shade import midsummer_afternoon, shade
 from streetphys_core.places.surroundings import positions
 from streetphys_core.quantities import to_decibels, to_energy
 from streetphys_core.scenarios.interventions import Intervention, Scenario, apply_scenario, with_added
 from streetphys_core.scenarios.roadworks import Roadworks
-from streetphys_core.scenarios.siting import Siting
+from streetphys_core.scenarios.siting import Siting, ages_at_once
 from streetphys_core.street import Street, has_map, walk_of
 from streetphys_core.walk import Source, Stretch, has_values, metres, source_of
 
@@ -40,9 +42,10 @@ class _Effect:
     remarks: tuple[str, ...]
 
 
-_EFFECTS: WeakKeyDictionary[Street, dict[tuple[str, float | None], _Effect]] = WeakKeyDictionary()
-"""An effect rests on a street, which never changes, and on the features and their trees' age alone."""
-_SHADES: WeakKeyDictionary[Street, dict[Hashable, Floats]] = WeakKeyDictionary()
+_Found = TypeVar("_Found")
+_KNOWN: WeakKeyDictionary[Street, dict[Hashable, Any]] = WeakKeyDictionary()
+"""The latest effects and shades of each street, which never changes."""
+_MOST_KNOWN = 64
 
 
 def changed_walk(
@@ -88,22 +91,20 @@ def shade_along(street: Street | pd.DataFrame, scenario: Scenario, at: datetime 
 
     With no time, it is a midsummer afternoon.
     """
-    if not isinstance(street, Street) or street.extract is None:
+    if not isinstance(street, Street) or (extract := street.extract) is None:
         return np.full(len(walk_of(street)), np.nan)
     siting, ones = Siting.of(street), scenario.interventions
     drawn = tuple((one.drawing.features, one.place) for one in ones if one.drawing and one.drawing.features)
     rows = siting.planted(scenario, for_shade=True)
-    known, key = (
-        _SHADES.setdefault(street, {}),
-        (drawn, rows, scenario.years if scenario.has_trees else None, at),
-    )
-    if key not in known:
+
+    def work() -> Floats:
         layers = [_parsed(*one) for one in drawn]
         layers += siting.features(rows) if rows else []
         features = at_age(pd.concat(layers, ignore_index=True), scenario.years) if layers else None
         when = at or midsummer_afternoon(siting.plane.lat, siting.plane.lon)
-        known[key] = shade(street.walk, street.extract, when, features=features).to_numpy()
-    return known[key]
+        return np.asarray(shade(street.walk, extract, when, features=features))
+
+    return _recalled(street, ("shade", drawn, rows, scenario.years if scenario.has_trees else None, at), work)
 
 
 def planted_m2(street: Street | pd.DataFrame, scenario: Scenario) -> list[float]:
@@ -124,13 +125,22 @@ def street_remarks(street: Street, scenario: Scenario) -> list[str]:
     if street.extract is None:
         remarks += [f"{one.label} is off. {one.why_off((), mapped=False)}" for one in scenario.map_levers]
         return list(dict.fromkeys(remarks))
-    named = scenario.each(lambda one: _named(street, one))
+    named = on_street(street, scenario)
     if scenario.map_levers:
         remarks += Roadworks.of(street).remarks(named)
     for one in named.interventions:
         for measure, why in Siting.of(street).misfits(one):
             remarks.append(f"{measure.name} may not suit {one.place or 'its stretch'}: {why}.")
     return list(dict.fromkeys(remarks))
+
+
+def _recalled(street: Street, key: Hashable, work: Callable[[], _Found]) -> _Found:
+    known = _KNOWN.setdefault(street, {})
+    found: _Found | None = known.pop(key, None)
+    known[key] = found = work() if found is None else found
+    for stale in list(known)[:-_MOST_KNOWN]:
+        known.pop(stale, None)
+    return found
 
 
 def _roadworks(street: Street | pd.DataFrame, scenario: Scenario) -> Roadworks:
@@ -183,10 +193,14 @@ def _effect_of(street: Street, one: Intervention, years: float) -> _Effect | Non
         return None
     if one.drawing.mapped and _map_left_behind(street):
         return None
-    known, key = _EFFECTS.setdefault(street, {}), (one.drawing.features, years if one.has_trees else None)
-    if key not in known:
-        known[key] = _estimate(street, at_age(_parsed(one.drawing.features, one.place), years))
-    return known[key]
+    text, (years, ages) = one.drawing.features, ages_at_once(years, one.has_trees)
+
+    def work() -> dict[float, _Effect]:
+        features = _parsed(text, one.place)
+        by_age = changes_by_age(street.outbound, street.extract, features, ages)
+        return {age: _effect(street.outbound, features, changes) for age, changes in by_age.items()}
+
+    return _recalled(street, ("effects", text, ages), work)[years]
 
 
 def _map_left_behind(street: Street) -> bool:
@@ -195,19 +209,20 @@ def _map_left_behind(street: Street) -> bool:
     return not described and Source.ESTIMATED in source_of([street.outbound], list(NOTICED))
 
 
+@lru_cache(maxsize=4)
 def _parsed(features: str, name: str) -> gpd.GeoDataFrame:
     try:
-        found = gpd.GeoDataFrame.from_features(json.loads(features), crs=WGS84)
-        return found[["kind", "height_m", "crown_m", "geometry"]].astype(
-            {"height_m": float, "crown_m": float}
+        fields = pd.DataFrame(one["properties"] for one in json.loads(features)["features"])
+        return gpd.GeoDataFrame(
+            fields[["kind", "height_m", "crown_m"]].astype({"height_m": float, "crown_m": float}),
+            geometry=shapely.get_parts(shapely.from_geojson(features)),
+            crs=WGS84,
         )
     except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
         raise InputError(f"The features of the design {name} are damaged. Load its file again.") from error
 
 
-def _estimate(street: Street, features: gpd.GeoDataFrame) -> _Effect:
-    walk = street.outbound
-    changes = exposure_changes(walk, street.extract, features)
+def _effect(walk: pd.DataFrame, features: gpd.GeoDataFrame, changes: pd.DataFrame) -> _Effect:
     rows = np.flatnonzero((changes[list(NOTICED)].abs() >= pd.Series(NOTICED)).any(axis=1))
     if not len(rows):  # A design that changes nothing still has a price, so it needs a place.
         plane = LocalPlane.around(*positions(walk))

@@ -273,7 +273,9 @@ def _as_built(
     drawn = drawn.set_geometry(_closed(drawn.geometry.to_numpy())).explode(ignore_index=True)
     pointers = 0
     if kind == "trees" and files.suffix_of(path) == ".dxf":
-        drawn, pointers = _without_annotation(_joined(drawn))
+        drawn, pointers = _without_annotation(_measured(_joined(drawn)))
+    elif kind == "trees":
+        drawn = _measured(drawn)
     dimensions = shapely.get_dimensions(drawn.geometry.to_numpy())
     if kind == "trees":
         found, unused = _trees(drawn, dimensions)
@@ -331,35 +333,34 @@ def _joined(drawn: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 def _without_annotation(drawn: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, int]:
     """A CAD layer of trees without its leaders, dimension lines, arrowheads and frames, and their count."""
-    single = _single(drawn)
+    single = drawn["single"]
     angular = single & drawn.count_coordinates().between(4, 5)
     trees = drawn.geometry[single & ~angular]
     if trees.empty:
         return drawn, 0
-    beside = drawn.index.isin(trees.sindex.query(drawn.geometry, "dwithin", distance=_CLEAR_M)[0])
-    marks = angular | ((drawn.geom_type == "LineString") & (beside | (drawn.length < _ROW_M)))
+    lines = drawn.geom_type == "LineString"
+    beside = trees.sindex.query(drawn.geometry.where(lines), "dwithin", distance=_CLEAR_M)[0]
+    marks = angular | (lines & (drawn.index.isin(beside) | (drawn.length < _ROW_M)))
     # The strokes and the pit of a symbol are not worth a note.
-    of_symbol = drawn.index.isin(trees.sindex.query(drawn.centroid, "dwithin", distance=_GAP_M)[0])
-    return drawn[~marks].reset_index(drop=True), int((marks & ~of_symbol).sum())
+    of_symbol = np.unique(trees.sindex.query(drawn[marks].centroid, "dwithin", distance=_GAP_M)[0])
+    return drawn[~marks].reset_index(drop=True), int(marks.sum()) - len(of_symbol)
 
 
-def _single(drawn: gpd.GeoDataFrame) -> pd.Series:
-    """Which shapes are a point or a crown."""
+def _measured(drawn: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """With each shape's `across_m`, and whether it is a `single` tree: a point or a crown."""
     radius_m = drawn.minimum_bounding_radius()
-    rounded = drawn.area > _ROUND * np.pi * radius_m**2
-    return (drawn.geom_type == "Point") | (rounded & (2 * radius_m <= _CROWNS_M[1]))
+    crown = (drawn.area > _ROUND * np.pi * radius_m**2) & (2 * radius_m <= _CROWNS_M[1])
+    return drawn.assign(across_m=2 * radius_m, single=(drawn.geom_type == "Point") | crown)
 
 
 def _trees(drawn: gpd.GeoDataFrame, dimensions: np.ndarray) -> tuple[gpd.GeoDataFrame, int]:
     """A point or a crown is one tree, a line a row, and a large area a grove."""
-    single, across_m = _single(drawn), 2 * drawn.minimum_bounding_radius()
+    single, across_m = drawn["single"], drawn["across_m"]
     crown_m = across_m.where(single & (across_m >= _CROWNS_M[0] - _GAP_M)).round(1)
-    in_crown = drawn.index.isin(drawn[crown_m.notna()].sindex.query(drawn.centroid, "within")[0])
     # The strokes of a symbol lie in its crown, and a line through drawn trees only sets them out.
-    detail = in_crown & (dimensions > 0) & crown_m.isna() & (across_m <= _CROWNS_M[1])
-    trees = drawn.assign(crown_m=drawn["crown_m"].fillna(crown_m)).set_geometry(drawn.centroid)[
-        single & ~detail
-    ]
+    centres, small = drawn.centroid, (dimensions > 0) & crown_m.isna() & (across_m <= _CROWNS_M[1])
+    detail = drawn.index.isin(drawn[crown_m.notna()].sindex.query(centres.where(small), "within")[0])
+    trees = drawn.assign(crown_m=drawn["crown_m"].fillna(crown_m)).set_geometry(centres)[single & ~detail]
     several = drawn[~single & ~detail]
     touching = drawn[single].sindex.query(several.geometry, "dwithin", distance=0.5)[0]
     several = several[np.bincount(touching, minlength=len(several)) < 2]

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from scipy.ndimage import grey_closing, grey_opening
+import scipy
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import LocalPlane
@@ -24,10 +24,10 @@ from streetphys_core.places.kerbside import (
     ways_walked,
     with_ways,
 )
-from streetphys_core.places.proposal import at_age, exposure_changes
+from streetphys_core.places.proposal import changes_by_age
 from streetphys_core.places.surroundings import Indices, positions
 from streetphys_core.scenarios.fit import summed_up
-from streetphys_core.scenarios.interventions import Intervention, Scenario
+from streetphys_core.scenarios.interventions import AGES, Intervention, Scenario
 from streetphys_core.scenarios.measures import DRAWN_AS, USUAL_HEIGHT_M, DrawnAs, Measure
 from streetphys_core.street import Street
 from streetphys_core.walk import Mask, Stretch, has_values, metres, runs
@@ -135,8 +135,10 @@ class Siting:
 
     def changes(self, scenario: Scenario) -> pd.DataFrame | None:
         """The `exposure_changes` of all that a scenario's measures lay out; None if that is nothing."""
-        planted = self.planted(scenario)
-        return self._changes(planted, scenario.years if scenario.has_trees else 0) if planted else None
+        if not (planted := self.planted(scenario)):
+            return None
+        years, ages = ages_at_once(scenario.years, scenario.has_trees)
+        return self._changes(planted, ages)[years].iloc[self._order]
 
     def misfits(self, one: Intervention) -> Iterator[tuple[Measure, str]]:
         """Each of its measures that does not suit its stretch as a whole, and why."""
@@ -144,9 +146,9 @@ class Siting:
             place = summed_up(self.stations[part], np.zeros(part.sum()))
             yield from ((measure, why) for measure in one.measures if (why := measure.ruled_out(place)[0]))
 
-    def _changes_of(self, planted: _Planted, years: float) -> pd.DataFrame:
-        features = at_age(pd.concat(self.features(planted), ignore_index=True), years)
-        return exposure_changes(self._outbound, self._extract, features).iloc[self._order]
+    def _changes_of(self, planted: _Planted, ages: tuple[float, ...]) -> dict[float, pd.DataFrame]:
+        features = pd.concat(self.features(planted), ignore_index=True)
+        return changes_by_age(self._outbound, self._extract, features, ages)
 
     def _passes(self, road: bool) -> tuple[Indices, Indices]:
         return self._same_road if road and self._extract is not None else self._same_ground
@@ -171,10 +173,17 @@ class Siting:
     def _spread(self, stations: Indices) -> Mask:
         """From the stations at which passes are compared to unbroken lengths."""
         found = np.isin(np.arange(len(self.along)) // _EVERY_M, stations // _EVERY_M)
-        return np.asarray(grey_opening(_closed(found), _BRUSHED_M))
+        return np.asarray(scipy.ndimage.grey_opening(_closed(found), _BRUSHED_M))
 
 
 _KNOWN: WeakKeyDictionary[Street, Siting] = WeakKeyDictionary()
+
+
+def ages_at_once(years: float, has_trees: bool) -> tuple[float, tuple[float, ...]]:
+    """The age to look up, and all that are worked out with it, since the usual ones are shown together."""
+    if not has_trees:
+        return 0, (0,)
+    return years, AGES if years in AGES else (years,)
 
 
 def in_metres(walk: pd.DataFrame, stretch: Stretch) -> Stretch | None:
@@ -195,4 +204,4 @@ def on_route(walk: pd.DataFrame, stretch: Stretch) -> Stretch:
 
 def _closed(part: Mask | pd.Series) -> Mask:
     """Without its short gaps."""
-    return np.asarray(grey_closing(np.asarray(part), _BRUSHED_M))
+    return np.asarray(scipy.ndimage.grey_closing(np.asarray(part), _BRUSHED_M))

@@ -14,7 +14,7 @@ def line(y, west=-240, east=240):
 
 
 def screens(shape, height_m):
-    return Screens.of(features([], height_m=[]).assign(geometry=[shape], height_m=height_m))
+    return Screens.of(np.array([shape]), np.array([height_m]))
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from streetphys_core.places.scene import Screens
 from streetphys_core.places.sound import ERROR_DB, _crossings, over_edge, total_db
 from streetphys_core.places.sources import sources_of
 from streetphys_core.quantities import to_decibels
-from tests.places.town import area, at, canyon, features, street, town, way
+from tests.places.town import area, at, canyon, street, town, way
 
 
 def traffic_db(*things, y):
@@ -97,7 +97,7 @@ def test_screening_follows_maekawas_curve_up_to_20_db(fresnel):
 def test_paths_cross_screens_where_shapely_says():
     random = np.random.default_rng(0)
     zigzag = shapely.LineString(random.uniform(-50, 50, (20, 2)))
-    screens = Screens.of(features([], height_m=[]).assign(geometry=[zigzag], height_m=4.0))
+    screens = Screens.of(np.array([zigzag]), np.array([4.0]))
     ears, ear = random.uniform(-40, 40, (5, 2)) @ [1, 1j], np.repeat(np.arange(5), 40)
     turns, away_m = random.uniform(-np.pi, np.pi, 200), random.uniform(5, 80, 200)
     path, near_m, _ = _crossings(screens, 300, ears, ear, turns, away_m)

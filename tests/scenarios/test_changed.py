@@ -90,7 +90,7 @@ def test_a_table_that_was_estimated_from_a_map_keeps_the_effect_on_that_map(draw
 
 def test_a_slider_move_does_not_estimate_the_design_again(drawn, mapped, monkeypatch):
     before = changed_walk(mapped, drawn)
-    monkeypatch.delattr(changed, "exposure_changes")
+    monkeypatch.delattr(changed, "changes_by_age")
     after = changed_walk(mapped, drawn.each(lambda one: replace(one, spl_db=-3)))
     assert (after["spl"] - before["spl"]).min() == pytest.approx(-3)
 
