@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from streetphys_core.ui.home_page import offer_jobs, show_current_route
 from streetphys_core.ui.page import quiet, start_page
-from streetphys_core.ui.route_page import offer_jobs, show_current_route
 from streetphys_core.ui.route_picker import add_route_dialog
 from streetphys_core.ui.workspace_dialog import offer_workspace
 

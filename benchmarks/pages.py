@@ -1,15 +1,18 @@
-"""How fast a slider answers in Chromium, beside a bare Streamlit fragment: python -m benchmarks.pages"""
+"""How long a user waits in Chromium: from the command to the first map, and from a slider to the redraw."""
 
+import argparse
+import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from streetphys_core.resources import DASHBOARD
-from tests.chromium import chromium, new_page, serving, settle
+from tests.chromium import STREETPHYS, TIMEOUT_S, chromium, free_port, new_page, serving, settle
 
-ROUNDS, MOVES = 3, 8
+MOVES = 8
 
 # Notes when the page last sent a message and last drew with WebGL.
 WATCH = """
@@ -37,6 +40,64 @@ EXPECT = """() => {
     }));
   })();
 }"""
+# The first map is there when its ground has loaded, and a frame with the route in view is complete.
+PAINTED = """() => {
+  const canvas = document.querySelector('[data-testid="stDeckGlJsonChart"] canvas');
+  let deck, fiber = canvas?.[Object.keys(canvas).find((name) => name.startsWith("__reactFiber"))];
+  for (; fiber && !deck; fiber = fiber.return) {
+    for (let hook = fiber.memoizedState; hook; hook = hook.next) deck ??= hook.memoizedState?.current?.deck;
+  }
+  if (!deck?.isInitialized || !window.drawnOn) return false;
+  const layers = deck.layerManager.getLayers();
+  const start = layers.find(({ props }) => props.pickable)?.props.data[0].path[0];
+  if (!start || !layers.every((layer) => layer.isLoaded)) return false;
+  const [view] = deck.getViewports();
+  const [x, y] = view.project(start);
+  if (!view.containsPixel({ x, y }) || deck.layerManager.needsUpdate() || deck.needsRedraw()) return false;
+  finishFrame();
+  return true;
+}"""
+
+
+def time_start(checkout, workspace):
+    """The seconds from the command to its address, and to Home's map in a browser that has cached nothing."""
+    places = {"PYTHONPATH": str(checkout), "STREETPHYS_WORKSPACE": str(workspace)}
+    port = free_port()
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.add_init_script(WATCH)
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [*STREETPHYS, "app", "--no-browser", "--port", str(port)],
+            env=os.environ | places,
+            cwd=checkout,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        ) as server:
+            try:
+                next(line for line in server.stdout if "URL: http" in line)
+                address_s = time.perf_counter() - start
+                page.goto(f"http://127.0.0.1:{port}")
+                page.wait_for_function(PAINTED, polling=25, timeout=1000 * TIMEOUT_S)
+                return address_s, time.perf_counter() - start
+            finally:
+                server.kill()
+
+
+def compare_starts(checkouts, rounds):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is compiled.
+    times = {(checkout, when): [] for checkout in checkouts for when in ("First", "Later")}
+    for checkout in checkouts:
+        subprocess.run([sys.executable, "-m", "compileall", "-q", checkout / "streetphys_core"], check=True)
+    for _ in range(rounds):
+        for checkout in checkouts:
+            with tempfile.TemporaryDirectory() as workspace:
+                for when in ("First", "Later"):
+                    times[checkout, when].append(time_start(checkout, workspace))
+    for (checkout, when), taken in times.items():
+        address_s, map_s = map(statistics.median, zip(*taken, strict=True))
+        print(f"{when} start of {checkout}: address after {address_s:.1f} s, painted map after {map_s:.1f} s")
 
 
 def open_tab(browser, url, script=""):
@@ -66,7 +127,7 @@ def time_moves(browser, url):
     return times[1:]
 
 
-def main():
+def compare_sliders(rounds):
     bare = Path(__file__).with_name("bare_fragment.py")
     streamlit = [sys.executable, "-m", "streamlit", "run", bare, "--server.headless=true", "--server.port"]
     with (
@@ -76,12 +137,24 @@ def main():
         chromium() as browser,
     ):
         times = {f"{ours}/Scenarios": [], theirs: []}
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for url, taken in times.items():
                 taken += time_moves(browser, url)
     for index, origin in enumerate(("key press", "message to the server")):
         mine, least = (statistics.median(move[index] for move in taken) for taken in times.values())
         print(f"From {origin} to redraw: {mine:.0f} ms, bare {least:.0f} ms, ratio {mine / least:.2f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.pages", description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["start", "slider"], help="by default both")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="start this one too")
+    parser.add_argument("--rounds", type=int, default=3)
+    chosen = parser.parse_args()
+    if chosen.part != "slider":
+        compare_starts([DASHBOARD, *([chosen.beside.resolve()] if chosen.beside else [])], chosen.rounds)
+    if chosen.part != "start":
+        compare_sliders(chosen.rounds)
 
 
 if __name__ == "__main__":

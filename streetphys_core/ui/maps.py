@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pydeck as pdk
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import CREDIT, Bounds
@@ -91,10 +92,12 @@ def show_deck(
     on_place: Callable[[float, float], None] | None = None,
     tip: str = "{tip}",
     fit: Fit | None = None,
+    replacing: DeltaGenerator | None = None,
 ) -> None:
     """Draw a map inside a container keyed `map-frame…`.
 
     `on_click` gets the index and record of what was clicked, and `on_place` the (lat, lon) of any click.
+    A map that takes no clicks can be drawn on the canvas of one that it is `replacing`.
     """
 
     def clicked() -> None:
@@ -105,7 +108,8 @@ def show_deck(
                 on_click(indices[0], selection["objects"][layer][0])
 
     deck = make_deck(layers, view, online=st.session_state["online"], tip=tip)
-    st.pydeck_chart(deck, height=height_px, key=key, on_select=clicked if on_click else "ignore", alt="Map")
+    draw = replacing.pydeck_chart if replacing else st.pydeck_chart
+    draw(deck, height=height_px, key=key, on_select=clicked if on_click else "ignore", alt="Map")
     adjust_deck(key=f"adjust-{key}", fit=fit and {"view": vars(view), **fit._asdict()}, on_place=on_place)
     if st.session_state["online"]:
         notes = [*(note for note in notes if note != CREDIT), BASEMAP_CREDIT, CREDIT]
@@ -120,9 +124,10 @@ def show_route_map(
     height_px: int,
     three_d: bool = False,
     notes: Sequence[str] = (),
-    on_click: Callable[[float], None] = lambda _: None,
+    on_click: Callable[[float], None] | None = None,
     extra: Sequence[pdk.Layer] = (),
     focus: Mask | None = None,
+    replacing: DeltaGenerator | None = None,
 ) -> None:
     """Draw a route over its surroundings. `on_click` gets metres along the route.
 
@@ -142,6 +147,7 @@ def show_route_map(
         height_px=height_px,
         legend=route_map.legend,
         notes=[*notes, CREDIT if backdrop.extract is not None else ""],
-        on_click=lambda piece, _: on_click(float(route_map.shape.pieces.distance_m[piece])),
+        on_click=on_click and (lambda piece, _: on_click(float(route_map.shape.pieces.distance_m[piece]))),
         fit=Fit(bounds, None if backdrop.extract is None else backdrop.extract.bounds),
+        replacing=replacing,
     )

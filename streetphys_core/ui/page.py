@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import streamlit as st
-from streamlit import net_util
 
 from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import InputError, StreetPhysError, true_causes
 from streetphys_core.resources import ASSETS
 from streetphys_core.ui.choices import keep, recall, remembered
+from streetphys_core.ui.server import stay_local
 from streetphys_core.workspace.jobs import cancel_job, is_cancelling, job_progress, list_jobs, tidy
 from streetphys_core.workspace.kinds import Job, Settings, remember
 from streetphys_core.workspace.store import Named, Workspace
@@ -76,14 +76,6 @@ def tell(message: str) -> None:
 def told() -> list[str]:
     """The messages of `tell` that have not been shown yet."""
     return list(st.session_state.pop("told", []))
-
-
-def stay_local() -> None:
-    """When another site's page knocks, Streamlit asks an outside service for this machine's address.
-
-    No setting turns that off, and a server on loopback has no use for the answer.
-    """
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
 
 
 def plain(text: object) -> str:

@@ -15,10 +15,9 @@ from streetphys_core.ui.choices import keep_at_rest, recall
 from streetphys_core.ui.components import Slider, live_sliders, show_chart
 from streetphys_core.ui.draft import work_on
 from streetphys_core.ui.maps import ask_outcome, ask_three_d, model_notes, show_route_map
-from streetphys_core.ui.page import PAGES, explained, heading, plain, quiet, stopping
+from streetphys_core.ui.page import PAGES, explained, heading, quiet
 from streetphys_core.ui.report import offer_report
-from streetphys_core.ui.route_picker import current_route, saved_routes
-from streetphys_core.ui.street import Outlook, open_outlook
+from streetphys_core.ui.street import Outlook
 from streetphys_core.views.deck import dot_layer
 from streetphys_core.views.figures import route_curves
 from streetphys_core.views.headline import headline_html, street_html
@@ -35,23 +34,6 @@ _DUAL, _DUAL_TARGETS = "EEG + HRV", ("rmssd", "beta_alpha")
 _COLUMN = "column:"
 _MAP_PX = 376
 _CHART_PX = 192
-
-_JOBS = {
-    "Design a street": (
-        ("Route", "route", "See a route", "Where a walk is calm or tense"),
-        ("Scenarios", "tune", "Try a change", "Three sliders, before and after"),
-        ("Plan", "payments", "Spend a budget", "What to build where, and a report"),
-        ("Workshop", "groups", "Ask the room", "A projector, phones and votes"),
-    ),
-    "Plan an area or a city": (
-        ("Area", "map", "Screen an area", "Streets to fix first; the calmest way"),
-        ("City", "location_city", "See how streets look", "Safe, lively or beautiful"),
-    ),
-    "Study recorded walks": (
-        ("Recordings", "ecg", "Check a field day", "From device files to one walk"),
-        ("Research", "science", "Study many walks", "Lags and a model of your own"),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -197,33 +179,4 @@ def show_overview(workspace: Workspace, outlook: Outlook) -> None:
     if outlook.backdrop.extract is None:
         st.info(
             "No map yet, so unmeasured inputs are assumed. Download or upload one under **Today's street**."
-        )
-
-
-def offer_jobs() -> None:
-    """One card for each page, two abreast."""
-    for group, jobs in _JOBS.items():
-        heading(group)
-        cells = [cell for _ in jobs[::2] for cell in st.columns(2, gap="xsmall")]
-        for cell, (page, icon, label, outcome) in zip(cells, jobs, strict=False):
-            with cell, st.container(key=f"job-{page}", gap=None):
-                st.page_link(PAGES[page], label=f"**{label}**", icon=f":material/{icon}:", width="stretch")
-                quiet(outcome)
-
-
-def show_current_route(workspace: Workspace) -> None:
-    """The route last opened, or the sample, so that the first screen is a result."""
-    route = current_route(workspace, saved_routes(workspace))
-    with stopping():
-        outlook = open_outlook(workspace, route, reverse=False, levels={})
-    targets = outlook.model.targets[:1]
-    route_map = response_map(
-        outlook.shape, outlook.today, targets, outlook.zones(targets[0], workspace.load(Settings))
-    )
-    show_headline(outlook)
-    with st.container(key="map-frame"):
-        with st.container(key="map-controls"):
-            st.badge(plain(route.name), color="gray")
-        show_route_map(
-            outlook.backdrop, route_map, height_px=580, three_d=True, notes=model_notes(outlook, targets)
         )

@@ -1,8 +1,14 @@
-"""The maps on the pages, as deck.gl layers."""
+"""The maps on the pages, as deck.gl layers.
+
+A browser compiles each kind of layer before it first draws one, and again for each mix of constant and
+varying attributes. With no graphics card that takes up to a second each time. So layers of a kind vary in the
+same attributes, and some give a constant as an expression.
+"""
 
 import base64
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,6 +66,19 @@ def make_deck(
     return _CompactDeck(drawn, initial_view_state=view, tooltip=_TOOLTIP | {"text": tip}, **basemap)
 
 
+def blank_deck() -> pdk.Deck:
+    """Each kind of layer of a route in 3D, out of sight. The browser compiles them while the server works."""
+    at, corners = [1.0, 1.0], [[1.0, 1.0], [1.0, 1.001], [1.001, 1.0]]
+    polygons = [{"rings": [corners], "colour": rgb(INK), "height": 1}]
+    layers = [
+        line_layer("under", [Stroke([corners], INK, 1)]),
+        *context_layers({"ground": polygons, "buildings": polygons}, three_d=True, online=False),
+        _arrow_layer([(at, 0)]),
+        label_layer([Label("Start", at)]),
+    ]
+    return make_deck(layers, pdk.ViewState(longitude=0, latitude=0, zoom=15), online=False)
+
+
 def fit_view(bounds: Bounds, *, width_px: int, height_px: int, three_d: bool = False) -> pdk.ViewState:
     """The camera that shows all of `bounds`."""
     west, south, east, north = bounds
@@ -86,8 +105,8 @@ def route_layers(route_map: RouteMap, *, click_id: str) -> list[pdk.Layer]:
     ]
 
 
-def context_layers(urls: Mapping[str, str], *, three_d: bool, online: bool) -> list[pdk.Layer]:
-    """The layers under a route. An online basemap replaces all but the 3D buildings."""
+def context_layers(urls: Mapping[str, Any], *, three_d: bool, online: bool) -> list[pdk.Layer]:
+    """The layers under a route, from URLs or rows. An online basemap replaces all but the 3D buildings."""
     if not urls:
         return []
 
@@ -121,6 +140,7 @@ def names_layer(url: str, *, backed: bool = False) -> pdk.Layer:
         get_position="at",
         get_text="name",
         get_angle="angle",
+        get_pixel_offset="[0, 0]",
         get_size=10,
         get_color=rgb(INK if backed else "#6b757b"),
         get_alignment_baseline="'bottom'" if backed else "'center'",
@@ -207,7 +227,7 @@ def _ribbon_layer(route_map: RouteMap, index: int, click_id: str) -> pdk.Layer:
         [{"path": path, "colour": rgb(colour)[:3], "tip": _literal(tip)} for path, colour, tip in pieces],
         id=f"{click_id}-{index}-of-{count}",
         get_color="colour",
-        get_width=route_map.ribbon_px,
+        get_width=str(route_map.ribbon_px),
         cap_rounded=count == 1,
         pickable=True,
         **_LINE,
@@ -242,6 +262,7 @@ def label_layer(labels: Sequence[Label]) -> pdk.Layer:
         id="badges",
         get_text="text",
         get_position="at",
+        get_angle="0",
         get_size=12,
         get_color=[255, 255, 255],
         get_pixel_offset="shift",

@@ -7,9 +7,18 @@ from numpy.typing import ArrayLike
 from streetphys_core.analysis.adjusted import LEVEL, effect_figure, names_in_words
 from streetphys_core.analysis.power import WANTED
 from streetphys_core.quantities import quantity
-from streetphys_core.views.figures import AXIS, FONT, Figure, as_text, line, listed, row_axis, titled_axis
+from streetphys_core.views.figures import (
+    AXIS,
+    FONT,
+    Figure,
+    as_text,
+    chart_heading,
+    line,
+    listed,
+    row_axis,
+    titled_axis,
+)
 from streetphys_core.views.palette import ACCENT, CAUSE, INK, MUTED, NO_DATA, SOUND, title
-from streetphys_core.views.statistics import chart_heading
 
 _LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
 

@@ -98,6 +98,10 @@ def titled_axis(text: str) -> Figure:
     return {"title": {"text": as_text(text), "standoff": 6}, "hoverformat": ".3~r"}
 
 
+def chart_heading(words: str) -> Figure:
+    return {"text": as_text(words), "font": FONT, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 7, "l": 2}}
+
+
 def named_axis(names: Sequence[str]) -> Figure:
     """For values 0, 1, 2 and so on, each of which stands for a name."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [as_text(name) for name in names]}

@@ -7,9 +7,17 @@ from streetphys_core.analysis.lags import FOUND
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
 from streetphys_core.response.predict import HELD_S, NO_EFFECT
-from streetphys_core.views.figures import Figure, Panel, as_text, band, line, stacked, titled_axis
+from streetphys_core.views.figures import (
+    Figure,
+    Panel,
+    as_text,
+    band,
+    chart_heading,
+    line,
+    stacked,
+    titled_axis,
+)
 from streetphys_core.views.palette import ACCENT, CAUSE, MUTED, NO_DATA, SOUND, format_value, rgba, title
-from streetphys_core.views.statistics import chart_heading
 from streetphys_core.walk import Stretch
 
 

@@ -8,9 +8,8 @@ import pandas as pd
 
 from streetphys_core.cards import NOT_ABOVE_CONSTANT, ModelCard, TargetCard
 from streetphys_core.quantities import quantity
-from streetphys_core.views.figures import Figure, Panel, line, stacked, titled_axis, value_axis
+from streetphys_core.views.figures import Figure, Panel, chart_heading, line, stacked, titled_axis, value_axis
 from streetphys_core.views.palette import ACCENT, CAUSE, GREEN, INK, MUTED, RISK, SOUND, format_value, title
-from streetphys_core.views.statistics import chart_heading
 from streetphys_core.walk import Stretch
 
 _SCORE_HEADINGS = {

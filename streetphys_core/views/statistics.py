@@ -21,6 +21,7 @@ from streetphys_core.views.figures import (
     Panel,
     as_text,
     band,
+    chart_heading,
     line,
     listed,
     named_axis,
@@ -325,10 +326,6 @@ def _cell(row: pd.Series) -> str:
 def _hover(row: pd.Series) -> str:
     found = row["reason"] or f"95% interval {row['low']:.2f} to {row['high']:.2f}, {p_words(row['p'])}"
     return f"{as_text(quantity(row['factor']).label)} and {as_text(title(row['target']))}<br>{as_text(found)}"
-
-
-def chart_heading(words: str) -> Figure:
-    return {"text": as_text(words), "font": FONT, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 7, "l": 2}}
 
 
 def _with_legend_title(figure: Figure, text: str) -> Figure:

@@ -4,11 +4,13 @@ import colorsys
 import zlib
 from collections.abc import Sequence
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from streetphys_core.vision.shares import Segmentation
+if TYPE_CHECKING:
+    from streetphys_core.vision.shares import Segmentation  # Loads torch.
 
 MAX_SIDE_PX = 1024
 _OPACITY = 0.6
@@ -50,7 +52,7 @@ def _colour_from_name(name: str) -> str:
     )
 
 
-def overlay(image: Image.Image, segmentation: Segmentation) -> Image.Image:
+def overlay(image: Image.Image, segmentation: "Segmentation") -> Image.Image:
     """The upright photo, at most MAX_SIDE_PX long, with each pixel in the colour of its likeliest class."""
     photo = ImageOps.exif_transpose(image).convert("RGB")
     photo.thumbnail((MAX_SIDE_PX, MAX_SIDE_PX))

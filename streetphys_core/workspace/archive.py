@@ -20,7 +20,6 @@ from streetphys_core.atomic import SCRATCH_PREFIX, move, saving, write_bytes
 from streetphys_core.errors import InputError, WorkspaceError, true_causes
 from streetphys_core.names import free_name
 from streetphys_core.readers.files import MB, check_file, parsing
-from streetphys_core.workshop.room import Room
 from streetphys_core.workspace.jobs import tidy, tie_comparisons
 from streetphys_core.workspace.kinds import ROOM_FILE, Album, Choices, SavedStudy
 from streetphys_core.workspace.store import ID, KINDS, SAMPLE_ID, Document, Kind, Named, Workspace, new_id
@@ -216,6 +215,8 @@ def _pack(workspace: Workspace, name: str, archive: zipfile.ZipFile) -> None:
         document = _read(workspace, name)
         content = file.read_bytes() if document.portable() == document else document.portable().as_json()
     elif fnmatchcase(name, f"routes/*/{ROOM_FILE}"):
+        from streetphys_core.workshop.room import Room  # Loads scipy.optimize, which Home need not wait for.
+
         content = Room(file).file_content()
     else:
         archive.write(file, name)  # Tables, maps and images are compressed already.

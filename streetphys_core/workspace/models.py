@@ -8,10 +8,8 @@ from typing import Any, Literal
 import pandas as pd
 
 from streetphys_core.atomic import write_bytes
-from streetphys_core.response.experiments import compare_gates
 from streetphys_core.response.model import PAPER, PAPER_MODEL, ResponseModel, load_model, save_model
 from streetphys_core.response.options import Progress, TrainingOptions
-from streetphys_core.response.train import train_model
 from streetphys_core.workspace.jobs import Tell, list_jobs, run_job, start_job
 from streetphys_core.workspace.kinds import Job, SavedModel, SavedStudy, Settings, remember
 from streetphys_core.workspace.packed import packed, unpacked
@@ -108,6 +106,10 @@ def comparison_of(workspace: Workspace, job: Job) -> tuple[pd.DataFrame, pd.Data
 
 
 def _train(workspace: Workspace, job: Job, tell: Tell) -> None:
+    # These load torch, which the pages that only list and open models need not wait for.
+    from streetphys_core.response.experiments import compare_gates
+    from streetphys_core.response.train import train_model
+
     folder = workspace.folder(job)
     walks = [pd.read_parquet(path) for path in sorted(folder.glob("walks/*.parquet"))]
     workspace.remove(folder / "walks")

@@ -31,7 +31,8 @@ from streamlit.web.bootstrap import load_config_options
 from streetphys_core.errors import InputError, WorkspaceError
 from streetphys_core.resources import ASSETS
 from streetphys_core.scenarios.interventions import Scenario
-from streetphys_core.ui.page import plain, quiet, stay_local
+from streetphys_core.ui.page import plain, quiet
+from streetphys_core.ui.server import stay_local
 from streetphys_core.ui.workshop import widgets
 from streetphys_core.ui.workshop.widgets import Scene, Sketch
 from streetphys_core.views.panels import ballot_html, question_html
@@ -197,12 +198,15 @@ def _told() -> Iterator[None]:
         st.toast("The host's laptop could not save that. Please tell the host.")
 
 
-def _end_with_host() -> None:
-    sys.stdin.read()
+def _end_with_host(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(0)
 
 
 if __name__ == "__main__":
     order = json.loads(sys.stdin.readline())
-    Thread(target=_end_with_host, daemon=True).start()
+    # On Windows, a library that loads asks about standard input, and hangs while another thread reads that.
+    host = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    Thread(target=_end_with_host, args=(host,), daemon=True).start()
     _serve(**order)
