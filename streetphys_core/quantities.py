@@ -83,7 +83,7 @@ class Quantity:
         """The mean, leaving out gaps; NaN if there is nothing else."""
         numbers = np.asarray(values, dtype=float)
         known = numbers[np.isfinite(numbers)]
-        return float(self.average(known, np.mean)) if len(known) else np.nan
+        return float(self.average(known, lambda each: each.sum() / len(each))) if len(known) else np.nan
 
 
 _share = partial(Quantity, low=0, high=1, not_in=("m", "km", "m2", "db", "dba", "veh/h"))

@@ -38,6 +38,7 @@ DecimalMark = Literal[".", ","]
 
 _NO_VALUE = "na n/a n.a. nan null none - -- --- -.- – — #n/a inf -inf"
 MISSING = frozenset(f"{_NO_VALUE} {_NO_VALUE.upper()} {_NO_VALUE.title()} NaN".split())
+_MISSING = pa.array(MISSING, pa.large_string())
 
 _SAMPLE = 1000
 _LARGEST = 1e30
@@ -228,15 +229,21 @@ def cell_error(path: Path, cells: pd.Series, bad: pd.Series, cause: str) -> Inpu
 
 def survey(cells: pd.Series) -> tuple[float, set[DecimalMark]]:
     """From a sample: the share of filled cells that are numbers, and the decimal marks that they prove."""
-    sample = _sample(cells)
-    if len(sample) and not sample.str.contains("[0-9\uff10-\uff19]").any():
+    text = _sample(as_arrow(cells))
+    if len(text) and not re.search("[0-9\uff10-\uff19]", "".join(text.unique().to_pylist())):
         return 0.0, set()
+    sample = pd.Series(text, dtype="str")
     point, comma = _spelled_with(sample)
     if not (point | comma).all():
         point, comma = _spelled_with(_undressed(sample))
     alone: dict[DecimalMark, Mask] = {".": point & ~comma, ",": comma & ~point}
     share = float((point | comma).mean()) if len(sample) else 1.0
     return share, {mark for mark in alone if alone[mark].any()}
+
+
+def as_arrow(cells: pd.Series) -> pa.ChunkedArray:
+    """Text for Arrow's own functions. On a small file, pandas takes longer to call them than they run."""
+    return pa.chunked_array(pa.array(cells.astype("str").array if cells.dtype != "str" else cells.array))
 
 
 def seconds_from_start(times: pd.Series) -> pd.Series:
@@ -258,7 +265,7 @@ def _plain(header: str) -> str:
 
 def _cast(cells: pd.Series, marks: bytes | None = None) -> pd.Series:
     """`marks` translates the cells' bytes first, which is ten times quicker than replacing cell by cell."""
-    text = pa.chunked_array(pa.array(cells))
+    text = as_arrow(cells)
     if marks:
         whole = text.combine_chunks()
         *frame, letters = whole.buffers()
@@ -411,8 +418,7 @@ def _localized(path: Path, cells: pd.Series, times: pd.Series, zone: ZoneInfo) -
     raise cell_error(path, cells, unsure, f"a time that the clocks of {zone} skipped or repeated")
 
 
-def _sample(cells: pd.Series) -> pd.Series:
-    spread = cells.iloc[:: len(cells) // _SAMPLE + 1].dropna()
-    spread = spread if len(spread) >= min(len(cells), 20) else cells.dropna().iloc[:_SAMPLE]
-    missing = pc.is_in(pa.array(spread), pa.array(MISSING)).to_numpy(zero_copy_only=False)
-    return spread[~missing] if missing.any() else spread
+def _sample(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    spread = text[:: len(text) // _SAMPLE + 1].drop_null()
+    spread = spread if len(spread) >= min(len(text), 20) else text.drop_null()[:_SAMPLE]
+    return spread.filter(pc.invert(pc.is_in(spread, _MISSING)))

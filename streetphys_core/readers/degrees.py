@@ -194,7 +194,8 @@ def _hemisphere_column(cells: pd.DataFrame, header: str, axes: Mapping[str, str]
     def holds_letters(at: int, axis: str) -> bool:
         if not 0 <= at < len(names) or names[at] in axes or cells[names[at]].dtype.kind in "iufMm":
             return False
-        return bool(filled(cells[names[at]].dropna().iloc[:100]).str.lower().isin(_SIGNS[axis]).any())
+        first = cells[names[at]].dropna().iloc[:100].tolist()
+        return any(str(cell).strip().lower() in _SIGNS[axis] for cell in first)
 
     own = names.index(header)
     for side in (1, -1):
@@ -219,4 +220,5 @@ def _stated_signs(path: Path, cells: pd.Series, axis: str) -> pd.Series:
 
 def _has_letters_or_minutes(cells: pd.Series) -> bool:
     cells = cells[cells.str.contains("[^0-9.-]")]  # Far quicker than the full pattern.
-    return bool(cells.str.contains(rf"(?i)^{_LETTER}\s*\d|\d\W*{_LETTER}$|\d\s*(?:°|º|deg)\s*\d").any())
+    pattern = rf"(?i)^{_LETTER}\s*\d|\d\W*{_LETTER}$|\d\s*(?:°|º|deg)\s*\d"
+    return not cells.empty and bool(cells.str.contains(pattern).any())

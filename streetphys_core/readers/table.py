@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import chain, compress, count, islice, zip_longest
 from pathlib import Path
 from typing import Self, get_args
 
@@ -29,6 +29,7 @@ from streetphys_core.readers.cells import (
     MISSING,
     Column,
     DecimalMark,
+    as_arrow,
     listing,
     match_columns,
     name_key,
@@ -101,18 +102,20 @@ class Layout:
     def of(cls, rows: Sequence[Row], known: Set[str]) -> Self:
         """Work it out from the first rows. `known` holds the keys of the names that the reader wants."""
         filled = {number: row for number, row in enumerate(rows) if any(row)}
-        values = {n: {i for i, cell in enumerate(row) if _is_value(cell)} for n, row in filled.items()}
+        distinct = set(chain.from_iterable(rows))
+        numbers = set(filter(_is_value, distinct))
+        texts = distinct - numbers - MISSING - {""}
+        values, words = (
+            {n: frozenset(compress(count(), map(kind.__contains__, row))) for n, row in filled.items()}
+            for kind in (numbers, texts)
+        )
         body = [n for n in filled if values[n]]
         if not body or (len(filled) > 50 and len(body) < len(filled) / 5):  # Text, with an odd number in it.
             body = list(filled)
         body = body[len(body) // 3 :]
         width = Counter(len(rows[n]) for n in body).most_common(1)[0][0] if body else 0
-        words = {
-            n: {i for i, cell in enumerate(row) if cell and cell not in MISSING} - values[n]
-            for n, row in filled.items()
-        }
-        balance = Counter(i for n in body for i in values[n])
-        balance.subtract(i for n in body for i in words[n])
+        balance = Counter(chain.from_iterable(values[n] for n in body))
+        balance.subtract(Counter(chain.from_iterable(words[n] for n in body)))
         valued = frozenset(i for i in balance if balance[i] > 0)
 
         def hits(n: int) -> int:
@@ -241,8 +244,8 @@ def typed_table(
     found = match_columns(path, list(cells), wanted, columns)
     cells = with_signed_degrees(path, cells, found)
     kinds = {found[column.name]: column.kind for column in wanted if column.name in found}
-    typed = {name: _plain_type(cells[name], kinds.get(name)) for name in cells}
-    texts = [name for name in cells if typed[name].dtype == "str"]
+    typed = {name: _plain_type(column, kinds.get(name)) for name, column in cells.items()}
+    texts = [name for name, column in typed.items() if column.dtype == "str"]
     settled = ("text", "number") if decimal else ("text",)
     surveys = {name: survey(typed[name]) for name in texts if kinds.get(name) not in settled}
     marks = {mark for share, proven in surveys.values() if share > 0.5 for mark in proven}
@@ -272,9 +275,10 @@ def typed_table(
 
 def plain_text(cells: pd.Series) -> pd.Series:
     """One spelling of what looks the same, and without the apostrophe that keeps a formula from running."""
-    if not cells.str.isascii().all():
+    if not pc.all(pc.string_is_ascii(as_arrow(cells)), min_count=0).as_py():
         cells = cells.str.normalize("NFC").str.replace("\u00a0", " ")
-    return cells.str.replace(_FORMULA_GUARD, r"\1", regex=True) if cells.str.startswith("'").any() else cells
+    guarded = pc.any(pc.starts_with(as_arrow(cells), "'")).as_py()
+    return cells.str.replace(_FORMULA_GUARD, r"\1", regex=True) if guarded else cells
 
 
 def header_of(table: pd.DataFrame, column: str) -> str:
@@ -404,10 +408,11 @@ def _table_in(path: Path, grid: pd.DataFrame, known: Set[str]) -> pd.DataFrame:
     body = body.iloc[:stop]
     if layout.header >= 0 and layout.valued:
         # Files pasted together repeat their header.
-        repeats = body
+        repeats = np.ones(len(body), dtype=bool)
         for at, name in enumerate(head[layout.header]):
-            repeats = repeats[repeats[at] == name] if name and len(repeats) else repeats
-        body = body.drop(repeats.index) if len(repeats) else body
+            if name and repeats.any():
+                repeats &= (body[at] == name).to_numpy()
+        body = body[~repeats] if repeats.any() else body
     if body.empty:
         raise InputError(f"{path.name} has no rows of data below its header. Export it again with the data.")
     used = [i for i, name in enumerate(names) if name or body[i].notna().any()]
@@ -523,23 +528,33 @@ def _text_grid(path: Path, text: str, known: Set[str]) -> tuple[pd.DataFrame, st
             null_values=[""],
         ),
     )
-    count = len(even) + len(uneven)
-    if count < lines and text.count('"') % 2:
+    found = len(even) + len(uneven)
+    if found < lines and text.count('"') % 2:
         raise InputError(f'{path.name} has a quotation mark (") that is never closed. Close or remove it.')
     grid = even.to_pandas().rename(columns=int)
-    grid.index = np.delete(np.arange(1, count + 1), np.array(list(uneven), dtype=int) - 1)
+    grid.index = np.delete(np.arange(1, found + 1), np.array(list(uneven), dtype=int) - 1)
     if uneven:
         rows = dict(zip(uneven, _split(uneven.values(), separator), strict=True))
         if (room := len(rows.get(layout.header + 1, names))) < len(names):
             spilling = (_trimmed(grid.iloc[:, room:]).notna().any(axis=1)) & (grid.index > layout.header + 1)
             if spilling.any():
                 raise _too_many_cells(path, int(spilling.idxmax()), len(names), room)
-        _check_uneven(path, rows, layout, cut_row=None if text.endswith("\n") else count, lines=lines)
+        _check_uneven(path, rows, layout, cut_row=None if text.endswith("\n") else found, lines=lines)
         padded = pd.DataFrame(dict(enumerate(zip_longest(*rows.values()))), list(rows), dtype="str")
         grid = pd.concat([grid, padded]).sort_index()
-    if uneven or not text.isascii() or any(space in text for space in " \t" if space != separator):
+    if uneven or _may_be_padded(text, separator):
         grid = _trimmed(grid)
     return grid.iloc[1:] if re.match(r'"?sep=', text, re.IGNORECASE) else grid, separator
+
+
+def _may_be_padded(text: str, separator: str) -> bool:
+    """Whether a cell may begin or end with a space. Most spaces lie within a name."""
+    if not text.isascii() or (separator != "\t" and "\t" in text):
+        return True
+    if separator == " " or " " not in text:
+        return False
+    padding = [pair for edge in (separator, "\n", '"') for pair in (f" {edge}", f"{edge} ")]
+    return " " in (text[0], text[-1]) or any(pair in text for pair in padding)
 
 
 def _separator(head: str, known: Set[str]) -> tuple[str, Layout]:
@@ -598,6 +613,8 @@ def _check_uneven(
 
 def _plain_type(column: pd.Series, kind: str | None) -> pd.Series:
     """Formats that store types have many; we keep numbers, dates and text."""
+    if column.dtype == "str":
+        return column
     if kind == "text" and column.dtype.kind == "f":
         return column.astype("str").str.removesuffix(".0")
     if kind != "text" and column.dtype.kind in "iufMm":

@@ -90,8 +90,9 @@ def fit_messages(path: Path, *names: str) -> Iterator[tuple[str, dict[str, Any]]
 
 def _named_apart(tracks: Sequence[Track], fallback: str) -> list[Track]:
     names = pd.Series([track.name or fallback for track in tracks])
-    numbered = names + " (" + (names.groupby(names).cumcount() + 1).astype("str") + ")"
-    names = names.mask(names.duplicated(keep=False), numbered)
+    if not names.is_unique:
+        numbered = names + " (" + (names.groupby(names).cumcount() + 1).astype("str") + ")"
+        names = names.mask(names.duplicated(keep=False), numbered)
     return [
         track if name == track.name else replace(track, name=name)
         for track, name in zip(tracks, names, strict=True)

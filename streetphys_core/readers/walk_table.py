@@ -338,31 +338,30 @@ def _with_checked_values(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     rated = _rated_sounds(path, table)
     timed = tuple(name for name in SOUND_TYPES if name not in rated)
     fractions = {**_as_fractions(path, table, SHARES), **_as_fractions(path, table, timed), **rated}
-    checked = table.assign(**fractions)
-    if has_values(table, "heart_rate"):  # Straps write 0 when they lose contact.
-        checked["heart_rate"] = table["heart_rate"].mask(table["heart_rate"] == 0)
+    checked = {name: table[name].to_numpy(float) for name in QUANTITIES if name in table} | fractions
+    if "heart_rate" in checked:  # Straps write 0 when they lose contact.
+        checked["heart_rate"] = np.where(checked["heart_rate"] == 0, np.nan, checked["heart_rate"])
     if has_values(table, "rmssd"):
-        checked["rmssd"] = _rmssd_ms(path, _as_written(table, "rmssd"))
-    in_range = {}
-    for name, meaning in QUANTITIES.items():
-        if name in checked:
-            values, slack = checked[name].to_numpy(float), _ROUNDING if name in fractions else 0
-            if (outside := (values < meaning.low - slack) | (values > meaning.high + slack)).any():
-                span = f"{meaning.low:g} to {meaning.high:g} {meaning.unit}".replace("to inf", "or more")
-                cause = f"but {name} must be {span.strip()}"
-                raise cell_error(path, _as_written(table, name), pd.Series(outside), cause)
-            in_range[name] = values.clip(meaning.low, meaning.high)
-    return _with_sources(path, checked.assign(**in_range))
+        checked["rmssd"] = _rmssd_ms(path, _as_written(table, "rmssd")).to_numpy(float)
+    for name, values in checked.items():
+        meaning, slack = QUANTITIES[name], _ROUNDING if name in fractions else 0
+        if (outside := (values < meaning.low - slack) | (values > meaning.high + slack)).any():
+            span = f"{meaning.low:g} to {meaning.high:g} {meaning.unit}".replace("to inf", "or more")
+            cause = f"but {name} must be {span.strip()}"
+            raise cell_error(path, _as_written(table, name), pd.Series(outside), cause)
+        checked[name] = values.clip(meaning.low, meaning.high)
+    return _with_sources(path, table.assign(**checked))
 
 
 def _rated_sounds(path: Path, table: pd.DataFrame) -> dict[str, Floats]:
     """As shares, the sounds whose header says that people rated them from 1 to 5."""
-    heard = [name for name in SOUND_TYPES if name in table and (table[name] > 0).any()]
+    heard = _above_zero(table, SOUND_TYPES)
     units = {name: unit_of(header_of(table, name)) for name in heard}
     rated = [name for name in heard if re.fullmatch(r"1\s*(?:[-–−]|to)\s*5|rating", units[name])]
-    unstated = table[[name for name in heard if not units[name]]]
-    if (unstated.isna() | unstated.isin(range(1, 6))).all(axis=None) and (unstated > 1).any(axis=None):
-        header = header_of(table, str(unstated.max().idxmax()))
+    unstated = {name: values[~np.isnan(values)] for name, values in heard.items() if not units[name]}
+    whole = all(np.isin(values, range(1, 6)).all() for values in unstated.values())
+    if whole and (highest := {name: values.max() for name, values in unstated.items() if values.max() > 1}):
+        header = header_of(table, max(highest, key=highest.__getitem__))
         raise InputError(
             f"{path.name} has only whole numbers from 1 to 5 in column '{header}'. If they are ratings, name "
             f"it '{header} (1-5)', and if they are percent of the time, '{header} (%)'."
@@ -373,18 +372,26 @@ def _rated_sounds(path: Path, table: pd.DataFrame) -> dict[str, Floats]:
     return {name: rated_share(table[name]) for name in rated}
 
 
-def _as_fractions(path: Path, table: pd.DataFrame, group: tuple[str, ...]) -> dict[str, pd.Series]:
-    present = {name: table[name] for name in group if name in table and (table[name] > 0).any()}
+def _above_zero(table: pd.DataFrame, names: Sequence[str]) -> dict[str, Floats]:
+    """Those of these columns that have a value above zero."""
+    columns = {name: table[name].to_numpy(float) for name in names if name in table}
+    return {name: values for name, values in columns.items() if (values > 0).any()}
+
+
+def _as_fractions(path: Path, table: pd.DataFrame, group: tuple[str, ...]) -> dict[str, Floats]:
+    present = _above_zero(table, group)
     # One large value among fractions is a slip, which the range check names; percentages have many.
     large = {name for name, values in present.items() if (values[values > 0] > 1 + _ROUNDING).mean() > 0.2}
     stated = {name for name in present if unit_of(header_of(table, name)) == "%"}
-    percent = large | {name for name in stated if large or present[name].max() > 1}
+    percent = large | {name for name in stated if large or np.nanmax(present[name]) > 1}
     for name in sorted(present.keys() - percent):
         if name in stated or (large - stated and unit_of(header_of(table, name)) not in ("fraction", "0-1")):
             total = sum(
-                values.fillna(0) / (100 if other in percent else 1) for other, values in present.items()
+                np.nan_to_num(values) / (100 if other in percent else 1) for other, values in present.items()
             )
-            if present[name].max() > 1 + _ROUNDING or (percent and group == SHARES and np.max(total) > 1.2):
+            if np.nanmax(present[name]) > 1 + _ROUNDING or (
+                percent and group == SHARES and np.max(total) > 1.2
+            ):
                 percent.add(name)
                 continue
             raise InputError(
@@ -417,8 +424,12 @@ def _with_sources(path: Path, table: pd.DataFrame) -> pd.DataFrame:
         for spelling in (name, name_key(header_of(table, name)))
     }
     found = {header: owners[key] for header in table if (key := name_key(header)) in owners}
-    stated = {source_column(owner): _sources(path, table[header]) for header, owner in found.items()}
-    return table.drop(columns=list(found)).assign(**stated)
+    written = {source_column(owner): table[header] for header, owner in found.items()}
+    stated = {name: _sources(path, cells) for name, cells in written.items()}
+    changed = {
+        name: cells for name, cells in stated.items() if cells is not written[name] or cells.name != name
+    }
+    return table.assign(**changed)[[*(name for name in table if name not in found), *stated]]
 
 
 def _sources(path: Path, cells: pd.Series) -> pd.Series:

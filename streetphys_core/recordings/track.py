@@ -69,8 +69,8 @@ class _Seconds:
         return values[self.before] + self.share * (values[self.after] - values[self.before])
 
     def nearest(self, values: pd.Series) -> pd.Series:
-        chosen = values.iloc[np.where(self.share > 0.5, self.after, self.before)]
-        return chosen.reset_index(drop=True).where(np.isfinite(self.share))
+        chosen = values.take(np.where(self.share > 0.5, self.after, self.before))
+        return _only(chosen.reset_index(drop=True), np.isfinite(self.share))
 
 
 def read_walk(
@@ -332,10 +332,14 @@ def _values(
             values[name] = nearest.ffill() if name in LABELS else nearest
     for name in numeric:
         if source_column(name) in values:
-            values[source_column(name)] = pd.Series(values[source_column(name)]).where(
-                np.isfinite(values[name])
+            values[source_column(name)] = _only(
+                pd.Series(values[source_column(name)]), np.isfinite(values[name])
             )
     return values
+
+
+def _only(cells: pd.Series, known: Mask) -> pd.Series:
+    return cells if known.all() else cells.where(known)
 
 
 def _street(walk: pd.DataFrame, keep: Collection[str]) -> pd.DataFrame:
