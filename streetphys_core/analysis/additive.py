@@ -16,9 +16,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.fft import irfft
 from scipy.linalg import block_diag
-from scipy.signal import lfilter
 from scipy.special import expit, logsumexp, softmax
 
 from streetphys_core.analysis.blocks import ENOUGH_ROUTES, count
@@ -38,7 +36,7 @@ from streetphys_core.analysis.timeline import (
     additive,
     best_timing,
     kind_of_change,
-    spectrum,
+    smoothed,
 )
 from streetphys_core.geo import Floats
 from streetphys_core.walk import Mask
@@ -158,6 +156,7 @@ class Fitting:
         self.spread = float(within.std()) if len(within) else 1.0
         self.target = (values - np.nanmean(values)) / self.spread if len(within) else values
         self.terms: dict[Names, Term] = {}
+        self._last_rest: dict[tuple[object, ...], Rest] = {}
         # Until the effects are fitted, they would themselves be taken for a likeness of places.
         self._fit_noise(np.zeros(len(self.line)), np.zeros(len(self.line)), probed=[])
 
@@ -176,8 +175,13 @@ class Fitting:
 
     def rest(self, without: Names = (), *, evened: bool = True) -> Rest:
         """What the other terms and the walks' common drift leave. Tests need sensitivities left in."""
-        others = [term.held for names, term in self.terms.items() if names != without]
-        return Rest.of(self.noise, self.evened if evened else self.white, np.vstack([self.drift, *others]))
+        others = [term for names, term in self.terms.items() if names != without]
+        # It is the same for every candidate that is not a term.
+        key = (self.noise, evened, *others)
+        if key not in self._last_rest:
+            held = np.vstack([self.drift, *(term.held for term in others)])
+            self._last_rest = {key: Rest.of(self.noise, self.evened if evened else self.white, held)}
+        return self._last_rest[key]
 
     def _fit_noise(self, explained: Floats, personal: Floats, probed: Sequence[Names]) -> None:
         wanted = np.isfinite(self.target)
@@ -223,16 +227,17 @@ class Fitting:
 
     def _probe(self, names: Names) -> tuple[Spectrum, Floats]:
         """The white probes' spectra, and each shape's energy as if the walks had no ends and no gaps."""
-        spectra = spectrum(self.noise.weighted(lfilter(self.noise.whitener, 1, self.doses.probes[names])))
-        return spectra.conj(), 2 * abs(spectra) ** 2 @ self.line.shape_powers.T / len(self.line)
+        white = self.noise.response(self.doses.probes[names], np.eye(LEAD_S + 1)[-1])
+        spectra = self.line.spectra(white)
+        return spectra, self.line.shapes.energies(self.line.products(self.line.parts(white), spectra))
 
     def _promise(self, probes: dict[Names, tuple[Spectrum, Floats]]) -> dict[Names, Floats]:
         """Each probe's fall in chi-squared: exactly at the usual timing, or roughly at the best one."""
         rest, kernel, shapes = self.rest(), self._usual_kernel(self.terms), self.line.shapes
-        left, gains = spectrum(rest.left), {}
+        left, gains = self.line.parts(rest.left), {}
         for names, (spectra, energy) in probes.items():
-            by_delay = irfft(left * spectra, len(self.line))[:, np.arange(shapes.delays) - LEAD_S]
-            best = ((shapes.combine(by_delay) ** 2).max(axis=2) / energy.clip(1e-6)).max(axis=1)
+            products = shapes.combine(self.line.products(left, spectra))
+            best = ((products**2).max(axis=2) / energy.clip(1e-6)).max(axis=1)
             gram, moments = rest.equations(self.noise.response(self.doses.probes[names], kernel))
             usual = moments**2 / gram.diagonal().clip(1e-6)
             gains[names] = np.maximum(usual, best - _OWN_TIMING) - _CURVED_PROBE * (np.arange(len(best)) > 0)
@@ -283,19 +288,19 @@ class Fitting:
             self.terms[names] = replace(self.terms[names], slopes=slopes, held=held)
 
     def _sizes(self) -> Sizes:
-        rows = np.flatnonzero(self.noise.weight)
+        rows, walker = np.flatnonzero(self.noise.weight), self.line.each_second(self.line.walker)
+        rows = rows[np.argsort(walker[rows], kind="stable")]
         responses = np.reshape(
             [term.held[0, rows] for term in self.terms.values()], (len(self.terms), len(rows))
         )
-        walker = self.line.laid_out(self.line.blocks.walker, 0)[rows].astype(int)
-        sensitivities = Sensitivities(responses, self.white[rows], walker)
+        sensitivities = Sensitivities(responses, self.white[rows], walker[rows])
         blocks = [np.vstack([term.ramps, term.held[1:]]) for term in self.terms.values()]
         stops = np.cumsum([len(block) for block in blocks])
         parts = {
             names: slice(stop - len(block), stop)
             for names, block, stop in zip(self.terms, blocks, stops, strict=True)
         }
-        raw = np.vstack([*blocks, self.drift, self.white])[:, rows]
+        raw = np.vstack([*blocks, self.drift, self.white]).take(rows, axis=1)
         columns = sensitivities.discounted(raw)
         products = columns @ columns.T
         curves = [self.doses.curves[names] for names in self.terms]
@@ -304,7 +309,12 @@ class Fitting:
         )
         gains = sensitivities.gains(raw[-1] - mean @ raw[:-1], self.line.walker)
         return Sizes(
-            mean, covariance, parts, columns, lambda white: sensitivities.discounted(white[:, rows]), gains
+            mean,
+            covariance,
+            parts,
+            columns,
+            lambda white: sensitivities.discounted(white.take(rows, axis=1)),
+            gains,
         )
 
     def _effect(self, names: Names, sizes: Sizes) -> Effect:
@@ -386,7 +396,7 @@ def _with_corrections(kernel: Floats, timing: Timing) -> Floats:
     width_s = rise_s + window_s / 3 + 2
     corrections = []
     for seconds, size in ((1, 1 + width_s / 8), (width_s, 0.4), (2 * width_s + 20, 0.2)):
-        slower = lfilter([1], [seconds + 1, -seconds], kernel)
+        slower = smoothed(kernel, seconds)
         corrections.append(size * (slower / slower.sum() - kernel))
     return np.array([kernel, *corrections])
 

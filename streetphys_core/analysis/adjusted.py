@@ -12,18 +12,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
-from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter
 from scipy.special import ndtri
-from scipy.stats import false_discovery_control
 
 from streetphys_core.analysis.additive import Doses, Fitting
-from streetphys_core.analysis.blocks import count, with_source
+from streetphys_core.analysis.blocks import count, false_discovery_rates
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.lags import doses_with_effort
 from streetphys_core.analysis.mixed import ORDER, STEP_S, Design, Solution, fit_mixed, without_levels
 from streetphys_core.analysis.routes import places
-from streetphys_core.analysis.timeline import LEAD_S, LONGEST_LAG_S, SHAPES, Timeline, additive
+from streetphys_core.analysis.timeline import LEAD_S, LONGEST_LAG_S, SHAPES, Timeline, additive, smoothed
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import EFFORT, quantity
@@ -89,7 +86,7 @@ def adjusted_effects(
     found = {target: _rows(study, Model.of(study, fits[target], target), crude=crude) for target in targets}
     blank: Row = dict.fromkeys(_WORDS, "")
     rows = [blank | {"factor": f, "target": target} | found[target][f] for f in factors for target in targets]
-    return with_source(with_primary(pd.DataFrame(rows, columns=_COLUMNS), primary), walks)
+    return study.line.walks.with_source(with_primary(pd.DataFrame(rows, columns=_COLUMNS), primary))
 
 
 def check_primary(primary: tuple[str, str] | None, factors: Sequence[str], targets: Sequence[str]) -> None:
@@ -106,7 +103,7 @@ def with_primary(table: pd.DataFrame, primary: tuple[str, str] | None) -> pd.Dat
         [pair == tuple(primary or ()) for pair in zip(table["factor"], table["target"], strict=True)]
     )
     q, others = table["p"].to_numpy(float, copy=True), ~planned & table["p"].notna().to_numpy()
-    q[others] = false_discovery_control(q[others])
+    q[others] = false_discovery_rates(q[others])
     return table.assign(q=q, role=np.where(planned, "primary", "exploratory"))
 
 
@@ -154,7 +151,7 @@ class Study:
                 # A jump of the GPS would otherwise decide the whole coefficient.
                 values = values.clip(*np.nanpercentile(values, [1, 99]))
                 values = self.line.bridged(values - np.nanmean(values))
-                found[name] = [lfilter([1], [s + 1, -s], values)[self.line.rows] for s in EFFORT_LAGS_S]
+                found[name] = [smoothed(values, s)[self.line.rows] for s in EFFORT_LAGS_S]
         return found
 
     @cached_property
@@ -178,7 +175,10 @@ class Study:
     @cached_property
     def recorded(self) -> dict[str, Mask]:
         """Where most of a factor's recent past has values, or some near enough to bridge to."""
-        near = {name: maximum_filter1d(known, _BRIDGED_S) for name, known in self.doses.known.items()}
+        bridge = np.ones(_BRIDGED_S)
+        near = {
+            name: np.convolve(known, bridge, "same").clip(max=1) for name, known in self.doses.known.items()
+        }
         rows, kernel = self.line.rows, self.usual_kernels[0]
         return {name: self.line.followed(each, kernel)[rows] > _KNOWN_SHARE for name, each in near.items()}
 
@@ -384,6 +384,8 @@ def methods_of(table: pd.DataFrame) -> str:
     model = [
         f"For each target we fitted one linear mixed model to {STEP_S} s means,",
         "by restricted maximum likelihood.",
+        "That step was fixed beforehand. The effects rest on changes that outlast it, and shorter or longer",
+        "means can give other sizes.",
         f"We took logarithms of {' and '.join(in_logs)}, and give those effects in percent."
         if in_logs
         else "",
@@ -428,7 +430,7 @@ def methods_of(table: pd.DataFrame) -> str:
 
 def effect_figure(row: pd.Series, *, crude: bool = False) -> str:
     """Such as "+4.1% (+1.2 to +7.0)", with the digits that the interval allows."""
-    value, low, high = row[list(_CRUDE if crude else _FIGURES)[:3]]
+    value, low, high = (row[name] for name in (_CRUDE if crude else _FIGURES)[:3])
     if np.isnan(value):
         return "not tested"
     digits = int(np.clip(1 - np.floor(np.log10(max(high - low, 1e-12))), 0, 12))

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import xlogy
-from scipy.stats import false_discovery_control, kendalltau
 
 from streetphys_core.analysis.blocks import (
     Blocks,
     Estimate,
+    Walks,
     allowing_for_drift,
     count,
-    independent_blocks,
-    stacked,
+    false_discovery_rates,
     sums_by,
-    with_source,
 )
 from streetphys_core.analysis.routes import Ids
 from streetphys_core.errors import InputError
@@ -65,17 +65,25 @@ def associations(
     """
     if not factors or not targets:
         raise InputError("Associations need at least one factor and one target. Choose both.")
-    blocks = independent_blocks(walks)
-    columns = {name: stacked(walks, name) for name in (*factors, *targets)}
-    rows = [
-        {"factor": factor, "target": target, "method": method} | row
-        for factor in dict.fromkeys(factors)
-        for target in dict.fromkeys(targets)
-        for method, row in zip(METHODS, _pair(columns[factor], columns[target], blocks, seed), strict=True)
-    ]
+    walks, factors, targets = Walks.of(walks), list(dict.fromkeys(factors)), list(dict.fromkeys(targets))
+
+    # Most pairs have the same gaps, and then a column is ranked once for all of them.
+    @lru_cache(len(factors) + len(targets))
+    def side(name: str, seconds: bytes) -> _Side:
+        known = np.frombuffer(seconds, dtype=bool)
+        return _Side(walks.column(name)[known], walks.blocks.only(known))
+
+    rows = []
+    for factor, target in product(factors, targets):
+        seconds = np.isfinite(walks.column(factor) + walks.column(target)).tobytes()
+        found = _pair(side(factor, seconds), side(target, seconds), seed)
+        rows += [
+            {"factor": factor, "target": target, "method": method} | row
+            for method, row in zip(METHODS, found, strict=True)
+        ]
     table = pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_FIGURES, float))
-    table["q"] = table.dropna(subset="p").groupby("method")["p"].transform(false_discovery_control)
-    return with_source(table, walks)
+    table["q"] = table.dropna(subset="p").groupby("method")["p"].transform(false_discovery_rates)
+    return walks.with_source(table)
 
 
 def sound_type_groups(walks: Sequence[pd.DataFrame], targets: Sequence[str]) -> SoundGroups:
@@ -83,7 +91,8 @@ def sound_type_groups(walks: Sequence[pd.DataFrame], targets: Sequence[str]) -> 
 
     The groups are those of paper A (section 3.1.4), but each walker is first moved to the common mean.
     """
-    blocks = independent_blocks(walks)
+    walks = Walks.of(walks)
+    blocks = walks.blocks
     types = tuple(name for name in SOUND_TYPES if has_evidence(walks, name))
     if not types:
         raise InputError(
@@ -92,7 +101,7 @@ def sound_type_groups(walks: Sequence[pd.DataFrame], targets: Sequence[str]) -> 
         )
     if not targets:
         raise InputError("Sound-type groups need at least one target. Choose one.")
-    shares = np.column_stack([stacked(walks, name) for name in types])
+    shares = np.column_stack([walks.column(name) for name in types])
     group = (shares >= PRESENT_SHARE) @ (1 << np.arange(len(types)))
     names = [
         " + ".join(name for bit, name in enumerate(types) if code >> bit & 1) or "no type heard"
@@ -100,20 +109,52 @@ def sound_type_groups(walks: Sequence[pd.DataFrame], targets: Sequence[str]) -> 
     ]
     groups, pairs = {}, {}
     for target in targets:
-        values = stacked(walks, target)
+        values = walks.column(target)
         known = np.isfinite(values) & np.isfinite(shares).all(axis=1)
         groups[target], pairs[target] = _compare(values[known], group[known], names, blocks.only(known))
-    return SoundGroups(types, *(with_source(_by_target(each), walks, types) for each in (groups, pairs)))
+    return SoundGroups(types, *(walks.with_source(_by_target(each), types) for each in (groups, pairs)))
 
 
 def levelled_pair(walks: Sequence[pd.DataFrame], factor: str, target: str) -> tuple[Floats, Floats]:
     """The seconds that the linear fit goes through: every walker is moved to the common mean."""
-    x, y, blocks = _shared(stacked(walks, factor), stacked(walks, target), independent_blocks(walks))
+    walks = Walks.of(walks)
+    both = np.isfinite(walks.column(factor) + walks.column(target))
+    x, y, blocks = walks.column(factor)[both], walks.column(target)[both], walks.blocks.only(both)
     return (blocks.centred(x) + x.mean(), blocks.centred(y) + y.mean()) if len(x) else (x, y)
 
 
-def _pair(x: Floats, y: Floats, blocks: Blocks, seed: int) -> list[Row]:
-    x, y, blocks = _shared(x, y, blocks)
+@dataclass(frozen=True, eq=False)
+class _Side:
+    """A factor or a target, in the seconds that have both."""
+
+    values: Floats
+    blocks: Blocks
+
+    @cached_property
+    def centred(self) -> "_Side":
+        return self._left(self.blocks.centred(self.values))
+
+    @cached_property
+    def detrended(self) -> "_Side":
+        return self._left(self.blocks.detrended(self.values))
+
+    def _left(self, rest: Floats) -> "_Side":
+        """Taking a mean from equal values leaves rounding errors, which ranks would take for a signal."""
+        return _Side(np.where(np.abs(rest) > 1e-10 * np.abs(self.values).max(), rest, 0.0), self.blocks)
+
+    @cached_property
+    def ranks(self) -> Ids:
+        return ranks_of(self.values)
+
+    def bins(self, number: int) -> Ids:
+        """Each value's bin, by its middle rank: bins are about equally full, and ties stay together."""
+        counts = np.bincount(self.ranks)
+        middles = (counts.cumsum() - counts / 2) * number / len(self.values)
+        return np.asarray(middles.astype(np.int64)[self.ranks])
+
+
+def _pair(factor: _Side, target: _Side, seed: int) -> list[Row]:
+    x, y, blocks = factor.values, target.values, factor.blocks
     counts: Row = {
         "seconds": len(x),
         "walks": count(blocks.walk),
@@ -126,43 +167,35 @@ def _pair(x: Floats, y: Floats, blocks: Blocks, seed: int) -> list[Row]:
         ] * len(METHODS)
     if constant := _flat(x - x[0], y - y[0]):
         return [counts | {"reason": f"The {constant} is constant."}] * len(METHODS)
-    dx, dy = (_without_dust(blocks.centred(values), values) for values in (x, y))
+    dx, dy = factor.centred.values, target.centred.values
     if constant := _flat(dx, dy):
         rows: list[Row] = [{"reason": f"The {constant} is constant for each walker."}] * len(METHODS)
     else:
-        rows = _within(dx, dy, blocks, np.random.default_rng(seed))
+        rows = _within(factor.centred, target.centred, np.random.default_rng(seed))
         slope, unexplained = float(dx @ dy / (dx @ dx)), 1 - float(rows[0]["value"]) ** 2
         rows[0] |= {"slope": slope, "intercept": y.mean() - slope * x.mean()}
         rows[0]["adjusted_r2"] = 1 - unexplained * (len(x) - 1) / (len(x) - 2)
-    return [counts | row | {"pooled": value} for row, value in zip(rows, _statistics(x, y), strict=True)]
-
-
-def _shared(x: Floats, y: Floats, blocks: Blocks) -> tuple[Floats, Floats, Blocks]:
-    both = np.isfinite(x) & np.isfinite(y)
-    return x[both], y[both], blocks.only(both)
+    pooled = _statistics(factor, target)
+    return [counts | row | {"pooled": value} for row, value in zip(rows, pooled, strict=True)]
 
 
 def _flat(x: Floats, y: Floats) -> str:
     return "factor" if not x.any() else "target" if not y.any() else ""
 
 
-def _without_dust(rest: Floats, whole: Floats) -> Floats:
-    """Taking a mean from equal values leaves rounding errors, which ranks would take for a signal."""
-    return np.where(np.abs(rest) > 1e-10 * np.abs(whole).max(), rest, 0.0)
-
-
-def _within(x: Floats, y: Floats, blocks: Blocks, rng: np.random.Generator) -> list[Row]:
-    values = r, tau, information = _statistics(x, y)
-    x, y = (_without_dust(blocks.detrended(series), series) for series in (x, y))
+def _within(factor: _Side, target: _Side, rng: np.random.Generator) -> list[Row]:
+    values = r, tau, information = _statistics(factor, target)
+    factor, target = factor.detrended, target.detrended
+    x, y, blocks = factor.values, target.values, factor.blocks
     if straight := _flat(x, y):
         reason = f"The {straight} only drifts over each walk, so it cannot be told from time."
         return [{"value": value, "reason": reason} for value in values]
     z_low, z_high, z_p = allowing_for_drift(_to_z(np.asarray(r)), _fisher_z(x, y, blocks))
-    tau_low, tau_high, tau_p = allowing_for_drift(np.asarray(tau), _binned_tau(x, y, blocks))
+    tau_low, tau_high, tau_p = allowing_for_drift(np.asarray(tau), _binned_tau(factor, target))
     if np.isnan([z_p, tau_p]).any():
         reason = "Too few independent stretches for a test. Add longer walks or more routes."
         return [{"value": value, "reason": reason} for value in values]
-    cells = _cells(x, y)
+    cells = _cells(factor, target)
     mi, mi_p = _binned_information(cells, np.abs(x), blocks), _independence_p(cells, blocks, rng)
     mi_low, mi_high, _ = allowing_for_drift(np.asarray(information), mi)
     tests: tuple[tuple[Floats, Floats, Floats | float], ...] = (
@@ -177,11 +210,45 @@ def _within(x: Floats, y: Floats, blocks: Blocks, rng: np.random.Generator) -> l
     ]
 
 
-def _statistics(x: Floats, y: Floats) -> list[float]:
-    return [float(np.corrcoef(x, y)[0, 1]), float(kendalltau(x, y).statistic), _mutual_information(x, y)]
+def _statistics(x: _Side, y: _Side) -> list[float]:
+    return [
+        float(np.corrcoef(x.values, y.values)[0, 1]),
+        kendall_tau(x.ranks, y.ranks),
+        _mutual_information(x, y),
+    ]
 
 
-def _mutual_information(x: Floats, y: Floats) -> float:
+def ranks_of(values: Floats) -> Ids:
+    """From 0, with no rank skipped after a tie."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def kendall_tau(x: Ids, y: Ids) -> float:
+    """Tau-b of two `ranks_of`, by Knight's method. SciPy's is slow to import, and ranks for each pair."""
+    joint = np.sort(x << 32 | y)
+    runs = np.diff(np.flatnonzero(np.diff(joint, prepend=-1, append=-1)))
+    tied_x, tied_y, tied = (float(n @ (n - 1) / 2) for n in (np.bincount(x), np.bincount(y), runs))
+    pairs = len(x) * (len(x) - 1) / 2
+    net = pairs - tied_x - tied_y + tied - 2 * _inversions(joint & (1 << 32) - 1)
+    return float(np.clip(net / np.sqrt((pairs - tied_x) * (pairs - tied_y)), -1, 1))
+
+
+def _inversions(ranks: Ids) -> int:
+    """The pairs that are out of order: how far a merge sort moves the later half of each run forwards."""
+    found, levels = 0, (len(ranks) - 1).bit_length()
+    # The last bit of a key marks the later half. The padding is in order.
+    keys = 2 * np.pad(ranks, (0, 2**levels - len(ranks)), constant_values=len(ranks)).astype(np.int32)
+    for half in 2 ** np.arange(levels):
+        runs = keys.reshape(-1, 2 * half)[: -(-len(ranks) // (2 * half))]
+        runs[:, half:] |= 1
+        runs.sort()
+        later = runs & 1
+        found += int(len(runs) * half * (3 * half - 1) // 2 - later.sum(axis=0) @ np.arange(2 * half))
+        runs -= later
+    return found
+
+
+def _mutual_information(x: _Side, y: _Side) -> float:
     """In nats, between quantile bins."""
     return float(_information(np.bincount(_cells(x, y), minlength=MI_BINS**2).astype(float)))
 
@@ -195,14 +262,8 @@ def _information(counts: Floats) -> Floats:
     return np.asarray(np.maximum(both - one - other, 0))
 
 
-def _cells(x: Floats, y: Floats) -> Ids:
-    return _quantile_bins(x, MI_BINS) * MI_BINS + _quantile_bins(y, MI_BINS)
-
-
-def _quantile_bins(values: Floats, bins: int) -> Ids:
-    """Each value's bin, by its middle rank: bins are about equally full, and ties stay together."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(((counts.cumsum() - counts / 2) * bins / len(values)).astype(np.int64)[which])
+def _cells(x: _Side, y: _Side) -> Ids:
+    return x.bins(MI_BINS) * MI_BINS + y.bins(MI_BINS)
 
 
 def _to_z(r: Floats) -> Floats:
@@ -219,13 +280,13 @@ def _cosine(sums: Floats) -> Floats:
     return np.asarray(sums[..., 0] / np.sqrt(sums[..., 1] * sums[..., 2]))
 
 
-def _binned_tau(x: Floats, y: Floats, blocks: Blocks) -> Estimate:
+def _binned_tau(x: _Side, y: _Side) -> Estimate:
     """Kendall's tau-b on a grid, which gives each second's concordance with all others in linear time."""
-    a, b = _quantile_bins(x, _KENDALL_BINS), _quantile_bins(y, _KENDALL_BINS)
-    table = np.bincount(a * _KENDALL_BINS + b, minlength=_KENDALL_BINS**2).reshape(_KENDALL_BINS, -1) / len(x)
+    a, b = x.bins(_KENDALL_BINS), y.bins(_KENDALL_BINS)
+    table = np.bincount(a * _KENDALL_BINS + b, minlength=_KENDALL_BINS**2).reshape(_KENDALL_BINS, -1) / len(a)
     signs = np.sign(np.subtract.outer(np.arange(_KENDALL_BINS), np.arange(_KENDALL_BINS)))
     terms = [(signs @ table @ signs.T)[a, b], 1 - table.sum(axis=1)[a], 1 - table.sum(axis=0)[b]]
-    tau = blocks.jackknife(_cosine, np.column_stack(terms), weights=np.abs(x))
+    tau = x.blocks.jackknife(_cosine, np.column_stack(terms), weights=np.abs(x.values))
     # A second that is left out also leaves every other second's pairs, which doubles its influence.
     return Estimate(tau.value, 2 * tau.error, tau.freedom)
 

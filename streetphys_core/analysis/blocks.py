@@ -9,14 +9,16 @@ time (the jackknife), with t quantiles. With six walkers or more, walkers are le
 wider interval stands. `allowing_for_drift` guards against trends.
 docs/methods/statistics.md has the measured false-positive rates.
 
-    blocks = independent_blocks(walks)
-    x, y = (blocks.centred(stacked(walks, name)) for name in ("spl", "rmssd"))
+    walks = Walks.of(walks)
+    blocks = walks.blocks
+    x, y = (blocks.centred(walks.column(name)) for name in ("spl", "rmssd"))
     slope = blocks.jackknife(lambda sums: sums[..., 0] / sums[..., 1], np.column_stack([x * y, x * x]))
     slope.value, slope.low, slope.high, slope.p
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -135,6 +137,63 @@ def allowing_for_drift(value: Floats, detrended: Estimate) -> tuple[Floats, Floa
     return low, high, p
 
 
+def false_discovery_rates(p: ArrayLike) -> Floats:
+    """Benjamini and Hochberg's. SciPy's would add the import of scipy.stats, a sixth of a small analysis."""
+    p = np.asarray(p, dtype=float)
+    order, rates = np.argsort(-p), np.zeros(len(p))
+    rates[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    return rates
+
+
+class Walks(tuple[pd.DataFrame, ...]):
+    """A study's walks for the span of one analysis, whose parts then read each column only once."""
+
+    def __init__(self, walks: Sequence[pd.DataFrame]) -> None:
+        self._columns: dict[str, Floats] = {}
+        self._sources: dict[str, list[str]] = {}
+
+    @classmethod
+    def of(cls, walks: Sequence[pd.DataFrame]) -> "Walks":
+        return walks if isinstance(walks, Walks) else cls(walks)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return independent_blocks(self)
+
+    def column(self, name: str) -> Floats:
+        """All walks end to end, read-only; NaN where a walk lacks the column or only assumes it."""
+        if name not in self._columns:
+            values = np.concatenate([evidence(walk, name) for walk in self])
+            values.flags.writeable = False
+            self._columns[name] = values
+        return self._columns[name]
+
+    def each(self, name: str) -> list[Floats]:
+        """The `column`, walk by walk."""
+        return np.split(self.column(name), np.cumsum([len(walk) for walk in self[:-1]], dtype=int))
+
+    def sources(self, name: str) -> list[str]:
+        """Where each walk's part of the `column` came from."""
+        if name not in self._sources:
+            self._sources[name] = [evidence_source([walk], [name]) for walk in self]
+        return self._sources[name]
+
+    def source(self, names: Iterable[str]) -> str:
+        """Where these columns came from, such as "measured and simulated"."""
+        return in_one_source(each for name in names for each in self.sources(name))
+
+    def with_source(self, table: pd.DataFrame, factors: Sequence[str] = ()) -> pd.DataFrame:
+        """Add each row's `source`: where its `target` came from, and its `factor` or else these `factors`."""
+        rows = [(*factors, *names) for names in table.filter(["factor", "target"]).itertuples(index=False)]
+        found = {row: self.source(row) for row in set(rows)}
+        return table.assign(source=[found[row] for row in rows])
+
+
+def in_one_source(sources: Iterable[str]) -> str:
+    words = " ".join(sources)
+    return " and ".join(source.value for source in Source if source.value in words)
+
+
 def independent_blocks(walks: Sequence[pd.DataFrame]) -> Blocks:
     if not walks:
         raise InputError("There are no walks to analyse. Add at least one.")
@@ -152,24 +211,6 @@ def walker_ids(walks: Sequence[pd.DataFrame]) -> Ids:
     """A number for each walk, shared by walks of one walker. An unlabelled walk stands alone."""
     labels = [label_of(walk, "walker") or number for number, walk in enumerate(walks)]
     return np.asarray(pd.factorize(pd.Series(labels, dtype=object))[0])
-
-
-def stacked(walks: Sequence[pd.DataFrame], column: str) -> Floats:
-    """One column of all walks end to end; NaN where a walk lacks it or only assumes it."""
-    return np.concatenate([evidence(walk, column) for walk in walks])
-
-
-def with_source(
-    table: pd.DataFrame, walks: Sequence[pd.DataFrame], factors: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Add each row's `source`: where its `target` came from, and its `factor` or else these `factors`."""
-    rows = [(*factors, *names) for names in table.filter(["factor", "target"]).itertuples(index=False)]
-    words = {name: evidence_source(walks, [name]).split() for name in set().union(*rows)}
-    found = {
-        row: " and ".join(source for source in Source if any(source in words[name] for name in row))
-        for row in set(rows)
-    }
-    return table.assign(source=[found[row] for row in rows])
 
 
 def centred(values: Floats, groups: Ids) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from streetphys_core.analysis.blocks import independent_blocks, stacked
+from streetphys_core.analysis.blocks import Walks, independent_blocks
 from streetphys_core.analysis.transitions import mean_with_interval
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
@@ -27,7 +27,7 @@ def side_names(factor: str) -> tuple[str, str]:
 def usual_threshold(walks: Sequence[pd.DataFrame], factor: str) -> float:
     """The study's median, or the middle of the range if nothing lies above the median."""
     refuse_assumed(walks, [factor])
-    values = stacked(walks, factor)
+    values = Walks.of(walks).column(factor)
     if np.isnan(values).all():
         raise InputError(f"None of these walks has {factor}. Choose another factor.")
     low, middle, high = np.nanquantile(values, [0, 0.5, 1])

@@ -89,8 +89,10 @@ class Posterior:
     weights: Floats
     """Of the priors."""
     means: Floats
-    covariances: Floats
     """Under each prior."""
+    priors: Floats
+    spreads: Floats
+    """What the data divide each prior by."""
 
     @property
     def mean(self) -> Floats:
@@ -98,8 +100,8 @@ class Posterior:
 
     @property
     def covariance(self) -> Floats:
-        strays = self.means - self.mean
-        return np.asarray(np.tensordot(self.weights, self.covariances, 1) + self.weights * strays.T @ strays)
+        strays, covariances = self.means - self.mean, np.linalg.solve(self.spreads, self.priors)
+        return np.asarray(np.tensordot(self.weights, covariances, 1) + self.weights * strays.T @ strays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,11 +115,10 @@ class Mixture:
     def posterior(self, gram: Floats, moments: Floats) -> Posterior:
         """From the normal equations of the sizes, for errors of unit variance."""
         spread = np.eye(len(gram)) + self.priors @ gram
-        covariances = np.linalg.solve(spread, self.priors)
-        means = covariances @ moments
+        means = np.linalg.solve(spread, self.priors @ moments[:, None])[..., 0]
         scores = np.log(self.beliefs) + (means @ moments - np.linalg.slogdet(spread)[1]) / 2
         evidence = float(np.logaddexp.reduce(scores))
-        return Posterior(evidence, np.exp(scores - evidence), means, np.asarray(covariances))
+        return Posterior(evidence, np.exp(scores - evidence), np.asarray(means), self.priors, spread)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import null_space
-from scipy.signal import fftconvolve
 
 from streetphys_core.analysis.curves import Curve
 from streetphys_core.analysis.timeline import LEAD_S, Change
@@ -170,6 +170,7 @@ class AdditiveFit:
 def _followed(doses: Floats, kernel: Floats) -> Floats:
     """(..., seconds) after a kernel. What the kernel puts before the dose arrives with it."""
     seconds = doses.shape[-1]
-    causal = np.diff(kernel.cumsum()[LEAD_S:], prepend=0)[:seconds].reshape(*[1] * (doses.ndim - 1), -1)
-    first = doses[..., :1].astype(float)
-    return np.asarray(kernel.sum() * first + fftconvolve(doses - first, causal, axes=-1)[..., :seconds])
+    causal = np.diff(kernel.cumsum()[LEAD_S:], prepend=0)[:seconds]
+    first, size = doses[..., :1].astype(float), next_fast_len(seconds + len(causal) - 1, real=True)
+    later = irfft(rfft(doses - first, size) * rfft(causal, size), size)[..., :seconds]
+    return np.asarray(kernel.sum() * first + later)

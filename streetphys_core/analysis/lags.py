@@ -15,7 +15,7 @@ from scipy.fft import irfft
 from scipy.special import chdtr, stdtr
 
 from streetphys_core.analysis.additive import Doses, Fitting
-from streetphys_core.analysis.blocks import sums_by, with_source
+from streetphys_core.analysis.blocks import Walks, sums_by
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.timeline import (
     LONGEST_LAG_S,
@@ -29,7 +29,6 @@ from streetphys_core.analysis.timeline import (
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import EFFORT, quantity
-from streetphys_core.walk import has_evidence
 
 FOUND = "lag found"
 NO_LAG = "no detectable lag"
@@ -86,6 +85,7 @@ def find_lags(
     """
     if not 1 <= longest_s <= LONGEST_ALLOWED_S:
         raise InputError(f"The longest lag is {longest_s} s. Give one from 1 to {LONGEST_ALLOWED_S} s.")
+    walks = Walks.of(walks)
     doses = doses_with_effort(Timeline.of(walks, longest_s), factors, targets)
     fits, found = {}, {}
     for target in targets:
@@ -93,7 +93,7 @@ def find_lags(
         fits[target] = fitting.result()
         for factor in factors:
             found[factor, target] = _tables(fitting, fits[target], factor, target)
-    pairs = with_source(pd.DataFrame(list(product(factors, targets)), columns=["factor", "target"]), walks)
+    pairs = walks.with_source(pd.DataFrame(list(product(factors, targets)), columns=["factor", "target"]))
     tables = {}
     for name, columns in _COLUMNS.items():
         parts = [
@@ -120,7 +120,7 @@ def doses_with_effort(line: Timeline, factors: Sequence[str], targets: Sequence[
     effort = [
         name
         for name in EFFORT
-        if name not in (*factors, *targets) and all(has_evidence([walk], name) for walk in line.walks)
+        if name not in (*factors, *targets) and line.sums(np.isfinite(line.column(name))).all()
     ]
     return Doses.of(line, [*factors, *effort])
 

@@ -28,7 +28,7 @@ from streetphys_core.analysis.adjusted import (
     natural_step,
     separable,
 )
-from streetphys_core.analysis.blocks import Estimate, stacked
+from streetphys_core.analysis.blocks import Estimate, Walks
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.lags import doses_with_effort
@@ -138,7 +138,7 @@ def study_power(
         factor=factors[0],
         target=target,
         effect_percent=effect,
-        per=natural_step(factors[0], stacked(routes, factors[0]))[1],
+        per=natural_step(factors[0], Walks.of(routes).column(factors[0]))[1],
         adjusted_for=", ".join(plans[minutes[0]].held),
         noise=noise.words,
         route="assumed" if made_up else "given" if gaps_of == "t" else "the pilot's",

@@ -1,19 +1,22 @@
 """Every analysis of a study, as named tables."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from streetphys_core.analysis.adjusted import adjusted_effects, check_primary
-from streetphys_core.analysis.associations import associations, sound_type_groups
+from streetphys_core.analysis.associations import SoundGroups, associations, sound_type_groups
+from streetphys_core.analysis.blocks import Walks
 from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.exclusions import USUAL_EXCLUSIONS, Exclusions, Screened, exclude
 from streetphys_core.analysis.lags import find_lags
-from streetphys_core.analysis.transitions import study_transitions
+from streetphys_core.analysis.transitions import StudyTransitions, study_transitions
 from streetphys_core.errors import InputError
 from streetphys_core.notebook import Tables
 from streetphys_core.quantities import CIRCUMSTANCES, SOUND_TYPES, TARGETS
-from streetphys_core.walk import any_simulated, columns_in, has_evidence, usual_factors
+from streetphys_core.walk import Source, columns_in, has_evidence, usual_factors
 
 SOUND_TABLES = ("sound_groups", "sound_group_tests")
 """Only walks with sound types give these."""
@@ -27,6 +30,8 @@ class Analysis(Tables):
     walks: Sequence[pd.DataFrame]
     """As they were given."""
     screened: Screened
+    analysed: Walks
+    """As they were screened."""
     factors: Sequence[str]
     targets: Sequence[str]
     effort: Sequence[str]
@@ -56,18 +61,24 @@ def analyse_walks(
     check_primary(primary, factors, targets)
     screened = exclude(walks, targets, exclusions)
     screened.refuse_empty()
-    given, walks = walks, screened.walks
-    lags, scenes = find_lags(walks, factors, targets), study_transitions(walks, factors, targets)
-    effects = unscreened = adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits)
-    if screened.summary():
-        whole = list(map(with_effort, given))
-        unscreened = adjusted_effects(whole, factors, targets, primary=primary, fits=lags.fits, crude=False)
+    given, walks = walks, Walks(screened.walks)
+    # Our matrices are too small for BLAS's own threads, which only spin. Whole analyses can share two cores.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
+        others = beside.submit(_apart_from_lags, walks, factors, targets)
+        lags = find_lags(walks, factors, targets)
+        effects = unscreened = adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits)
+        if screened.summary():
+            whole = list(map(with_effort, given))
+            unscreened = adjusted_effects(
+                whole, factors, targets, primary=primary, fits=lags.fits, crude=False
+            )
+        related, scenes, sounds = others.result()
     tables = {
         "exclusions": screened.flow,
         "exclusions_by_walk": screened.by_walk,
         "effects": effects,
         "effects_without_exclusions": unscreened.loc[:, ~unscreened.columns.str.startswith("crude")],
-        "associations": associations(walks, factors, targets),
+        "associations": related,
         "lags": lags.peaks,
         "lag_curves": lags.curves,
         "dose_response": lags.dose_response,
@@ -76,16 +87,23 @@ def analyse_walks(
         "units": scenes.units,
         "transition_responses": scenes.responses,
     }
-    if any(has_evidence(walks, name) for name in SOUND_TYPES):
-        sounds = sound_type_groups(walks, targets)
+    if sounds:
         tables |= dict(zip(SOUND_TABLES, (sounds.groups, sounds.pairs), strict=True))
-    simulated = any_simulated(walks, [*factors, *targets])
+    simulated = Source.SIMULATED in walks.source([*factors, *targets])
     data = "simulated" if simulated else "recorded"
     analysis = Analysis({name: table.assign(data=data) for name, table in tables.items()})
     analysis.walks, analysis.screened, analysis.exclusions = given, screened, exclusions
-    analysis.factors, analysis.targets, analysis.primary = factors, targets, primary
+    analysis.analysed, analysis.factors, analysis.targets, analysis.primary = walks, factors, targets, primary
     analysis.effort = [name for name in lags.fits[targets[0]].factors if name not in factors]
     return analysis
+
+
+def _apart_from_lags(
+    walks: Walks, factors: Sequence[str], targets: Sequence[str]
+) -> tuple[pd.DataFrame, StudyTransitions, SoundGroups | None]:
+    heard = any(has_evidence(walks, name) for name in SOUND_TYPES)
+    related, scenes = associations(walks, factors, targets), study_transitions(walks, factors, targets)
+    return related, scenes, sound_type_groups(walks, targets) if heard else None
 
 
 def usual_targets(walks: Sequence[pd.DataFrame]) -> list[str]:

@@ -1,6 +1,8 @@
 """The sizes of all of a target's effects, fitted together, when each walker feels them more or less."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import softmax
@@ -21,11 +23,15 @@ _CORRECTIONS = Mixture(np.multiply.outer([0.2**2, 1], np.eye(3)), np.array([0.75
 
 
 class Sensitivities:
-    """How much walkers differ in feeling each of (terms, seconds) of white responses."""
+    """How much walkers differ in feeling each of (terms, seconds) of white responses.
+
+    The seconds come in the order of their walkers.
+    """
 
     def __init__(self, responses: Floats, target: Floats, walker: Ids) -> None:
         self.responses, count = responses, len(responses)
-        self.rows = {int(number): np.flatnonzero(walker == number) for number in np.unique(walker)}
+        edges = np.flatnonzero(np.diff(walker, prepend=-1, append=-1))
+        self.rows = {int(walker[start]): slice(start, stop) for start, stop in pairwise(edges)}
         both = np.vstack([responses, target])
         products = np.reshape(
             [responses[:, rows] @ both[:, rows].T for rows in self.rows.values()],
@@ -38,13 +44,17 @@ class Sensitivities:
 
     def discounted(self, columns: Floats) -> Floats:
         """(columns, seconds) with errors that are white again, though each walker's responses stray."""
-        result, root = columns.copy(), np.linalg.cholesky(self.prior)
-        for rows, own in zip(self.rows.values(), self.own, strict=True):
-            sizes, axes = np.linalg.eigh(root.T @ own @ root)
-            strays = (root @ axes).T @ self.responses[:, rows]
-            shares = 1 / (1 + sizes + np.sqrt(1 + sizes))
-            result[:, rows] -= (columns[:, rows] @ strays.T * shares) @ strays
+        result = columns.copy()
+        for rows, strays in zip(self.rows.values(), self._strays, strict=True):
+            result[:, rows] -= columns[:, rows] @ strays.T @ strays
         return result
+
+    @cached_property
+    def _strays(self) -> list[Floats]:
+        root = np.linalg.cholesky(self.prior)
+        sizes, axes = np.linalg.eigh(root.T @ self.own @ root)
+        mixes = root @ axes / np.sqrt(1 + sizes + np.sqrt(1 + sizes))[:, None]
+        return [mix.T @ self.responses[:, rows] for mix, rows in zip(mixes, self.rows.values(), strict=True)]
 
     def gains(self, residual: Floats, walkers: Ids) -> Floats:
         """(terms, walks) for the walker of each walk."""

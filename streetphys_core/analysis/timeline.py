@@ -8,17 +8,17 @@ filter that makes the noise white, and least squares runs on what comes out.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Literal, Self
+from itertools import pairwise, starmap
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
-from scipy.linalg import solve_toeplitz
+from scipy.linalg import solve_banded, solve_toeplitz
 
-from streetphys_core.analysis.blocks import Blocks, independent_blocks, stacked, sums_by
+from streetphys_core.analysis.blocks import Blocks, Walks, sums_by
 from streetphys_core.analysis.cells import Cells
 from streetphys_core.analysis.routes import Ids
 from streetphys_core.geo import Floats
@@ -28,6 +28,7 @@ Change = Literal["ratio", "difference"]
 Spectrum = NDArray[np.complex64]
 Timing = tuple[int, int]
 """The number of a shape, and the lag: the seconds until half of the effect has arrived."""
+_Number = TypeVar("_Number", np.float64, np.int64)
 
 DROPOUT_PERCENT = 0.5
 LONGEST_LAG_S = 120
@@ -40,6 +41,8 @@ SHAPES = (
 _SPAN_S = 260
 LEAD_S = 50
 """No shape starts earlier than this before its half effect."""
+# Transforms of the whole timeline would not fit the processor's cache, and take twice as long.
+_FRAME_S = 3600
 
 _NOISE_MEMORY_S = 20
 # Trusting the fastest wiggles of a smooth target would reward the exact shape of a lag over its size.
@@ -63,6 +66,12 @@ def kind_of_change(target: Floats) -> Change:
 def additive(values: Floats, change: Change) -> Floats:
     """The target on the scale where a walker's level and the street's effect add up."""
     return np.log(np.where(values > 0, values, np.nan)) if change == "ratio" else values
+
+
+def smoothed(values: Floats, memory_s: float) -> Floats:
+    """An exponential moving average that starts from zero: lfilter, without the slow import of its module."""
+    bands = np.outer([memory_s + 1, -memory_s], np.ones(len(values)))
+    return np.asarray(solve_banded((1, 0), bands, values, check_finite=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +104,26 @@ class Shapes:
 
     def blend(self, shares: Floats) -> Floats:
         """The mean of all kernels, with (shapes, lags) of weights."""
-        return np.asarray(
-            self._placed @ np.where(shares > 1e-9 * shares.max(), shares, 0).ravel() / shares.sum()
-        )
+        shares = np.where(shares > 1e-9 * shares.max(), shares, 0) / shares.sum()
+        return np.asarray(sum(map(np.convolve, shares, self.weights)))
 
     def kernels(self, shape: int) -> NDArray[np.float32]:
         """(delays, lags)."""
-        return self._placed[:, shape * self.lags : (shape + 1) * self.lags]
+        return np.asarray(self._placed[:, shape * self.lags : (shape + 1) * self.lags])
 
     def combine(self, by_delay: Floats) -> Floats:
         """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""
-        sums = by_delay.astype(np.float32) @ self._placed
+        sums = by_delay[..., : self.delays].astype(np.float32) @ self._placed
         return np.asarray(sums, dtype=float).reshape(*by_delay.shape[:-1], len(self.weights), self.lags)
+
+    def energies(self, likeness: Floats) -> Floats:
+        """(..., shapes): a series' sum of squares after each shape, from its `products` with itself."""
+        return np.asarray(likeness[..., LEAD_S : LEAD_S + _SPAN_S] @ self._likeness.T)
+
+    @cached_property
+    def _likeness(self) -> Floats:
+        one_side = np.array([np.correlate(row, row, "full")[_SPAN_S - 1 :] for row in self.weights])
+        return np.asarray(one_side * np.where(np.arange(_SPAN_S), 2, 1))
 
     @cached_property
     def early(self) -> Floats:
@@ -125,21 +142,25 @@ class Shapes:
 class Timeline:
     """The walks, with enough padding that no lag reaches from one into the next."""
 
-    walks: Sequence[pd.DataFrame]
+    walks: Walks
     blocks: Blocks
     shapes: Shapes
     edges: Ids
     """Where each walk's padding begins, and the end of the last."""
     rows: Ids
     """Where each of the walks' own seconds lies."""
+    frames: int
+    """It is transformed in so many equal parts, by the overlap-save method."""
 
     @classmethod
     def of(cls, walks: Sequence[pd.DataFrame], longest_s: int = LONGEST_LAG_S) -> Self:
-        blocks, shapes = independent_blocks(walks), Shapes.up_to(longest_s)
+        walks = Walks.of(walks)
+        blocks, shapes = walks.blocks, Shapes.up_to(longest_s)
         before = shapes.delays - LEAD_S + _NOISE_MEMORY_S
         edges = np.cumsum([0, *(before + len(walk) + LEAD_S for walk in walks)])
-        edges[-1] = next_fast_len(int(edges[-1]), real=True)
-        return cls(walks, blocks, shapes, edges, edges[blocks.walk] + before + blocks.second)
+        frames = int(edges[-1]) // _FRAME_S + 1
+        edges[-1] += -edges[-1] % frames
+        return cls(walks, blocks, shapes, edges, edges[blocks.walk] + before + blocks.second, frames)
 
     def __len__(self) -> int:
         return int(self.edges[-1])
@@ -151,7 +172,7 @@ class Timeline:
         return padded
 
     def column(self, name: str) -> Floats:
-        return self.laid_out(stacked(self.walks, name))
+        return self.laid_out(self.walks.column(name))
 
     def bridged(self, values: Floats, absent: float = 0) -> Floats:
         """Straight lines across gaps, each walk's ends held, and `absent` for a walk without values."""
@@ -170,7 +191,7 @@ class Timeline:
         """From (..., seconds) to (..., walks)."""
         return np.asarray(np.add.reduceat(values, self.edges[:-1], axis=-1, dtype=float))
 
-    def each_second(self, by_walk: Floats) -> Floats:
+    def each_second(self, by_walk: NDArray[_Number]) -> NDArray[_Number]:
         return np.repeat(by_walk, np.diff(self.edges), axis=-1)
 
     def mean(self, values: Floats) -> Floats:
@@ -188,23 +209,36 @@ class Timeline:
     def cells(self) -> Cells:
         return Cells.of(self.blocks, self.walks, self.rows)
 
-    @cached_property
-    def shape_powers(self) -> NDArray[np.float32]:
-        return np.asarray(abs(self.shape_spectra) ** 2)
+    @property
+    def _overlap(self) -> int:
+        """Enough for a whitened kernel, and for `Shapes.energies`."""
+        return self.shapes.delays + max(_NOISE_MEMORY_S, LEAD_S)
 
     @cached_property
-    def shape_spectra(self) -> Spectrum:
-        return spectrum(self.shapes.weights, len(self))
+    def _transformed_s(self) -> int:
+        return int(next_fast_len(len(self) // self.frames + self._overlap, real=True))
+
+    def spectra(self, causes: Floats) -> Spectrum:
+        """From (..., seconds) to (..., frames, frequencies). A frame has all the past that kernels reach."""
+        hop, size = len(self) // self.frames, self._transformed_s
+        around = [causes[..., LEAD_S - self._overlap :], causes, causes[..., : size - hop]]
+        frames = sliding_window_view(np.concatenate(around, axis=-1, dtype=np.float32), size, axis=-1)
+        return spectrum(frames[..., : len(self) : hop, :])
 
     def followed(self, values: Floats, kernel: Floats) -> Floats:
         """(..., seconds) as a target with this kernel would follow it."""
-        lagged = irfft(spectrum(values) * spectrum(kernel, len(self)), len(self))
-        return np.asarray(np.roll(lagged, -LEAD_S, axis=-1))
+        size, own = self._transformed_s, slice(self._overlap, self._overlap + len(self) // self.frames)
+        frames = irfft(self.spectra(values) * spectrum(kernel, size)[..., None, :], size)
+        return np.asarray(frames[..., own].reshape(*frames.shape[:-2], -1))
 
-    def products(self, values: Floats, factor: Floats) -> Floats:
-        """(..., shapes, lags): the sum of (..., seconds) times the factor at every timing."""
-        by_delay = irfft(spectrum(values) * spectrum(factor).conj(), len(self))
-        return self.shapes.combine(by_delay[..., np.arange(self.shapes.delays) - LEAD_S])
+    def parts(self, values: Floats) -> Spectrum:
+        """As `spectra`, but each frame has only its own seconds."""
+        return spectrum(values.reshape(*values.shape[:-1], self.frames, -1), self._transformed_s)
+
+    def products(self, parts: Spectrum, spectra: Spectrum) -> Floats:
+        """The sum of one series times another at each delay, and at a few more."""
+        sums = irfft((parts * spectra.conj()).sum(axis=-2), self._transformed_s)
+        return np.asarray(sums[..., -self._overlap :])
 
     def products_within(self, values: Floats, factor: Floats, spans: Sequence[tuple[int, int]]) -> Floats:
         """(spans, delays): the sum over each span of `values` times the delayed factor."""
@@ -212,9 +246,9 @@ class Timeline:
         return np.array([np.correlate(factor[a - back : b + LEAD_S], values[a:b])[::-1] for a, b in spans])
 
 
-def spectrum(values: Floats, length: int | None = None) -> Spectrum:
+def spectrum(values: Floats | NDArray[np.float32], length: int | None = None) -> Spectrum:
     """In single precision, which halves the time of the transforms."""
-    return np.asarray(rfft(values.astype(np.float32), length))
+    return np.asarray(rfft(values.astype(np.float32, copy=False), length))
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,14 +302,19 @@ class Noise:
         return replace(self, weight=self.weight / np.sqrt(max(ratios)))
 
     @cached_property
+    def _used(self) -> Floats:
+        return np.sign(self.weight)
+
+    @cached_property
     def _roots(self) -> Floats:
-        return np.asarray(np.sqrt(self.line.sums(self.weight > 0).clip(1)))
+        return np.asarray(np.sqrt(self.line.sums(self._used).clip(1)))
 
     def weighted(self, filtered: Floats) -> Floats:
         """(..., seconds) that have passed the whitener, with their weights and without the levels."""
         values = filtered * self.weight
-        levels = (self.line.sums(values) / self._roots) @ self.levels / self._roots
-        values -= self.line.each_second(levels) * (self.weight > 0)
+        levels = self.line.each_second((self.line.sums(values) / self._roots) @ self.levels / self._roots)
+        levels *= self._used
+        values -= levels
         return values
 
     def filtered(self, values: Floats) -> Floats:
@@ -283,38 +322,28 @@ class Noise:
 
     def response(self, doses: Floats, kernels: Floats) -> Floats:
         """What doses would add to the white errors. Either they or the kernels may be several."""
-        from scipy.signal import lfilter  # Half a second, which every command with a model would wait for.
-
-        kernels = lfilter(
-            self.whitener, 1, np.pad(kernels.T, [(0, _NOISE_MEMORY_S), (0, 0)][: kernels.ndim]).T
-        )
-        return self.weighted(self.line.followed(doses, kernels))
+        white = np.apply_along_axis(np.convolve, -1, kernels, self.whitener)
+        return self.weighted(self.line.followed(doses, white))
 
     def energy(self, filtered: Floats) -> Floats:
         """(shapes, lags): the sum of squares of a filtered dose's response at every timing."""
-        line = self.line
-        smooth = irfft(line.shape_spectra * spectrum(filtered), len(line))
-        # The weights change in few places, so a weighted sum needs the running total only there.
-        steps = np.diff(self.weight**2)
-        at = np.flatnonzero(steps)
-        totals = sliding_window_view(np.cumsum(smooth**2, axis=1, dtype=float), line.shapes.lags, axis=1)
-        squares = [-steps[at] @ total[at + LEAD_S + 1 - line.shapes.lags] for total in totals]
-        spans = [(rows[0], rows[-1] + 1) for rows in np.split(line.rows, self._firsts[1:]) if len(rows)]
-        sums = np.zeros((len(line.walks), line.shapes.delays))
-        sums[np.unique(line.blocks.walk)] = line.products_within(self.weight, filtered, spans)
-        means = line.shapes.combine(sums / self._roots[:, None])
+        line, lags, delays = self.line, self.line.shapes.lags, self.line.shapes.delays
+        smooth = line.followed(filtered, line.shapes.weights)
+        smooth *= smooth
+        # The weights change in few places, so a second more of lag changes a weighted sum only there.
+        at = np.flatnonzero(np.diff(self.weight))
+        before, after = self.weight[at], self.weight[at + 1]
+        windows = sliding_window_view(smooth, lags - 1, axis=1)
+        rises = np.array([(after**2 - before**2) @ each[at + 2 - lags] for each in windows])
+        squares = np.column_stack([np.add.reduceat(smooth, at + 1, axis=1) @ after**2, np.fliplr(rises)])
+        totals = sliding_window_view(np.cumsum(filtered, dtype=float), delays)
+        sums = [
+            (before - after)[own] @ totals[at[own] + LEAD_S + 1 - delays]
+            for own in starmap(slice, pairwise(np.searchsorted(at, line.edges)))
+        ]
+        means = line.shapes.combine(np.fliplr(sums) / self._roots[:, None])
         lost = (means * np.tensordot(2 * self.levels - self.levels @ self.levels, means, 1)).sum(axis=0)
-        return np.asarray(np.fliplr(squares) - lost)
-
-    @property
-    def _firsts(self) -> Ids:
-        return np.flatnonzero(self.line.blocks.second == 0)
-
-    def products(self, white: Floats, filtered: Floats) -> Floats:
-        """(..., shapes, lags): the sum of white series times a filtered dose's response at every timing."""
-        return self.line.products(
-            self.weighted(white / np.where(self.weight > 0, self.weight, 1)) * self.weight, filtered
-        )
+        return np.asarray(squares.cumsum(axis=1) - lost)
 
 
 def _whitener(line: Timeline, noise: Floats) -> Floats:
@@ -363,9 +392,15 @@ class Rest:
         overlap = white @ self.held.T
         return white @ white.T - overlap @ overlap.T, white @ self.left
 
+    @cached_property
+    def _parts(self) -> Spectrum:
+        """What is left and what is held, ready to meet any filtered dose as they would meet its response."""
+        white, weight = np.vstack([self.left, self.held]), self.noise.weight
+        return self.noise.line.parts(self.noise.weighted(white / np.where(weight > 0, weight, 1)) * weight)
+
     def profile(self, dose: Floats) -> "Profile":
-        filtered = self.noise.filtered(dose)
-        sums = self.noise.products(np.vstack([self.left, self.held]), filtered)
+        line, filtered = self.noise.line, self.noise.filtered(dose)
+        sums = line.shapes.combine(line.products(self._parts, line.spectra(filtered)))
         whole = self.noise.energy(filtered)
         energy = whole - (sums[1:] ** 2).sum(axis=0)
         # Where the other causes or the levels reproduce a candidate, only rounding is left.

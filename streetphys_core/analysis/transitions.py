@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from streetphys_core.analysis.blocks import Blocks, independent_blocks
+from streetphys_core.analysis.blocks import Blocks, Walks, in_one_source
+from streetphys_core.analysis.routes import Ids
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
-from streetphys_core.walk import evidence, evidence_source, has_values, label_of, metres, walker_name
+from streetphys_core.walk import Mask, evidence, has_values, label_of, metres, walker_name
 
 SHORTEST_S = 30
 SIDE_S = 30
@@ -35,6 +36,9 @@ _COLUMNS = ["factor", "direction", "target", "offset_s", "mean", "low", "high", 
 
 Marks = Mapping[int, str]
 """The first second of each new scene, with its name; with none, it is named after the change."""
+
+_Values = Mapping[str, Floats]
+"""A walk's `evidence`, by column."""
 
 _LEADING = {"t": int, "name": str, "factor": str, "direction": str} | dict.fromkeys(
     ("before", "after", "change"), float
@@ -72,25 +76,39 @@ def study_transitions(
     """Every walk's transitions and sequence units, and each kind's response. `marks` replace detection."""
     if not walks:
         raise InputError("There are no walks to look for transitions in. Add at least one.")
+    walks, columns = Walks.of(walks), [*factors, *targets]
+    scenes, wholes = (_by_walk(walks, names) for names in (factors, columns))
     if marks is None:
-        marks = [dict.fromkeys(change_times(walk, factors), "") for walk in walks]
-    columns, pairs = [*factors, *targets], list(zip(walks, marks, strict=True))
+        marks = [
+            dict.fromkeys(_change_times(len(walk), own), "") for walk, own in zip(walks, scenes, strict=True)
+        ]
     labels = pd.DataFrame(
         {"walk": np.arange(1, len(walks) + 1)}
         | {"walker": list(map(walker_name, walks)), "route": [label_of(walk, "route") for walk in walks]}
     )
-    origins = np.array([evidence_source([walk], columns) for walk in walks])
+    origins = np.array(
+        [in_one_source(walks.sources(name)[at] for name in columns) for at in range(len(walks))]
+    )
 
     def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
         owner = np.repeat(np.arange(len(walks)), [len(table) for table in tables])
         parts = [labels.iloc[owner].reset_index(drop=True), pd.concat(tables, ignore_index=True)]
         return pd.concat(parts, axis=1).assign(source=origins[owner])
 
-    transitions = joined([describe_transitions(walk, factors, own) for walk, own in pairs])
-    units = joined([sequence_units(walk, list(own), columns) for walk, own in pairs])
+    transitions = joined(list(map(_described, walks, scenes, marks)))
+    units = joined(list(map(_units, walks, wholes, map(list, marks))))
     everywhere = " and ".join(sorted({word for origin in origins for word in origin.split(" and ") if word}))
     responses = like_responses(walks, transitions, targets).assign(source=everywhere)
     return StudyTransitions(transitions, units, responses)
+
+
+def _by_walk(walks: Walks, names: Sequence[str]) -> list[_Values]:
+    parts = {name: walks.each(name) for name in names}
+    return [{name: own[at] for name, own in parts.items()} for at in range(len(walks))]
+
+
+def _values(walk: pd.DataFrame, names: Sequence[str]) -> _Values:
+    return {name: evidence(walk, name) for name in names}
 
 
 def change_times(
@@ -102,14 +120,19 @@ def change_times(
             f"A sensitivity of {sensitivity:g} with sequence units of {shortest_s:g} s cannot be used. "
             "Give a sensitivity from 0.1 to 10, and 6 s or more."
         )
-    shortest_s = int(shortest_s)
+    return _change_times(len(walk), _values(walk, factors), sensitivity, int(shortest_s))
+
+
+def _change_times(
+    seconds: int, scene: _Values, sensitivity: float = 1.0, shortest_s: int = SHORTEST_S
+) -> list[int]:
     found = [
         change
-        for factor in factors
-        for change in _changes(factor, evidence(walk, factor), sensitivity, min(shortest_s, SIDE_S))
+        for factor, values in scene.items()
+        for change in _changes(factor, values, sensitivity, min(shortest_s, SIDE_S))
     ]
-    free = np.zeros(len(walk) + 1, dtype=bool)
-    free[shortest_s : max(len(walk) - shortest_s + 1, 0)] = True
+    free = np.zeros(seconds + 1, dtype=bool)
+    free[shortest_s : max(seconds - shortest_s + 1, 0)] = True
     times = []
     for _, t in sorted(found, reverse=True):
         if free[t]:
@@ -142,7 +165,7 @@ def like_responses(
     starts = np.cumsum([0, *map(len, walks)])
     at_event = np.zeros(starts[-1], dtype=bool)
     at_event[starts[owner] + times] = True
-    blocks = independent_blocks(walks).only(at_event)
+    blocks = Walks.of(walks).blocks.only(at_event)
     each_walk = list(zip(walks, np.split(times, np.searchsorted(owner, range(1, len(walks)))), strict=True))
     curves = np.hstack(
         [np.vstack([responses_around(walk, target, own) for walk, own in each_walk]) for target in targets]
@@ -174,8 +197,11 @@ def describe_transitions(walk: pd.DataFrame, factors: Sequence[str], marks: Mark
 
     The sides are 30 s long, or end at a neighbouring mark. Where nothing changed, `factor` is empty.
     """
-    edges = _edges(walk, list(marks))
-    values = {factor: evidence(walk, factor) for factor in factors}
+    return _described(walk, _values(walk, factors), marks)
+
+
+def _described(walk: pd.DataFrame, values: _Values, marks: Marks) -> pd.DataFrame:
+    edges, factors = _edges(walk, list(marks)), list(values)
     sides = np.array(
         [
             [
@@ -214,10 +240,13 @@ def kind_name(factor: str, direction: str) -> str:
 def sequence_units(walk: pd.DataFrame, times: Sequence[int], columns: Sequence[str]) -> pd.DataFrame:
     """The stretches between transitions: `unit` (from 1), `start_s`, `end_s`, `start_m`, `end_m` and each
     column's mean, sound by energy. The end is the next one's first second."""
+    return _units(walk, _values(walk, columns), times)
+
+
+def _units(walk: pd.DataFrame, values: _Values, times: Sequence[int]) -> pd.DataFrame:
     edges = np.array(_edges(walk, times))
     along = _metres(walk)[edges.clip(max=len(walk) - 1)]
     place = {"start_s": edges[:-1], "end_s": edges[1:], "start_m": along[:-1], "end_m": along[1:]}
-    values = {column: evidence(walk, column) for column in columns}
     means = {name: [quantity(name).mean(v[a:b]) for a, b in pairwise(edges)] for name, v in values.items()}
     return pd.DataFrame({"unit": np.arange(1, len(edges))} | place | means)
 
@@ -240,17 +269,20 @@ def change_points(values: Floats, *, shortest: int, penalty: float) -> list[int]
     This is PELT (Killick et al. 2012). The squares of the values add up to the same however they are cut, so
     a piece costs minus its squared sum over its length.
     """
-    sums, at = np.cumsum(np.r_[0, values]), np.arange(len(values) + 1.0)
-    least, last_cut, oldest = np.where(at, np.inf, 0), np.zeros(len(at), dtype=int), 0
+    sums, rows = np.cumsum(np.r_[0, values, np.zeros(shortest)]), np.arange(shortest)
+    least, last_cut, oldest = np.r_[0, np.full(len(sums), np.inf)], np.zeros(len(sums), dtype=int), 0
+    lengths = rows[:, None] + np.arange(len(sums), 0.0, -1)
+    too_short = np.where(lengths[:, -shortest:] < shortest, np.inf, 0)
     # Ends that are less than `shortest` apart cannot build on each other, so they are solved together.
-    for first in range(shortest, len(at), shortest):
+    for first in range(shortest, len(values) + 1, shortest):
         ends, starts = slice(first, first + shortest), slice(oldest, first)
-        lengths = at[ends, None] - at[starts]
-        costs = least[starts] - (sums[ends, None] - sums[starts]) ** 2 / lengths
-        costs[lengths < shortest] = np.inf
-        least[ends], last_cut[ends] = costs.min(axis=1) + penalty, oldest + costs.argmin(axis=1)
+        costs = least[starts] - (sums[ends, None] - sums[starts]) ** 2 / lengths[:, oldest - first :]
+        costs[:, -shortest:] += too_short
+        best = costs.argmin(axis=1)
+        least[ends], last_cut[ends] = costs[rows, best] + penalty, oldest + best
         # A start that is a whole penalty behind can never catch up.
-        oldest += int((costs[0] <= least[first]).argmax())
+        while costs[0, oldest - first] > least[first]:
+            oldest += 1
     cuts = [len(values)]
     while cuts[-1]:
         cuts.append(int(last_cut[cuts[-1]]))
@@ -266,25 +298,27 @@ def _changes(factor: str, values: Floats, sensitivity: float, side_s: int) -> It
     # The margin lets a step of exactly the least change through, whatever its rounding.
     least = 0.99 * _least_change(factor, known) / sensitivity
     threshold = max(least, _NOISE_MULTIPLE * _noise(known, side_s) / sensitivity)
-    for at in _proposals((known - known.mean()) / threshold, side_s):
-        t = int(seconds[at])
-        first, stop = np.searchsorted(seconds, [t - side_s, t + side_s])
-        before, after = known[first:at], known[at:stop]
-        if t - seconds[at - 1] - 1 > _LONGEST_GAP_S or min(len(before), len(after)) < side_s / 3:
-            continue
+    at, near = np.arange(1, len(known)), side_s // 3
+    first, stop = (np.searchsorted(seconds, seconds[at] + offset) for offset in (-side_s, side_s))
+    scaled = (known - known.mean()) / threshold
+    sums = np.cumsum(np.r_[0, scaled])
+
+    def steps_between(first: Ids, stop: Ids) -> Floats:
+        before = (sums[at] - sums[first]) / (at - first).clip(1)
+        return np.asarray((sums[stop] - sums[at]) / (stop - at) - before)
+
+    steps = steps_between(first, stop)
+    abrupt = np.sign(steps) * steps_between((at - near).clip(0), (at + near).clip(max=len(known)))
+    covered = (np.diff(seconds) - 1 <= _LONGEST_GAP_S) & (np.minimum(at - first, stop - at) >= side_s / 3)
+    possible = np.r_[False, covered & (abs(steps) >= 1) & (abrupt >= _ABRUPT_SHARE * abs(steps))]
+    for cut in _proposals(scaled, possible, side_s):
+        before, after = known[first[cut - 1] : cut], known[cut : stop[cut - 1]]
         step = after.mean() - before.mean()
-        if abs(step) < threshold:
-            continue
-        sign, near = np.sign(step), side_s // 3
-        abrupt = sign * (after[:near].mean() - before[-near:].mean()) >= _ABRUPT_SHARE * abs(step)
         # A passing lorry moves the mean but not the median.
-        lasting = sign * (np.median(after) - np.median(before)) >= least / 2
-        if (
-            abrupt
-            and lasting
-            and sign * (quantity(factor).mean(after) - quantity(factor).mean(before)) >= least / 2
-        ):
-            yield abs(step) / threshold, t
+        lasting = np.median(after) - np.median(before)
+        felt = quantity(factor).mean(after) - quantity(factor).mean(before)
+        if min(np.sign(step) * lasting, np.sign(step) * felt) >= least / 2:
+            yield abs(step) / threshold, int(seconds[cut])
 
 
 def _least_change(factor: str, values: Floats) -> float:
@@ -306,14 +340,18 @@ def _noise(values: Floats, side_s: int) -> float:
     return float(min(overall, flicker))
 
 
-def _proposals(scaled: Floats, side_s: int) -> Iterator[int]:
-    """Change points of the mean. The penalty is a little under what a step of 1 between two sides gains."""
+def _proposals(scaled: Floats, possible: Mask, side_s: int) -> Iterator[int]:
+    """The change points of the mean that are `possible`.
+
+    The penalty is a little under what a step of 1 between two sides gains.
+    """
     margin = 4 * side_s
     for start in range(0, len(scaled), _PART_S):
-        first = max(start - margin, 0)
-        part = scaled[first : start + _PART_S + margin]
-        cuts = change_points(part, shortest=max(side_s // 6, 2), penalty=0.4 * side_s)
-        yield from (first + cut for cut in cuts if start <= first + cut < start + _PART_S)
+        if len(wanted := start + np.flatnonzero(possible[start : start + _PART_S])):
+            first = max(start - margin, 0)
+            part = scaled[first : start + _PART_S + margin]
+            cuts = change_points(part, shortest=max(side_s // 6, 2), penalty=0.4 * side_s)
+            yield from (first + cut for cut in cuts if first + cut in wanted)
 
 
 def _edges(walk: pd.DataFrame, times: Sequence[int]) -> list[int]:

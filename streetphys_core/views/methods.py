@@ -10,7 +10,7 @@ import pandas as pd
 
 from streetphys_core.analysis.adjusted import LEVEL, REFERENCES, effect_figure, findings, methods_of
 from streetphys_core.analysis.associations import MI_BINS
-from streetphys_core.analysis.blocks import ENOUGH_WALKERS, count, stacked, walker_ids
+from streetphys_core.analysis.blocks import ENOUGH_WALKERS, count, walker_ids
 from streetphys_core.analysis.curves import PIECES
 from streetphys_core.analysis.exclusions import BY_HAND, RULES
 from streetphys_core.analysis.lags import FOUND
@@ -21,7 +21,7 @@ from streetphys_core.analysis.transitions import OFFSETS_S, SHORTEST_S, SIDE_S
 from streetphys_core.quantities import quantity
 from streetphys_core.views.palette import title
 from streetphys_core.views.study_tables import counted, tidy_flow, with_and_without
-from streetphys_core.walk import evidence_source, has_values, label_of, source_notes, source_of
+from streetphys_core.walk import has_values, label_of, source_notes, source_of
 
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas"}
 _SIMULATED = "**These walks are simulated, wholly or in part. They are no evidence about people.**"
@@ -89,10 +89,10 @@ def _data(analysis: Analysis) -> Iterator[str]:
     for role, columns in (("Target", analysis.targets), ("Factor", analysis.factors)):
         for column in columns:
             meaning = quantity(column)
-            values = pd.Series(stacked(analysis.screened.walks, column))
+            values = pd.Series(analysis.analysed.column(column))
             spread = values.quantile([0.5, 0.05, 0.95]) * (100 if meaning.is_share else 1)
             unit = "%" if meaning.is_share else meaning.unit
-            source = evidence_source(analysis.screened.walks, [column]) or source_of(walks, [column])
+            source = analysis.analysed.source([column]) or source_of(walks, [column])
             usual = "{:.3g} ({:.3g} to {:.3g})".format(*spread) if values.count() else "none"
             rows.append((role, title(column), column, unit, source, usual))
     headings = ["Role", "Quantity", "Column", "Unit", "Source", "Median (5% to 95%), after exclusions"]

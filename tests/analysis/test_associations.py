@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import kendalltau, linregress, pearsonr
 from sklearn.metrics import mutual_info_score
 
-from streetphys_core.analysis.associations import associations, sound_type_groups
+from streetphys_core.analysis.associations import associations, kendall_tau, ranks_of, sound_type_groups
 from streetphys_core.errors import InputError
 from streetphys_core.recordings.track import read_walks
 from tests.null_studies import false_positive_rates, null_study, slow
@@ -13,6 +13,13 @@ from tests.null_studies import false_positive_rates, null_study, slow
 @pytest.fixture
 def walks():
     return null_study(np.random.default_rng(0), 4, 16, 600, effect=1)
+
+
+@pytest.mark.parametrize("size", [3, 16, 17, 1000])
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_kendalls_tau_agrees_with_scipy_however_many_ties_there_are(size, decimals):
+    x, y = np.random.default_rng(size).normal(0, 2, (2, size)).cumsum(axis=0).round(decimals)
+    assert kendall_tau(ranks_of(x), ranks_of(y)) == pytest.approx(kendalltau(x, y)[0])
 
 
 def test_values_agree_with_scipy_and_scikit_learn_despite_gaps_and_missing_columns(walks):

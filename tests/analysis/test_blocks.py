@@ -1,10 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_1samp
+from scipy.stats import false_discovery_control, ttest_1samp
 
-from streetphys_core.analysis.blocks import independent_blocks
+from streetphys_core.analysis.blocks import false_discovery_rates, independent_blocks
 from streetphys_core.analysis.routes import route_ids
+
+
+def test_false_discovery_rates_agree_with_scipy():
+    p = np.random.default_rng(0).random(40).round(1) ** 3
+    assert false_discovery_rates(p) == pytest.approx(false_discovery_control(p))
 
 
 def street(lat=60.0, seconds=600):
