@@ -4,10 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
-from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from scipy.special import stdtrit
 
 from streetphys_core.analysis.timeline import Change, additive
 from streetphys_core.cards import HeldOut, Mode, Scores
@@ -64,8 +61,8 @@ def forecast_baselines(split: Split, fitted: FittedForecaster) -> dict[str, Floa
     past, ahead = _window_lags(training), np.zeros(held_out.ahead.shape)
     for second, labels in enumerate(training.labels.double().numpy().T):
         if (known := np.isfinite(labels)).any():
-            ridge = Ridge(FORECAST_PENALTY_PER_ROW * known.sum()).fit(past[known], labels[known])
-            ahead[:, second] = ridge.predict(_window_lags(held_out))
+            ridge = _ridge(past[known], labels[known], FORECAST_PENALTY_PER_ROW)
+            ahead[:, second] = ridge(_window_lags(held_out))
     return {
         CONSTANT: np.full(len(observed), np.nanmean(targets_of(split.training))),
         PERSISTENCE: held_out.along_walks(pd.Series(observed).ffill().to_numpy()[held_out.ahead[:, :1] - 1]),
@@ -134,11 +131,18 @@ def _fit_ridge(series: Sequence[Series], change: Change) -> Callable[[Floats], F
     rows = np.flatnonzero(np.isfinite(target))[::BLOCK_S]
     target, walker = target[rows], walker_of_rows(series)[rows]
     lags = np.concatenate([_lags(walk.inputs) for walk in series])[rows]
-    ridge = make_pipeline(StandardScaler(), Ridge(RIDGE_PENALTY_PER_ROW * len(rows)))
-    # Rounding keeps the scaler from blowing up an input that is constant for each walker.
-    ridge.fit((lags - walker_means(lags, walker)).round(9), target - walker_means(target, walker))
-    centre = lags.mean(axis=0)
-    return lambda inputs: np.asarray(ridge.predict(_lags(inputs) - centre))
+    # Rounding keeps the scaling from blowing up an input that is constant for each walker.
+    within, centre = (lags - walker_means(lags, walker)).round(9), lags.mean(axis=0)
+    spread = np.where(np.ptp(within, axis=0) > 0, within.std(axis=0), 1)
+    ridge = _ridge(within / spread, target - walker_means(target, walker), RIDGE_PENALTY_PER_ROW)
+    return lambda inputs: ridge((_lags(inputs) - centre) / spread)
+
+
+def _ridge(columns: Floats, target: Floats, penalty_per_row: float) -> Callable[[Floats], Floats]:
+    centre = columns.mean(axis=0)
+    within, penalty = columns - centre, penalty_per_row * len(target) * np.eye(len(centre))
+    slopes = np.linalg.solve(within.T @ within + penalty, target @ within)
+    return lambda rows: np.asarray(target.mean() + (rows - centre) @ slopes)
 
 
 def _lags(inputs: Floats) -> Floats:
@@ -153,7 +157,7 @@ def _window_lags(samples: Samples) -> Floats:
 
 def _above_zero(values: Floats, count: float) -> bool:
     return count >= 2 and bool(
-        values.mean() * np.sqrt(count) > student.isf(LUCK, count - 1) * values.std(ddof=1)
+        values.mean() * np.sqrt(count) > stdtrit(count - 1, 1 - LUCK) * values.std(ddof=1)
     )
 
 

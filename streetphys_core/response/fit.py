@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import kendalltau
-from sklearn.feature_selection import mutual_info_regression, r_regression
+from scipy.spatial import KDTree
+from scipy.special import digamma
 
 from streetphys_core.analysis.additive import PAIR, fit_additive
+from streetphys_core.analysis.associations import kendall_tau, ranks_of
 from streetphys_core.analysis.effects import AdditiveFit
 from streetphys_core.analysis.timeline import Change, kind_of_change
 from streetphys_core.errors import InputError
@@ -153,16 +154,32 @@ def gate_weights(inputs: Floats, target: Floats, options: TrainingOptions) -> Fl
 def _association(inputs: Floats, target: Floats, options: TrainingOptions) -> Floats:
     match options.gate:
         case "pearson":
-            return np.asarray(r_regression(inputs, target))
+            return np.asarray(np.corrcoef(inputs.T, target)[-1, :-1])
         case "kendall":
-            return np.array([kendalltau(column, target).statistic for column in inputs.T])
+            return np.array([kendall_tau(ranks_of(column), ranks_of(target)) for column in inputs.T])
         case "mi":
-            information = mutual_info_regression(
-                inputs, target, n_neighbors=NEIGHBOURS, random_state=options.seed
-            )
-            return np.asarray(information)
+            rng = np.random.RandomState(options.seed)
+            inputs, target = _untied(inputs, rng), _untied(target, rng)
+            return np.array([_information(column, target) for column in inputs.T])
         case "none":
             return np.zeros(inputs.shape[1])
+
+
+def _untied(values: Floats, rng: np.random.RandomState) -> Floats:
+    """In standard deviations, and shaken by a hair so that no two neighbours are equally near."""
+    scaled = values / values.std(axis=0)
+    return np.asarray(scaled + 1e-10 * abs(scaled).mean(axis=0).clip(1) * rng.normal(size=scaled.shape))
+
+
+def _information(x: Floats, y: Floats) -> float:
+    """The first estimator of Kraskov et al. (2004). scikit-learn's is the same, but slow to import."""
+    points = np.column_stack([x, y])
+    reach = np.nextafter(KDTree(points).query(points, [NEIGHBOURS + 1], p=np.inf)[0][:, 0], 0)
+    within = [
+        KDTree(axis).query_ball_point(axis, reach, p=np.inf, return_length=True)
+        for axis in np.hsplit(points, 2)
+    ]
+    return max(float(digamma([len(x), NEIGHBOURS]).sum() - digamma(within).mean(axis=1).sum()), 0)
 
 
 def _winsorised(series: Sequence[Series], percent: float) -> list[Series]:

@@ -353,7 +353,8 @@ def _evidence(
     if options.mode == "forecast":
         return "A forecast reads this input beside the target's own past, and says nothing about its effect."
     data = "simulated walks" if study.simulated else "recorded walks"
-    moved = [quantity(name).technical or name for name, target in targets.items() if column in target.used]
+    meanings = [quantity(name) for name, target in targets.items() if column in target.used]
+    moved = [meaning.technical or meaning.label.lower() for meaning in meanings]
     if not moved:
         return f"The {data} showed no detectable effect of this input, so it has only a range about zero."
     return f"Its effect on {', '.join(moved)} is an association in the {data}, which does not prove a cause."

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from scipy.stats import kendalltau, pearsonr
+from sklearn.feature_selection import mutual_info_regression
 from sklearn.metrics import r2_score
 
 from streetphys_core.errors import InputError
@@ -24,6 +26,20 @@ def test_only_mutual_information_sees_a_bend():
     assert [weights[gate].argmax() for gate in GATES[:3]] == [1, 1, 0]
     assert weights["mi"][2:].tolist() == [0.05, 0.05]
     assert weights["none"].tolist() == [1, 1, 1, 1]
+
+
+def test_gates_agree_with_scipy_and_scikit_learn_despite_ties():
+    inputs = np.random.default_rng(0).normal(size=(700, 3)).round(1).clip(-1, None)
+    target = (inputs @ [1, -0.7, 0.5]).round(1)
+    rows = np.random.default_rng(42).permutation(700)
+    expected = {
+        "mi": mutual_info_regression(inputs[rows], target[rows], random_state=42),
+        "kendall": np.abs([kendalltau(column, target)[0] for column in inputs.T]),
+        "pearson": np.abs([pearsonr(column, target)[0] for column in inputs.T]),
+    }
+    for gate, strengths in expected.items():
+        weights = gate_weights(inputs, target, make_options(gate=gate, gate_power=1, seed=42))
+        assert weights == pytest.approx(strengths / strengths.max(), rel=1e-3)
 
 
 def test_forecast_table_scores_its_own_curves_by_the_papers_r2():
