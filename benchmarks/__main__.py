@@ -1,10 +1,13 @@
 """Time each feature through the page, the command line and Python, and print a Markdown table."""
 
 import argparse
+import math
 import os
+import subprocess
 import sys
 import tempfile
 import traceback
+from collections import defaultdict
 from contextlib import ExitStack, chdir
 from pathlib import Path
 
@@ -75,12 +78,50 @@ def _cell(timer, job):
     return f"**{wall}** ({cpu}) s, {round(usage.peak_mb, -1):,.0f} MB"
 
 
+def measure_beside(checkout, features, interfaces, size):
+    """The rows of another checkout's own benchmarks, for those of the features that it has."""
+
+    def printed(*words):
+        there = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}}
+        return subprocess.run([sys.executable, *words], stdout=subprocess.PIPE, text=True, **there).stdout
+
+    known = printed(
+        "-c", "from benchmarks.cases import CASES; print(*(one.feature for one in CASES))"
+    ).split()
+    if not (shared := [feature for feature in features if feature in known]):
+        return []
+    table = printed("-m", "benchmarks", "--feature", *shared, "--interface", *interfaces, "--size", str(size))
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+
+
+def _wall_s(cell):
+    return float(cell.split("**")[1]) if "**" in cell else math.inf
+
+
+def middle_cells(rows):
+    """For each feature and input, the cells with the median wall time among its rounds."""
+    rounds = defaultdict(list)
+    for feature, amount, *cells in rows:
+        rounds[feature, amount].append(cells)
+    return {
+        case: [sorted(cells, key=_wall_s)[len(cells) // 2] for cells in zip(*timed, strict=True)]
+        for case, timed in rounds.items()
+    }
+
+
+def _compared(ours, theirs):
+    now_s, then_s = _wall_s(ours), _wall_s(theirs)
+    return f"{ours}; was {then_s:g} s" if math.isfinite(now_s + then_s) else ours
+
+
 def main():
     features = [case.feature for case in CASES]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--feature", nargs="+", choices=features, default=features)
     parser.add_argument("--interface", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--size", nargs="+", type=float, default=[1, 10], help="multiples of the usual input")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="time this one too, by turns")
+    parser.add_argument("--rounds", type=int, default=1, help="give the median of so many")
     chosen = parser.parse_args()
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     os.environ["STREETPHYS_WORKSPACE"] = "unused-workspace"  # Within each scratch folder.
@@ -90,15 +131,22 @@ def main():
         for case in CASES
         if case.feature in chosen.feature and any(getattr(case, name) for name in chosen.interface)
     ]
+    ours, theirs = [], []
+    for size in chosen.size * chosen.rounds:
+        sized = [case for case in cases if case.usual or size == 1]
+        ours += measure(sized, chosen.interface, size)
+        if chosen.beside:
+            names = [case.feature for case in sized]
+            theirs += measure_beside(chosen.beside.resolve(), names, chosen.interface, size)
+    other = middle_cells(theirs)
     rows = [
-        row
-        for size in chosen.size
-        for row in measure([case for case in cases if case.usual or size == 1], chosen.interface, size)
+        [*case, *(map(_compared, cells, other[case]) if case in other else cells)]
+        for case, cells in middle_cells(ours).items()
     ]
     header = ["Feature", "Input", *(INTERFACES[name] for name in chosen.interface)]
     for row in (header, ["---"] * len(header), *sorted(rows, key=lambda row: features.index(row[0]))):
         print(f"| {' | '.join(row)} |")
-    sys.exit(any("failed" in row for row in rows))
+    sys.exit(any("failed" in row for row in ours))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import psutil
 import shapely
 
 import streetphys_core as sp
+from benchmarks import in_python
 from benchmarks.meter import metered, time_command, time_python
 from benchmarks.pages import open_tab
 from streetphys_core.readers.osm import read_extract
@@ -36,13 +37,8 @@ def say(what, usage):
     print(f"{what}: {usage.wall_s:.2f} s, {usage.cpu_s:.2f} s of CPU, {usage.peak_mb:,.0f} MB", flush=True)
 
 
-def screening(osm):
-    model = sp.load_model()
-    return lambda: sp.screen_area(osm, model=model).streets
-
-
 def screen(osm, folder):
-    say("Python", time_python(partial(screening, osm)))
+    say("Python", time_python(partial(in_python.area, osm)))
     say("Command", time_command(f"area --osm {osm} -o {folder / 'area.gpkg'}"))
 
 
@@ -135,8 +131,8 @@ def tenfold(osm, folder):
             for copy in range(10):
                 for one in osmium.FileProcessor(osm, kind):
                     writer.add(moved(one, copy * 10**11, copy * (east - west)))
-    say("Once", time_python(partial(screening, osm)))
-    say("Ten times the map", time_python(partial(screening, large)))
+    say("Once", time_python(partial(in_python.area, osm)))
+    say("Ten times the map", time_python(partial(in_python.area, large)))
 
 
 def moved(one, numbers, degrees):
@@ -149,8 +145,6 @@ def moved(one, numbers, degrees):
 
 
 if __name__ == "__main__":
-    from benchmarks import area  # A job is pickled under its module's name, which must not be __main__.
-
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[2:] or ("screen", "routes", "page"):
-            getattr(area, part)(Path(sys.argv[1]).resolve(), Path(scratch))
+            globals()[part](Path(sys.argv[1]).resolve(), Path(scratch))

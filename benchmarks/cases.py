@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks import in_python as py
 from benchmarks import on_page as ui
-from benchmarks.inputs import GRID, MINUTES, PHOTOS, POINTS, TREES, WALKS
+from benchmarks.inputs import ENDS, GRID, MINUTES, PHOTOS, POINTS, TREES, WALKS
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,10 @@ def _signal(feature, file, kind):
     return Case(feature, LENGTH, "day", page, f"{feature} {file} -o out.csv", python)
 
 
-LENGTH, STUDY = (MINUTES, "min"), (WALKS, "walks")
-STREET = "route.kml --osm map.osm.pbf"
+LENGTH, STUDY, ALBUM = (MINUTES, "min"), (WALKS, "walks"), (PHOTOS, "photos")
+MAPS, MAP = (1, "× the sample's map"), "--osm map.osm.pbf"
+STREET = f"route.kml {MAP}"
+START, END = (f"{lat},{lon}" for lat, lon in ENDS)
 
 CASES = [
     Case("help", None, "", None, "--help", None),
@@ -46,6 +48,9 @@ CASES = [
         py.design,
     ),
     Case("report", LENGTH, "walk", ui.report, f"report {STREET} -o out.html", py.report),
+    Case("area", MAPS, "map", ui.area, f"area {MAP} -o out.gpkg", py.area),
+    Case("area-plan", MAPS, "map", ui.area_plan, f"plan {MAP} --budget 300000 -o out.gpkg", py.area_plan),
+    Case("way", MAPS, "map", ui.way, f"route {MAP} --from {START} --to {END} -o out.csv", py.way),
     _signal("hrv", "ecg.edf", "ecg"),
     _signal("eeg", "eeg.edf", "eeg"),
     _signal("sound", "meter.csv", "sound"),
@@ -59,8 +64,10 @@ CASES = [
         py.field_walk,
     ),
     Case("analyse", STUDY, "study", ui.analyse, "analyse walks -o tables", py.analyse),
+    Case("power", STUDY, "study", ui.power, "power walks --target rmssd --effect 3 -o out.csv", py.power),
     Case("train", STUDY, "study", ui.train, "train walks --target rmssd -o model", py.train),
-    Case("score", (PHOTOS, "photos"), "photos", ui.score, "score photos -o scores.csv", py.score),
+    Case("score", ALBUM, "photos", ui.score, "score photos -o scores.csv", py.score),
+    Case("words", ALBUM, "photos", None, "rate photos --criterion shady --opposite bare -o shady", py.words),
     Case(
         "city",
         (POINTS, "points"),

@@ -1,7 +1,10 @@
 """Each feature in Python. A function loads what a session would already hold, and returns the job."""
 
 import pickle
+from functools import partial
 from pathlib import Path
+
+import streetphys_core as sp
 
 ROUTE, MAP = Path("route.kml"), Path("map.osm.pbf")
 
@@ -11,97 +14,89 @@ def _loaded(name):
 
 
 def route():
-    from streetphys_core.recordings.track import read_walk
-
-    return lambda: read_walk(ROUTE)
+    return partial(sp.read_walk, ROUTE)
 
 
 def exposure():
-    from streetphys_core.recordings.build import with_exposure_from
-
-    walk = route()()
-    return lambda: with_exposure_from(walk, MAP)
+    return partial(sp.add_exposure, route()(), MAP)
 
 
 def _street():
-    from streetphys_core.response.model import load_model
-
     walk, extract = _loaded("street")
-    return walk, load_model(), extract
+    return sp.Street(walk, extract=extract)
 
 
 def predict():
-    from streetphys_core.scenarios.compare import compare
-    from streetphys_core.scenarios.interventions import Scenario
-
-    walk, model, _ = _street()
-    return lambda: compare(walk, Scenario.single(greenery_points=10), model)
+    return partial(sp.compare, _street(), sp.Scenario.single(greenery_points=10), sp.load_model())
 
 
 def plan():
-    from streetphys_core.scenarios.planning.brief import Brief
-    from streetphys_core.scenarios.planning.plan import plan_budget
-
-    walk, model, _ = _street()
-    return lambda: plan_budget(walk, model, Brief(100_000))
+    return partial(sp.plan_budget, _street(), sp.load_model(), sp.Brief(100_000))
 
 
 def design():
-    from streetphys_core.scenarios.design import load_design
-
-    walk, _, extract = _street()
-    return lambda: load_design(Path("design.dxf"), walk, extract, crs="EPSG:3879")
+    return partial(sp.load_design, "design.dxf", _street(), crs="EPSG:3879")
 
 
 def report():
-    from streetphys_core.scenarios.interventions import Scenario, paper_scenario
-    from streetphys_core.views.report.document import report_html
-    from streetphys_core.views.report.dossier import Dossier
+    from streetphys_core.scenarios.interventions import paper_scenario
 
-    walk, model, extract = _street()
-    scenarios = [
-        ("Greener", Scenario.single(greenery_points=10)),
-        ("Quieter", Scenario.single(spl_db=-5)),
-        ("Paper", paper_scenario(walk)),
-    ]
-    return lambda: report_html(Dossier(walk, model, name="Route", extract=extract, scenarios=scenarios))
+    street = _street()
+    scenarios = {
+        "Greener": sp.Scenario.single(greenery_points=10),
+        "Quieter": sp.Scenario.single(spl_db=-5),
+        "Paper": paper_scenario(street.walk),
+    }
+    return partial(sp.write_report, street, "out.html", scenarios=scenarios, model=sp.load_model())
+
+
+def area(osm=MAP):
+    screen, model = sp.screen_area, sp.load_model()
+    return lambda: screen(osm, model=model).streets
+
+
+def area_plan():
+    return partial(sp.plan_area, sp.screen_area(MAP), MAP, 300_000)
+
+
+def way():
+    screened = sp.screen_area(MAP)
+    return partial(sp.find_routes, screened.survey, *_loaded("ends"), model=screened.model)
 
 
 def stream(file, kind):
-    from streetphys_core.recordings.process import read_stream
-
-    return lambda: read_stream(Path(file), kind).per_second
+    read = sp.read_stream
+    return lambda: read(file, kind).per_second
 
 
 def field_walk():
-    from streetphys_core.recordings.field_walk import StreamFile, synchronise
-    from streetphys_core.recordings.track import read_walk
-
     named = {"ecg": "ecg.edf", "eeg": "eeg.edf", "sound": "meter.csv"}
-    files = [StreamFile(kind, Path(name)) for kind, name in named.items()]
-    return lambda: synchronise(read_walk(Path("track.gpx")), files, timezone="Europe/Helsinki")
+    files = [sp.StreamFile(kind, Path(name)) for kind, name in named.items()]
+    read, join = sp.read_walk, sp.synchronise
+    return lambda: join(read("track.gpx"), files, timezone="Europe/Helsinki")
 
 
 def analyse():
-    from streetphys_core.analysis.report import analyse_walks
+    return partial(sp.analyse_walks, _loaded("walks"))
 
-    walks = _loaded("walks")
-    return lambda: analyse_walks(walks)
+
+def power():
+    return partial(sp.study_power, _loaded("walks"), target="rmssd", effect=3)
 
 
 def train():
-    from streetphys_core.response.train import train_model
-
-    walks = _loaded("walks")
-    return lambda: train_model(walks, targets=["rmssd"])
+    return partial(sp.train_model, _loaded("walks"), targets=["rmssd"])
 
 
 def score():
     from streetphys_core.perception.batch import score_table
     from streetphys_core.perception.pipeline import load_analyser
 
-    analyser = load_analyser()
-    return lambda: score_table(Path("photos"), analyser=analyser)
+    return partial(score_table, Path("photos"), analyser=load_analyser())
+
+
+def words():
+    return partial(sp.rate_words, "photos", {"shady": "bare"})
 
 
 def city():

@@ -31,6 +31,8 @@ from tests.places.town import blob
 
 MINUTES, TREES, WALKS, PHOTOS, POINTS = 10, 500, 8, 10, 43_000
 GRID = "EPSG:3879"
+ENDS = (60.1660, 25.0285), (60.1760, 25.0400)
+"""Two places on the first copy of the map, about 1.3 km apart."""
 _ID_STEP = 10**11
 
 
@@ -46,6 +48,7 @@ class Inputs:
     @cached_property
     def map(self):
         """Central Helsinki, repeated eastward."""
+        pd.to_pickle(ENDS, "ends.pickle")
         header, *blocks = _messages(sample_extract_path().read_bytes())
         top = osmformat_pb2.HeaderBlock.FromString(header)
         top.bbox.left += int(self.shifts[0] * 1e9)

@@ -11,7 +11,7 @@ from benchmarks.pages import move_slider
 from streetphys_core.walk import DEFAULT_PACE_M_S
 from streetphys_core.workspace.cities import save_city
 from streetphys_core.workspace.dropped import dropped_files, remove_dropped
-from streetphys_core.workspace.kinds import Choices, SavedCity
+from streetphys_core.workspace.kinds import Choices, SavedArea, SavedCity
 from streetphys_core.workspace.maps import add_map
 from streetphys_core.workspace.routes import add_route
 from streetphys_core.workspace.store import Workspace
@@ -41,6 +41,11 @@ class Dashboard:
         saved = add_map(self.workspace, Path("map.osm.pbf"), "Map", walk=self.inputs.route)
         route = add_route(self.workspace, "Timed", self.inputs.route, pace_m_s=DEFAULT_PACE_M_S)
         return self.workspace.save(route.changed(map=saved.id))
+
+    @cached_property
+    def area(self):
+        saved = add_map(self.workspace, Path("map.osm.pbf"), "Whole map")
+        return self.workspace.save(SavedArea(name="Timed", map=saved.id))
 
     def open(self, address):
         self.page.goto(f"{self.url}/{address}")
@@ -144,6 +149,29 @@ def report(app):
     return act
 
 
+def _ranked(app):
+    app.go("Area")
+    app.page.locator(".st-key-ranked-1").wait_for()
+
+
+def area(app):
+    app.open("City?part=Photos")
+    _ = app.area
+    return lambda: _ranked(app)
+
+
+def area_plan(app):
+    area(app)()
+    settle(app.page)
+    return lambda: app.show("A budget")
+
+
+def way(app):
+    area(app)()
+    settle(app.page)
+    return lambda: app.show("The calmest way")
+
+
 def recordings(app, *files):
     app.open("Recordings")
     sample = app.page.get_by_text("these are simulated")
@@ -166,6 +194,12 @@ def analyse(app):
         app.show("Sound types", "Lags", "Transitions")
 
     return act
+
+
+def power(app):
+    add_walks(app.workspace, "Timed", app.inputs.study)
+    app.open("Research?part=Exclusions")
+    return lambda: app.show("Power")
 
 
 def train(app):
