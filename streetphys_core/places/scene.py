@@ -65,16 +65,19 @@ class Crowns(NamedTuple):
 
     def with_trees(self, xy: Floats, height_m: Floats, crown_m: Floats) -> "Crowns":
         """With more trees, given in the tile's metres."""
-        across = np.ceil(crown_m).astype(np.intp) + 1
-        tree, place = spread(np.zeros_like(across), across**2)
-        x, y = np.floor(xy - crown_m[:, None] / 2)[tree].T + np.divmod(place, across[tree]) + 0.5
-        depth = 1 - ((x - xy[tree, 0]) ** 2 + (y - xy[tree, 1]) ** 2) / (crown_m[tree] / 2) ** 2
-        leafy = (depth > 0) & (np.abs(x) < _HALF_M) & (np.abs(y) < _HALF_M)
-        cells, tall_m = Scene.cells(x[leafy], y[leafy]), height_m[tree[leafy]]
-        bulge = CROWN_HALF_DEPTH * np.sqrt(depth[leafy])
-        base, top = self.base.copy(), self.top.copy()
-        np.minimum.at(base, cells, _in_steps(tall_m * (CROWN_MIDDLE - bulge)))
-        np.maximum.at(top, cells, _in_steps(tall_m * (CROWN_MIDDLE + bulge)))
+        base, top, widths = self.base.copy(), self.top.copy(), np.ceil(crown_m).astype(np.intp) + 1
+        for across in np.unique(widths).tolist():
+            own = widths == across
+            trunk, radius_m = xy[own].T[..., None], crown_m[own, None, None] / 2
+            middles = np.floor(trunk - radius_m[:, 0]) + np.arange(across) + 0.5
+            east, north = np.where(np.abs(middles) < _HALF_M, (middles - trunk) ** 2, np.inf)
+            depth = 1 - (east[:, :, None] + north[:, None]) / radius_m**2
+            leafy = depth > 0
+            cells = Scene.cells(middles[0, :, :, None], middles[1, :, None])[leafy]
+            tall_m = np.repeat(height_m[own], np.count_nonzero(leafy, axis=(1, 2)))
+            bulge = CROWN_HALF_DEPTH * np.sqrt(depth[leafy])
+            np.minimum.at(base, cells, _in_steps(tall_m * (CROWN_MIDDLE - bulge)))
+            np.maximum.at(top, cells, _in_steps(tall_m * (CROWN_MIDDLE + bulge)))
         return Crowns(base, top)
 
 

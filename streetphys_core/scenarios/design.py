@@ -14,12 +14,12 @@ import shapely
 from scipy.spatial import KDTree
 
 from streetphys_core.errors import InputError, OptionNeeded
-from streetphys_core.geo import WGS84, Datum, Floats, LocalPlane
+from streetphys_core.geo import Datum, Floats, LocalPlane
 from streetphys_core.places.corrections import stated_sizes
 from streetphys_core.places.kerbside import TREE_SPACING_M
 from streetphys_core.places.proposal import GROWN
 from streetphys_core.places.scene import SIGHT_M
-from streetphys_core.places.surroundings import bounds_around, in_metres, positions
+from streetphys_core.places.surroundings import bounds_around, in_degrees, in_metres, positions
 from streetphys_core.readers import files
 from streetphys_core.readers.cells import listing
 from streetphys_core.readers.design import NEAR_M, Placement, placements, read_design
@@ -174,9 +174,9 @@ def assess(
     away_m = built.distance(route)
     if not away_m.min() <= NEAR_M:
         raise InputError(_why_far(design, walk, away_m.min()))
-    near = built[away_m <= NEAR_M].iloc[np.argsort(away_m[away_m <= NEAR_M])].set_crs(plane.crs)
-    features = near[["kind", "height_m", "crown_m", "geometry"]].to_json(drop_id=True, to_wgs84=True)
-    drawing = Drawing(_items(built), outlines=tuple(_outlines(near.head(_MAX_OUTLINES))), features=features)
+    near = built[away_m <= NEAR_M].iloc[np.argsort(away_m[away_m <= NEAR_M])]
+    outlines = tuple(_outlines(near.head(_MAX_OUTLINES), plane))
+    drawing = Drawing(_items(built), outlines=outlines, features=_geojson(near, plane))
     if unseen := _items(built[away_m > SIGHT_M]):
         notes.append(
             f"Too far from the route to be seen (over {SIGHT_M} m), yet counted and priced: "
@@ -348,9 +348,22 @@ def _without_annotation(drawn: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, int]
 
 def _measured(drawn: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """With each shape's `across_m`, and whether it is a `single` tree: a point or a crown."""
-    radius_m = drawn.minimum_bounding_radius()
+    radius_m = _radius_m(drawn.geometry.to_numpy())
     crown = (drawn.area > _ROUND * np.pi * radius_m**2) & (2 * radius_m <= _CROWNS_M[1])
     return drawn.assign(across_m=2 * radius_m, single=(drawn.geom_type == "Point") | crown)
+
+
+def _radius_m(shapes: np.ndarray) -> Floats:
+    """Of the smallest circle around each shape. Searching for it is slow, and needless for a drawn circle."""
+    xy, shape = shapely.get_coordinates(shapes, return_index=True)
+    corners, counts = np.append(xy @ [1, 1j], 0), shapely.get_num_coordinates(shapes)
+    starts = counts.cumsum() - counts
+    first, opposite = corners[starts], corners[starts + counts // 2]
+    radius_m = np.abs(opposite - first) / 2
+    outside = np.abs(corners[:-1] - ((first + opposite) / 2)[shape]) > radius_m[shape] + 1e-5
+    others = (np.bincount(shape, outside, len(shapes)) > 0) | (counts == 0)
+    radius_m[others] = shapely.minimum_bounding_radius(shapes[others])
+    return np.asarray(radius_m)
 
 
 def _trees(drawn: gpd.GeoDataFrame, dimensions: np.ndarray) -> tuple[gpd.GeoDataFrame, int]:
@@ -528,11 +541,23 @@ def _strip_m(strip: shapely.Polygon) -> float:
     return float(strip.length / 4 + np.sqrt(max(strip.length**2 / 16 - strip.area, 0)))
 
 
-def _outlines(built: gpd.GeoDataFrame) -> Iterator[Outline]:
-    shapes = built.simplify(0.3).to_crs(WGS84)
-    for kind, shape in zip(built["kind"], shapes, strict=True):
-        for part in shapely.get_parts(shape.boundary if shape.area else shape):
-            yield Outline(kind, tuple(map(tuple, shapely.get_coordinates(part).round(6).tolist())))
+def _outlines(built: gpd.GeoDataFrame, plane: LocalPlane) -> Iterator[Outline]:
+    shapes = in_degrees(built.simplify(0.3).to_numpy(), plane)
+    shapes = np.where(shapely.area(shapes) > 0, shapely.boundary(shapes), shapes)
+    parts, shape = shapely.get_parts(shapes, return_index=True)
+    for kind, part in zip(built["kind"].to_numpy()[shape], parts, strict=True):
+        yield Outline(kind, tuple(map(tuple, shapely.get_coordinates(part).round(6).tolist())))
+
+
+def _geojson(built: gpd.GeoDataFrame, plane: LocalPlane) -> str:
+    """As `GeoDataFrame.to_json` gives it in WGS 84, in a fifth of the time."""
+    fields = built[["kind", "height_m", "crown_m"]].to_json(orient="records", lines=True, double_precision=15)
+    shapes = shapely.to_geojson(in_degrees(built.geometry.to_numpy(), plane))
+    features = (
+        f'{{"type":"Feature","properties":{own},"geometry":{shape}}}'
+        for own, shape in zip(fields.splitlines(), shapes, strict=True)
+    )
+    return f'{{"type":"FeatureCollection","features":[{",".join(features)}]}}'
 
 
 def _why_far(design: Design, walk: pd.DataFrame, away_m: float) -> str:
