@@ -62,7 +62,7 @@ def listen(points: pd.DataFrame, extract: Extract) -> Hearing:
             today[batch] = np.column_stack([*soundscape.by_kind(xy, batches[-1]).values()])
             rows.append(batch)
         found = vstack(batches, format="csr")
-        heard = np.unique(found.indices)
+        heard = np.flatnonzero(np.bincount(found.indices))
         paths.append(found[:, heard])
         members.append(soundscape.members(len(roads))[heard])
     joined = vstack(members, format="csr")

@@ -16,7 +16,7 @@ from streetphys_core.geo import WGS84, Floats, LocalPlane
 from streetphys_core.places.hearing import Hearing, listen
 from streetphys_core.places.kerbside import KERB_M, REACH_M
 from streetphys_core.places.proposal import SAME_WAY
-from streetphys_core.places.surroundings import LANE_M, bounds_around, in_metres, positions
+from streetphys_core.places.surroundings import LANE_M, Indices, as_xy, bounds_around, in_metres, positions
 from streetphys_core.readers.osm import Extract
 from streetphys_core.walk import metres
 
@@ -43,10 +43,7 @@ class Roadside:
         return listen(self.walk, self.extract)
 
     def beside(self, rows: range) -> pd.DataFrame:
-        """The rows of `hearing.pieces` that run along these rows of the walk, on either carriageway.
-
-        Each has the `row` that it is abreast of, and lies `left_m` to the left of that.
-        """
+        """The rows of `hearing.pieces` that run along these rows of the walk, on either carriageway."""
         if rows not in self._beside:
             self._beside[rows] = self._find_beside(rows)
         return self._beside[rows]
@@ -61,14 +58,14 @@ class Roadside:
         corners = np.column_stack([near[:-1], near[1:], far[1:], far[:-1]])
         # A step with no road has no corners, and one that changes sides is a crossing.
         corners = corners[np.abs(np.diff(near)) < np.abs(np.diff(self._track[at])) + LANE_M]
-        steps = shapely.convex_hull(shapely.multipoints(np.stack([corners.real, corners.imag], axis=-1)))
+        steps = shapely.convex_hull(shapely.multipoints(as_xy(corners)))
         return shapely.union_all(steps[shapely.area(steps) > 0]).simplify(0.1)
 
     def car_parks(self, rows: range) -> shapely.Geometry:
         """The open car parks that come near these rows, whole, in the metres of `plane`."""
         grounds, track = self.extract.grounds, self._track[self._placed(rows)]
         parks = in_metres(grounds[grounds["kind"] == "parking"], self.plane)
-        walked = shapely.multipoints(np.column_stack([track.real, track.imag]))
+        walked = shapely.multipoints(as_xy(track))
         parks = parks[shapely.dwithin(parks, walked, CAR_PARK_REACH_M)]
         in_view = ~self._behind_buildings(shapely.shortest_line(parks, walked))
         return shapely.union_all(shapely.make_valid(parks[in_view]))
@@ -107,35 +104,47 @@ class Roadside:
     def _piece_xy(self) -> Floats:
         return self.plane.to_metres(self.hearing.pieces["lat"], self.hearing.pieces["lon"])
 
+    @cached_property
+    def _piece_index(self) -> KDTree:
+        return KDTree(self._piece_xy)
+
+    @cached_property
+    def _piece_names(self) -> Indices:
+        """A number for each name. A road with none is a street by itself."""
+        streets = self.hearing.pieces["street"]
+        names = self.extract.streets["name"][streets].astype("str").set_axis(streets.index)
+        return np.asarray(pd.factorize(names.fillna(streets.astype("str")))[0])
+
     def _placed(self, rows: range) -> np.ndarray:
         return rows.start + np.flatnonzero(np.isfinite(self._track[rows.start : rows.stop]))
 
     def _find_beside(self, rows: range) -> pd.DataFrame:
         pieces, placed = self.hearing.pieces, self._placed(rows)
-        walked = np.column_stack([self._track[placed].real, self._track[placed].imag])
-        away_m, nearest = KDTree(walked).query(self._piece_xy, distance_upper_bound=REACH_M)
-        near = np.flatnonzero(np.isfinite(away_m))
-        pieces, nearest = pieces.iloc[near], nearest[near]
+        walked = KDTree(as_xy(self._track[placed]))
+        middle, reach_m = (walked.mins + walked.maxes) / 2, (walked.maxes - walked.mins).max() / 2 + REACH_M
+        near = np.array(
+            self._piece_index.query_ball_point(middle, reach_m, p=np.inf, return_sorted=True), int
+        )
+        away_m, nearest = walked.query(self._piece_xy[near], distance_upper_bound=REACH_M)
+        near, nearest = near[np.isfinite(away_m)], nearest[np.isfinite(away_m)]
         row = placed[nearest]
         offset = (self._piece_xy[near] @ [1, 1j] - self._track[row]) / self._headings[row]
-        aligned = np.abs((pieces["heading"].to_numpy() / self._headings[row]).real).clip(max=1)
+        aligned = np.abs((pieces["heading"].to_numpy()[near] / self._headings[row]).real).clip(max=1)
         at_end = (nearest == 0) | (nearest == len(placed) - 1)
         abreast = np.abs(offset.real) <= np.where(at_end, 1, _GPS_SLACK_M + 0.5 * np.abs(offset.imag))
-        sight = shapely.linestrings(np.stack([walked[nearest], self._piece_xy[near]], axis=1))
-        names = self.extract.streets["name"][pieces["street"]].astype("str").set_axis(pieces.index)
-        found = pieces.assign(
-            row=row,
-            left_m=offset.imag,
-            name=names.fillna(pieces["street"].astype("str")),
-            degrees=np.degrees(np.arccos(aligned)),
-        )[(aligned > SAME_WAY) & abreast & ~self._behind_buildings(sight)]
-        aslant = found.groupby("name")["degrees"].transform("median")
-        found = found[aslant <= found["degrees"].median() + _FORK_DEGREES]
-        if found.empty:
-            return found
-        closest = found.iloc[self._closest(found, found["row"].to_numpy())].set_axis(found.index)
-        beyond_m = found["left_m"].abs() - closest["left_m"].abs()
-        return found[(found["name"] == closest["name"]) | (beyond_m <= _ONE_STREET_M)]
+        kept = np.flatnonzero((aligned > SAME_WAY) & abreast)
+        sight = shapely.linestrings(
+            np.stack([walked.data[nearest[kept]], self._piece_xy[near[kept]]], axis=1)
+        )
+        kept, names = kept[~self._behind_buildings(sight)], self._piece_names[near]
+        if len(kept):
+            degrees = pd.Series(np.degrees(np.arccos(aligned[kept])))
+            aslant = degrees.groupby(names[kept]).transform("median").to_numpy()
+            kept = kept[aslant <= degrees.median() + _FORK_DEGREES]
+            closest = kept[self._closest(near[kept], row[kept])]
+            beyond_m = np.abs(offset.imag[kept]) - np.abs(offset.imag[closest])
+            kept = kept[(names[kept] == names[closest]) | (beyond_m <= _ONE_STREET_M)]
+        return pieces.iloc[near[kept]]
 
     def _behind_buildings(self, sight_lines: np.ndarray) -> np.ndarray:
         """A building that GPS put the walker in hides nothing."""
@@ -144,10 +153,9 @@ class Roadside:
         between = ~shapely.intersects(self._buildings.geometries[building], ends)
         return np.isin(np.arange(len(sight_lines)), line[between])
 
-    def _closest(self, pieces: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    def _closest(self, pieces: Indices, rows: np.ndarray) -> np.ndarray:
         """For each of these rows of the walk, the place in `pieces` of the nearest."""
-        spots = np.column_stack([self._track[rows].real, self._track[rows].imag])
-        return np.asarray(KDTree(self._piece_xy[pieces.index]).query(spots)[1])
+        return np.asarray(KDTree(self._piece_xy[pieces]).query(as_xy(self._track[rows]))[1])
 
     def _kerb(self, rows: range, at: np.ndarray) -> tuple[np.ndarray, Floats]:
         """A step of 1 m toward the road from each row in `at`, and the metres to its kerb; NaN with no road.
@@ -157,7 +165,7 @@ class Roadside:
         roads, left = self.beside(rows), 1j * self._headings[at]
         if roads.empty:
             return left, np.full(len(at), np.nan)
-        road = roads.iloc[self._closest(roads, at)]
+        road = roads.iloc[self._closest(roads.index.to_numpy(), at)]
         offset = (self._piece_xy[road.index] @ [1, 1j] - self._track[at]) / self._headings[at]
         kerb_m = np.abs(offset.imag) - road["lanes"].to_numpy() * LANE_M / 2
         abreast = np.abs(offset.real) <= road["length_m"].to_numpy()

@@ -15,7 +15,7 @@ from scipy.special import expit
 from streetphys_core.geo import Floats
 from streetphys_core.places.scene import Grid, Screens, spread
 from streetphys_core.places.sources import EMITTED, sources_of
-from streetphys_core.places.surroundings import Indices, Tile, within
+from streetphys_core.places.surroundings import Indices, Tile, as_xy, within
 from streetphys_core.quantities import to_decibels, to_energy
 from streetphys_core.readers.osm import Extract, widened
 
@@ -130,8 +130,9 @@ class Soundscape:
 
     def _audible(self, xy: Floats) -> csr_array:
         """Which sources are heard from each position."""
-        cells, cell = np.unique(np.floor(xy / _CELL_M).astype(np.float32), axis=0, return_inverse=True)
-        squared = (cells[:, :1] - self.cells[0]) ** 2 + (cells[:, 1:] - self.cells[1]) ** 2
+        cells, cell = np.unique(np.floor(xy / _CELL_M) @ [1, 1j], return_inverse=True)
+        east, north = as_xy(cells).astype(np.float32).T[..., None] - self.cells[:, None]
+        squared = east**2 + north**2
         near = squared <= 2
         heard = np.hstack([near.take(self.group, axis=1), ~near & (squared <= self.carries**2)])
         starts = np.append(0, np.count_nonzero(heard, axis=1).cumsum())

@@ -92,8 +92,8 @@ class Siting:
         """Nothing goes on steps or in a tunnel, and no work on a road where there is none."""
         if self._extract is None:
             return np.ones(len(self.along), dtype=bool)
-        no_road = self.stations["road_name"].isna() & road
-        return np.asarray(~(self.stations["steps"] | self.stations["tunnel"] | no_road))
+        barred = self.stations["steps"].to_numpy() | self.stations["tunnel"].to_numpy()
+        return np.asarray(~barred & self.stations["road_name"].notna() if road else ~barred)
 
     def taken(self, part: Mask, *, road: bool = False) -> Mask:
         """Where work on this part is built and paid for: once on each piece of ground, or of road."""

@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 from streetphys_core.places.fill import with_exposure
-from streetphys_core.places.proposal import exposure_changes
+from streetphys_core.places.proposal import at_age, changes_by_age, exposure_changes
 from streetphys_core.places.scene import Screens
 from tests.places.town import area, canyon, features, street, town, walk_along
 
@@ -39,6 +39,28 @@ def test_crossings_agree_with_shapely():
         assert np.sort(away_m[ray == index]) == pytest.approx(
             np.sort(np.hypot(*shapely.get_coordinates(hits).T))
         )
+
+
+def test_ages_worked_out_together_are_those_worked_out_alone(road):
+    walk = with_exposure(walk_along((-30, 0), (30, 0)), road)
+    shapes = [shapely.Point(-9, 8), shapely.Point(12, -7), line(4, -20, 0), shapely.box(5, 5, 20, 9)]
+    kinds = ["trees", "trees", "barrier", "planting"]
+    drawn = features(shapes, kind=kinds, height_m=[15, 9, 2, 0.5], crown_m=[12, 5, np.nan, np.nan])
+    together = changes_by_age(walk, road, drawn, [0, 30])
+    for years, changes in together.items():
+        pd.testing.assert_frame_equal(changes, exposure_changes(walk, road, at_age(drawn, years)))
+    assert together[30]["greenery"].max() > together[0]["greenery"].max() + 0.02
+    assert together[0]["sidestepped"].any()
+
+
+def test_a_scene_kept_from_one_route_does_not_hide_what_stands_by_another():
+    # A tile is 500 m wide, so one of these halls shares its tile with the middle of the town.
+    for x in (-240, 240):
+        extract = town(street("footway"), area(x - 10, 5, x + 10, 25, building="yes"))
+        with_exposure(walk_along((-2, 0), (2, 0)), extract)
+        by_hall = with_exposure(walk_along((x - 2, 0), (x + 2, 0)), extract)
+        assert by_hall["building"].min() > 0.05
+        assert (by_hall["building_source"] == "estimated").all()
 
 
 def test_a_long_barrier_matches_the_integral_over_the_road(road):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,15 @@ def test_a_slider_move_does_not_estimate_the_design_again(drawn, mapped, monkeyp
     monkeypatch.delattr(changed, "changes_by_age")
     after = changed_walk(mapped, drawn.each(lambda one: replace(one, spl_db=-3)))
     assert (after["spl"] - before["spl"]).min() == pytest.approx(-3)
+
+
+def test_a_street_keeps_only_its_latest_shades(mapped, monkeypatch):
+    asked = []
+    monkeypatch.setattr(changed, "shade", lambda walk, extract, at, features: asked.append(at) or np.zeros(1))
+    street, start = replace(mapped), datetime(2026, 7, 1, tzinfo=UTC)
+    for hours in [*range(100), 99, 0]:
+        changed.shade_along(street, Scenario(), start + timedelta(hours=hours))
+    assert asked[99:] == [start + timedelta(hours=99), start]
 
 
 def test_damaged_features_are_refused(drawn, mapped):

@@ -28,7 +28,7 @@ from streetphys_core.scenarios.roadworks import Roadworks
 from streetphys_core.street import Street
 from streetphys_core.views.plans import cost_words
 from streetphys_core.walk import Stretch
-from tests.places.town import area, at, features, street, town, walk_along, way, write_town
+from tests.places.town import PLANE, area, at, features, street, town, walk_along, way, write_town
 
 ROAD = street("primary", lanes="2", maxspeed="50", name="High Street")
 LAWN = area(-450, -60, 450, -35, landuse="grass")
@@ -107,7 +107,7 @@ def test_a_jittery_track_leaves_no_hole_in_the_road():
     works = Roadworks.of(along(ROAD, walk=PAVEMENT.assign(**spots)))
     pieces = works.roadside.beside(range(200, 600))
     assert pieces["length_m"].sum() == pytest.approx(400, abs=20)
-    assert np.diff(np.sort(pieces["row"])).max() < 20
+    assert np.diff(np.sort(PLANE.to_metres(pieces["lat"], pieces["lon"])[:, 0])).max() < 20
 
 
 def test_the_next_street_gets_quieter_too():
