@@ -97,8 +97,9 @@ class RouteSite:
     def scenario(self, built: Mask, years: float) -> Scenario:
         """An intervention for each unbroken length of a measure in a street. Measures may share one."""
         found: dict[Stretch, list[Measure]] = {}
+        every = self.site.ground.lots[["from_m", "to_m", "street"]]
         for measure, stands in zip(self._measures, built.T, strict=True):
-            lots = self.site.ground.lots[stands]
+            lots = every[stands]
             apart = (lots["from_m"] != lots["to_m"].shift()) | (lots["street"] != lots["street"].shift())
             for _, length in lots.groupby(apart.cumsum()):
                 stretch = Stretch(float(length["from_m"].min()), float(length["to_m"].max()))
@@ -107,7 +108,8 @@ class RouteSite:
         return Scenario(tuple(Intervention(one, measures=tuple(found[one])) for one in in_order), years=years)
 
     def judge(self, built: Mask, ages: Sequence[float]) -> list[Judged]:
-        return [self._judged(self.scenario(built, years)) for years in ages]
+        scenario = self.scenario(built, self._brief.years)
+        return [self._judged(replace(scenario, years=years)) for years in ages]
 
     def _judged(self, scenario: Scenario) -> Judged:
         brief, one, sign = self._brief, self._outcome, self._sign
