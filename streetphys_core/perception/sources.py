@@ -15,7 +15,8 @@ from PIL import Image
 
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum, Floats
-from streetphys_core.readers.media import VIDEO_SUFFIXES, frame_at, frames_at, video_seconds, video_track
+from streetphys_core.readers.files import VIDEO_SUFFIXES
+from streetphys_core.readers.media import frame_at, frames_at, video_seconds, video_track
 from streetphys_core.readers.photos import Photo, file_version, find_photos, photo_positions
 from streetphys_core.readers.track import SEGMENT, Track
 from streetphys_core.readers.tracks import read_tracks

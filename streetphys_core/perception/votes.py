@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 import scipy
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 from scipy.special import expit
@@ -108,7 +108,9 @@ def _likeliest_strengths(wins: sparse.csr_array) -> Floats:
             wins.shape, lambda step: own * step - between @ step - step @ between, dtype=float
         )
 
-    fit = scipy.optimize.minimize(cost_and_gradient, np.zeros(images), jac=True, hess=hessian, method="Newton-CG", tol=1e-6)
+    fit = scipy.optimize.minimize(
+        cost_and_gradient, np.zeros(images), jac=True, hess=hessian, method="Newton-CG", tol=1e-6
+    )
     return np.asarray(fit.x - fit.x.mean())
 
 

@@ -27,6 +27,8 @@ MAX_CELLS = 100_000_000
 MAX_PIXELS = 135_000_000
 """Room for a 16,384 by 8,192 panorama."""
 
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".lrv")
+
 # What Windows and spreadsheets save in. With every codec allowed, one accent among numbers is a lottery.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS += ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949", "big5hkscs"]

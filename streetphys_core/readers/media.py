@@ -41,7 +41,6 @@ _MIN_FIX = 2
 _MAX_DILUTION = 1000
 """Dilution of precision times 100. Above 10, a position can be a street or more away."""
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".lrv")
 MAX_VIDEO_HOURS = 24
 FRAME_SIDE_PX = 720
 """Larger frames are shrunk to this shorter side."""

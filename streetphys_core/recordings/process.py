@@ -14,6 +14,7 @@ from streetphys_core.errors import ColumnsNeeded, InputError, OptionNeeded
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import SHARES, SOUND_TYPES
 from streetphys_core.readers.cells import listing, name_key
+from streetphys_core.readers.files import VIDEO_SUFFIXES
 from streetphys_core.readers.sensors.log import AUDIO, DeviceFile, OtherContent
 from streetphys_core.readers.sensors.read import read_device
 from streetphys_core.readers.sensors.sound import sound_type
@@ -175,7 +176,6 @@ def read_stream(path: str | Path, kind: Kind, settings: Settings | None = None, 
     settings = settings or Settings()
     if kind == "video":
         from streetphys_core.perception.batch import find_shares  # Loads torch.
-        from streetphys_core.readers.media import VIDEO_SUFFIXES
 
         if path.suffix.lower() not in VIDEO_SUFFIXES:
             raise InputError(f"{path.name} is not a video. Use {', '.join(VIDEO_SUFFIXES)}.")

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import nnls
-from scipy.signal import lfilter
 from torch import Tensor
 from torch.optim.adam import adam
 
+from streetphys_core.analysis.timeline import smoothed
 from streetphys_core.geo import Floats
 from streetphys_core.response.forecaster import losses
 from streetphys_core.response.network import CANDIDATE, FORGET, INPUT, Ensemble, carried
@@ -187,7 +187,7 @@ def _start_chain(network: Ensemble, shapes: Floats, sizes: Floats, pair: list[in
         responses = [np.ones(PROBE_S)]
         for passed, memory in enumerate(reversed(memories)):
             # Passing from cell to cell takes a second.
-            responses.append(lfilter([0, 1] if passed else [1], [memory + 1, -memory], responses[-1]))
+            responses.append(smoothed(np.r_[0, responses[-1][:-1]] if passed else responses[-1], memory))
         fits = [nnls(np.transpose(responses[:0:-1]), shape) for shape in shapes]
         if (misfit := float(np.linalg.norm(sizes * [residual for _, residual in fits]))) < best:
             best, forget, shares = misfit, _tensor(np.log(memories)), np.array([share for share, _ in fits])

@@ -16,8 +16,7 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import Datum
 from streetphys_core.perception.scorer import Scorer, add_scores, criteria_in, load_scorer, save_scorer
 from streetphys_core.quantities import ERROR
-from streetphys_core.readers.files import safe_name
-from streetphys_core.readers.media import VIDEO_SUFFIXES, frame_at
+from streetphys_core.readers.files import VIDEO_SUFFIXES, safe_name
 from streetphys_core.readers.photos import PHOTO_SUFFIXES, Photo, find_photos, photo_positions
 from streetphys_core.vision.images import VIEWS_DEG, cut_views
 from streetphys_core.workspace.cities import save_city, update_city
@@ -311,6 +310,8 @@ def album_image(workspace: Workspace, album: Album, row: pd.Series) -> Image.Ima
     if source.is_dir():
         image = Photo(name, source).open(side_px=_SHOWN_PX * (2 if panoramic else 1))
     elif source.suffix.lower() in VIDEO_SUFFIXES:
+        from streetphys_core.readers.media import frame_at  # Loads the video decoders.
+
         image = frame_at(source, row["t"])
     else:
         photo = next((photo for photo in find_photos(source) if photo.name == name), None)

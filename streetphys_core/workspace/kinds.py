@@ -19,8 +19,7 @@ from streetphys_core.city.data import JOIN_WITHIN_M
 from streetphys_core.errors import WorkspaceError
 from streetphys_core.geo import Datum
 from streetphys_core.places.corrections import LayerKind, Override
-from streetphys_core.readers.files import safe_name
-from streetphys_core.readers.media import VIDEO_SUFFIXES
+from streetphys_core.readers.files import VIDEO_SUFFIXES, safe_name
 from streetphys_core.readers.osm import Bounds
 from streetphys_core.scenarios.interventions import Scenario
 from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Catalogue

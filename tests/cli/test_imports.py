@@ -16,18 +16,12 @@ from streetphys_core.sample.field_day import write_field_day
 from streetphys_core.workspace.routes import add_route
 
 COMMANDS = set(typer.main.get_command(app).commands)
-WITH_A_MODEL = {
-    "app",
-    "predict",
-    "plan",
-    "design",
-    "report",
-    "area",
-    "route",
-    "train",
-    "compare",
-    "score",
-    "rate",
+MAY_NEED_TORCH = {"app", "train", "compare", "score", "rate"}
+SHAPES = {
+    "streets": "LINESTRING (24.94 60.17, 24.95 60.17)",
+    "short": "LINESTRING (24.944 60.1688, 24.947 60.1689)",
+    "trees": "POINT (24.945 60.16885)",
+    "block": "POLYGON ((24.942 60.168, 24.946 60.168, 24.946 60.17, 24.942 60.168))",
 }
 ONE_AFTER_ANOTHER = """
 import shlex, sys
@@ -56,15 +50,15 @@ def test_a_barred_import_is_noticed(tmp_path):
     assert run_without("numpy", ["measures -o out.csv"], tmp_path).stderr == "numpy was imported\n"
 
 
-def test_commands_that_need_no_model_never_import_torch(tmp_path, workspace):
+def test_only_training_and_photos_import_torch(tmp_path, workspace):
     day, osm = write_field_day(tmp_path), shlex.quote(str(sample_extract_path()))
     track, body, meter = day.track.name, day.physiology.name, day.sound.name
     (tmp_path / "manifest.csv").write_text(f"walker,track,sound\nP01,{track},{meter}\n")
     (tmp_path / "votes.csv").write_text("left,right,winner\na,b,left\nb,c,left\na,c,right\n")
     points = pd.DataFrame({"lat": 60.17, "lon": [24.941, 24.942, 24.943], "safe": [2.5, 5.5, 8.5]})
     points.to_csv(tmp_path / "points.csv", index=False)
-    streets = gpd.GeoSeries.from_wkt(["LINESTRING (24.94 60.17, 24.95 60.17)"], crs=4326)
-    streets.to_file(tmp_path / "streets.geojson")
+    for name, shape in SHAPES.items():
+        gpd.GeoSeries.from_wkt([shape], crs=4326).to_file(tmp_path / f"{name}.geojson")
     add_route(workspace, "Saved", read_walk(day.track))
     lines = [
         f"walk --track {track} --osm {osm} --ecg {body} --timezone {day.timezone} -o walk.csv",
@@ -83,7 +77,13 @@ def test_commands_that_need_no_model_never_import_torch(tmp_path, workspace):
         "export -o workspace.zip",
         "import workspace.zip",
         "sample -o sample",
+        "predict walk.csv --greenery 10 -o out.csv",
+        f"plan short.geojson --osm {osm} --budget 20000 -o out.csv",
+        f"design short.geojson trees.geojson --osm {osm} -o out.csv",
+        "report short.geojson -o out.html",
+        f"area --osm {osm} --within block.geojson -o out.gpkg",
+        f"route --osm {osm} --from 60.1680,24.9420 --to 60.1685,24.9430 -o out.csv",
     ]
-    assert {line.split()[0] for line in lines} == COMMANDS - WITH_A_MODEL
+    assert {line.split()[0] for line in lines} == COMMANDS - MAY_NEED_TORCH
     done = run_without("torch", lines, tmp_path)
     assert done.returncode == 0, done.stderr

@@ -16,8 +16,8 @@ import streamlit as st
 from streetphys_core.errors import InputError, OptionNeeded, StreetPhysError, WorkspaceError
 from streetphys_core.quantities import SOUND_TYPES, quantity
 from streetphys_core.readers.cells import listing
-from streetphys_core.readers.files import is_hidden
-from streetphys_core.readers.media import VIDEO_SUFFIXES, video_track
+from streetphys_core.readers.files import VIDEO_SUFFIXES, is_hidden
+from streetphys_core.readers.media import video_track
 from streetphys_core.readers.osm import sample_extract_path
 from streetphys_core.readers.sensors.log import AUDIO, DeviceFile
 from streetphys_core.readers.sensors.read import DEVICE_SUFFIXES, longest_route, read_device
