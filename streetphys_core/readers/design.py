@@ -109,7 +109,7 @@ def placements(shapes: np.ndarray, route: Floats, *, crs: str | None = None) -> 
         units = {unit: size / axis.unit_conversion_factor for unit, size in _UNITS.items()}
         units |= {"feet": 1.0, "inches": 1 / 12} if "foot" in axis.unit_name else {}
         for unit, scale in units.items():
-            # The first, rough test skips the change of datum, which is slow to look up.
+            # The first, rough test takes the route's box, and skips the slow search for a change of datum.
             if _away_m(xy * scale, route, system, rough=True).min() < NEAR_M + _DATUM_SHIFT_M:
                 away_m = _away_m(xy * scale, route, system, rough=False)
                 if away_m.min() < NEAR_M and not any(
@@ -160,7 +160,8 @@ def _away_m(xy: Floats, route: Floats, system: CRS, *, rough: bool) -> Floats:
         return np.full(len(xy), np.inf)
     if not np.isfinite(line).all():
         return np.full(len(xy), np.inf)
-    away = shapely.distance(shapely.points(xy), shapely.LineString(line))
+    walked = shapely.LineString(line)
+    away = shapely.distance(shapely.points(xy), walked.envelope if rough else walked)
     return np.asarray(away * system.axis_info[0].unit_conversion_factor)
 
 
