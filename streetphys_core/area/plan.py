@@ -14,11 +14,10 @@ from streetphys_core.area.survey import DESCRIBED, read_area_map
 from streetphys_core.geo import Floats
 from streetphys_core.places.accuracy import band
 from streetphys_core.places.corrections import LayerKind, with_inventories
-from streetphys_core.places.exposure import Progress
 from streetphys_core.places.hearing import listen, sound_changes
 from streetphys_core.places.kerbside import TREE_SPACING_M
 from streetphys_core.places.proposal import changes_by_each
-from streetphys_core.places.surroundings import Indices, as_xy
+from streetphys_core.places.surroundings import Indices, Progress, as_xy
 from streetphys_core.readers.osm import Extract
 from streetphys_core.scenarios.changed import with_laid
 from streetphys_core.scenarios.interventions import with_added, with_typed

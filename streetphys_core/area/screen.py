@@ -18,8 +18,8 @@ from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.notebook import tables_html
 from streetphys_core.places.corrections import Layer, LayerKind
-from streetphys_core.places.exposure import Progress
 from streetphys_core.places.shade import read_moment
+from streetphys_core.places.surroundings import Progress
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.counts import read_walker_counts
 from streetphys_core.readers.osm import Extract

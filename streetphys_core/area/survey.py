@@ -21,10 +21,10 @@ from streetphys_core.errors import InputError, OffTheMap
 from streetphys_core.geo import Floats, LocalPlane
 from streetphys_core.places.completeness import SEEN, lacking
 from streetphys_core.places.corrections import Layer, LayerKind, check_reach, with_inventories
-from streetphys_core.places.exposure import Progress, estimate_exposure
+from streetphys_core.places.exposure import estimate_exposure
 from streetphys_core.places.fill import DEFAULTS
 from streetphys_core.places.shade import midsummer_afternoon, shade
-from streetphys_core.places.surroundings import as_xy, in_metres
+from streetphys_core.places.surroundings import Progress, as_xy, in_metres
 from streetphys_core.places.traffic import check_counts, with_counts
 from streetphys_core.quantities import INPUTS, quantity
 from streetphys_core.readers.layers import read_layer

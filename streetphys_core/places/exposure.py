@@ -1,6 +1,6 @@
 """What a walker would see and hear at any point, estimated from the map."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,10 @@ from streetphys_core.places.corrections import (
 )
 from streetphys_core.places.scene import build_scene
 from streetphys_core.places.sound import HEARD, build_soundscape, sound_types, total_db
-from streetphys_core.places.surroundings import Indices, Tile, covered, positions, tiles
+from streetphys_core.places.surroundings import Indices, Progress, Tile, covered, on_each, positions, tiles
 from streetphys_core.places.view import BATCH, Leafiness, Rays, cast_rays, view_shares
 from streetphys_core.quantities import INPUTS, SHARES
 from streetphys_core.readers.osm import Extract
-
-Progress = Callable[[int, int], None]
-"""Is told how many points are done, and how many there are in all."""
 
 _STRIP_M = 125
 
@@ -47,15 +44,14 @@ def estimate_shares(
     points: pd.DataFrame, extract: Extract, *, progress: Progress | None = None
 ) -> pd.DataFrame:
     """The four shares alone, without the cost of the sound."""
-    leafiness, mapped = Leafiness.shipped(), covered(points, extract)
-    values, done = np.full((len(points), len(SHARES)), np.nan), 0
-    for tile in tiles(*positions(points), rows=mapped):
+    leafiness, values = Leafiness.shipped(), np.full((len(points), len(SHARES)), np.nan)
+
+    def estimate(tile: Tile) -> None:
         for rows, _, rays in look_around(tile, extract):
             shares = view_shares(rays, leafiness)
             values[rows] = np.column_stack([shares[name] for name in SHARES])
-        done += len(tile.rows)
-        if progress:
-            progress(done, int(mapped.sum()))
+
+    on_each(estimate, tiles(*positions(points), rows=covered(points, extract)), progress)
     return pd.DataFrame(values, index=points.index, columns=list(SHARES))
 
 
@@ -74,14 +70,13 @@ def _from_map(points: pd.DataFrame, extract: Extract, progress: Progress | None 
     """The shares, the sound level, and the energy of each emitted sound type."""
     leafiness, columns = Leafiness.shipped(), [*SHARES, *HEARD]
     values = np.full((len(points), len(columns)), np.nan)
-    mapped, done = covered(points, extract), 0
-    for tile in tiles(*positions(points), rows=mapped):
+
+    def estimate(tile: Tile) -> None:
         soundscape = build_soundscape(tile, extract)
         for rows, xy, rays in look_around(tile, extract):
             batch = view_shares(rays, leafiness) | soundscape.energies(xy, rays.wall_m, rays.wall_top_m)
             values[rows] = np.column_stack([batch[name] for name in columns])
-        done += len(tile.rows)
-        if progress:
-            progress(done, int(mapped.sum()))
+
+    on_each(estimate, tiles(*positions(points), rows=covered(points, extract)), progress)
     found = pd.DataFrame(values, index=points.index, columns=columns)
     return found.assign(spl=total_db(found[list(HEARD)]))

@@ -12,7 +12,7 @@ from streetphys_core.places.exposure import look_around
 from streetphys_core.places.scene import keep_scenes
 from streetphys_core.places.sound import BACKGROUND_DB, HEARD, build_soundscape, sound_types, total_db
 from streetphys_core.places.sources import sources_of
-from streetphys_core.places.surroundings import Indices, covered, positions, tiles
+from streetphys_core.places.surroundings import Indices, Tile, covered, on_each, positions, tiles
 from streetphys_core.readers.osm import Extract
 
 
@@ -54,17 +54,20 @@ def listen(points: pd.DataFrame, extract: Extract) -> Hearing:
     """What is heard at each row's `lat` and `lon`, and by which paths."""
     keep_scenes(extract)
     roads, today = sources_of(extract).roads, np.full((len(points), len(HEARD)), np.nan)
-    rows, paths, members = [np.empty(0, np.intp)], [csr_array((0, 0))], [csr_array((0, len(roads)))]
-    for tile in tiles(*positions(points), rows=covered(points, extract)):
-        soundscape, batches = build_soundscape(tile, extract), []
+
+    def trace(tile: Tile) -> tuple[Indices, csr_array, csr_array]:
+        soundscape, rows, batches = build_soundscape(tile, extract), [], []
         for batch, xy, rays in look_around(tile, extract):
             batches.append(soundscape.paths(xy, rays.wall_m, rays.wall_top_m))
             today[batch] = np.column_stack([*soundscape.by_kind(xy, batches[-1]).values()])
             rows.append(batch)
         found = vstack(batches, format="csr")
         heard = np.flatnonzero(np.bincount(found.indices))
-        paths.append(found[:, heard])
-        members.append(soundscape.members(len(roads))[heard])
+        return np.concatenate(rows), found[:, heard], soundscape.members(len(roads))[heard]
+
+    silence = np.empty(0, np.intp), csr_array((0, 0)), csr_array((0, len(roads)))
+    traced = on_each(trace, tiles(*positions(points), rows=covered(points, extract)))
+    rows, paths, members = zip(silence, *traced, strict=True)
     joined = vstack(members, format="csr")
     in_earshot = np.unique(joined.indices)
     return Hearing(

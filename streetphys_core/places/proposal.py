@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
@@ -18,6 +19,7 @@ from streetphys_core.places.surroundings import (
     as_xy,
     bounds_around,
     covered,
+    on_each,
     once_per_map,
     passing,
     positions,
@@ -103,31 +105,34 @@ def _estimated(
 ) -> list[pd.DataFrame]:
     """A table for each design and each of its ages."""
     lat, lon = positions(points)
-    mapped = np.zeros(len(points), dtype=bool)
-    if extract is not None:
-        mapped = covered(points, extract)
-        keep_scenes(extract)
+    mapped = np.zeros(len(points), dtype=bool) if extract is None else covered(points, extract)
     unmapped = np.isfinite(lat) & ~mapped
     found = [np.zeros((len(one.sizes_m), 3, len(points))) for one in designs]
     reaches_m = [min(reach_m, EARSHOT_M if "barrier" in one.kind else SIGHT_M) for one in designs]
-    for rows, town in ((mapped, extract), (unmapped, _bare_street(points) if unmapped.any() else None)):
-        for tile in tiles(lat, lon, rows=rows):
-            nears = [
-                tile.near(one.features, max(own_m, SIGHT_M))
-                for one, own_m in zip(designs, reaches_m, strict=True)
-            ]
-            reached = np.zeros((len(designs), len(tile.rows)), dtype=bool)
-            for own, (_, shapes), own_m in zip(reached, nears, reaches_m, strict=True):
-                own[shapely.STRtree(shapes).query_nearest(shapely.points(tile.xy), own_m)[0]] = True
-            if town is None or not (needed := reached.any(axis=0)).any():
-                continue
-            scene, today = build_scene(tile, town), np.zeros(len(tile.rows))
-            today[needed] = _greenery(scene, scene.outdoors(tile.xy[needed]))
-            for own, one, (near, shapes), changes in zip(reached, designs, nears, found, strict=True):
-                if own.any():
-                    part = replace(tile, rows=tile.rows[own], xy=tile.xy[own])
-                    added = _added(part, scene, shapes, one.kind[near], one.sizes_m[..., near])
-                    changes[..., part.rows] = _changes(points, part, town, scene, today[own], added)
+
+    def estimate(town: Extract, tile: Tile) -> None:
+        nears = [
+            tile.near(one.features, max(own_m, SIGHT_M))
+            for one, own_m in zip(designs, reaches_m, strict=True)
+        ]
+        reached = np.zeros((len(designs), len(tile.rows)), dtype=bool)
+        for own, (_, shapes), own_m in zip(reached, nears, reaches_m, strict=True):
+            own[shapely.STRtree(shapes).query_nearest(shapely.points(tile.xy), own_m)[0]] = True
+        if not (needed := reached.any(axis=0)).any():
+            return
+        scene, today = build_scene(tile, town), np.zeros(len(tile.rows))
+        today[needed] = _greenery(scene, scene.outdoors(tile.xy[needed]))
+        for own, one, (near, shapes), changes in zip(reached, designs, nears, found, strict=True):
+            if own.any():
+                part = replace(tile, rows=tile.rows[own], xy=tile.xy[own])
+                added = _added(part, scene, shapes, one.kind[near], one.sizes_m[..., near])
+                changes[..., part.rows] = _changes(points, part, town, scene, today[own], added)
+
+    if extract is not None:
+        keep_scenes(extract)
+        on_each(partial(estimate, extract), tiles(lat, lon, rows=mapped))
+    if unmapped.any():
+        on_each(partial(estimate, _bare_street(points)), tiles(lat, lon, rows=unmapped))
     # Today's level may be measured. A barrier takes its share of what lies above the city's background.
     return [
         pd.DataFrame(

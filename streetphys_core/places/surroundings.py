@@ -1,8 +1,10 @@
 """The part of the map that a route needs, in metres, and what its roads are taken to be like."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, wraps
+from threading import Lock
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -19,6 +21,8 @@ from streetphys_core.readers.osm import DEGREE_M, Bounds, Extract, widened
 from streetphys_core.walk import Mask, metres
 
 Indices = NDArray[np.intp]
+Progress = Callable[[int, int], None]
+"""Is told how many points are done, and how many there are in all."""
 _Found = TypeVar("_Found")
 
 TILE_M = 500
@@ -67,12 +71,14 @@ _PAVING_OF_SURFACE = {
 def once_per_map(work: Callable[[Extract], _Found]) -> Callable[[Extract], _Found]:
     """Keep a result for as long as its extract is in use. It must not refer to the extract."""
     known: WeakKeyDictionary[Extract, _Found] = WeakKeyDictionary()
+    lock = Lock()
 
     @wraps(work)
     def recall(extract: Extract) -> _Found:
-        if extract not in known:
-            known[extract] = work(extract)
-        return known[extract]
+        with lock:
+            if extract not in known:
+                known[extract] = work(extract)
+            return known[extract]
 
     return recall
 
@@ -189,6 +195,22 @@ def tiles(lat: Floats, lon: Floats, *, rows: Mask | None = None) -> Iterator[Til
     for middle, inside in zip(distinct.tolist(), np.split(chosen[order], firsts[1:]), strict=False):
         plane = _tile_plane(middle.real, middle.imag)
         yield Tile(plane, inside, plane.to_metres(lat[inside], lon[inside]))
+
+
+def on_each(
+    work: Callable[[Tile], _Found], some: Iterable[Tile], progress: Progress | None = None
+) -> list[_Found]:
+    """The result for each tile, in order. Much of the work holds the GIL, so two threads are enough."""
+    todo, found, pool = list(some), [], ThreadPoolExecutor(2)
+    done = np.cumsum([len(tile.rows) for tile in todo]).tolist()
+    try:
+        for count, result in zip(done, pool.map(work, todo), strict=True):
+            found.append(result)
+            if progress:
+                progress(count, done[-1])
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return found
 
 
 def covered(points: pd.DataFrame, extract: Extract) -> Mask:
