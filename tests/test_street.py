@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,20 +10,31 @@ from streetphys_core.errors import InputError
 from streetphys_core.places.corrections import Override
 from streetphys_core.quantities import INPUTS, SHARES
 from streetphys_core.response.model import ResponseModel
+from streetphys_core.response.predict import predict
 from streetphys_core.scenarios.compare import compare
 from streetphys_core.scenarios.interventions import Intervention, Scenario
 from streetphys_core.street import Street, walk_of
 from streetphys_core.views.report.document import write_report
 from streetphys_core.walk import Stretch
-from tests.streets import straight_street
+from tests.streets import between, straight_street
 
 GREEN_START = Scenario((Intervention(Stretch(0, 100), greenery_points=20),))
 
 
 def also_taking(model, *names):
+    """The model with further inputs, which reach its networks and have no weight there."""
+
+    def widened(network):
+        fill = {"bounds": 0, "centre": 0, "spread": 1, "gate": 1, "project": 0}
+        wider = {
+            name: np.insert(getattr(network, name), ends, value, axis=-1) for name, value in fill.items()
+        }
+        return replace(network, **wider)
+
+    ends = [len(model.inputs)] * len(names)
     usual = model.card.inputs["spl"].model_copy(update={"reference": 7.0})
     card = model.card.model_copy(update={"inputs": model.card.inputs | dict.fromkeys(names, usual)})
-    return ResponseModel(card, model.networks)
+    return ResponseModel(card, {name: widened(one) for name, one in model.networks.items()})
 
 
 def test_a_file_with_one_measurement_gets_the_other_inputs_and_its_name(tmp_path):
@@ -65,6 +77,13 @@ def test_a_models_further_inputs_are_kept_worked_out_or_assumed(model):
     assert back["wind"].tolist() == walk["wind"].tolist()[::-1]
     assert back["speed"].median() == pytest.approx(walk["distance"].diff().median(), abs=0.01)
     assert back.loc[0, ["crowd", "crowd_source"]].tolist() == [7, "assumed"]
+
+
+def test_inputs_that_a_model_does_not_respond_to_leave_its_prediction_alone(model):
+    walk = straight_street(spl=between(100, 300, 72, 58)).assign(wind=lambda rows: rows["t"] / 100)
+    usual = predict(walk, model).mean
+    assert usual["rmssd"].nunique() > 100
+    assert predict(walk, also_taking(model, "wind", "speed", "crowd")).mean.equals(usual)
 
 
 def test_a_report_takes_the_streets_name_and_only_an_html_file(model, tmp_path):
