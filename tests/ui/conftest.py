@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
+from streamlit.components.v2.component_manager import BidiComponentManager
 
 from tests.chromium import CHROMIUM, LAPTOP, PAINT_ONLY_WHEN_LOOKED_AT, TIMEOUT_S, chromium, serving, watched
 
@@ -22,6 +23,12 @@ NO_ANIMATIONS = """{
 def own_workspace(workspace, monkeypatch):
     """Widgets store their choices, which must not reach the workspace of whoever runs the tests."""
     monkeypatch.setenv("STREETPHYS_WORKSPACE", str(workspace.root))
+
+
+@pytest.fixture(autouse=True)
+def no_search_for_components(monkeypatch):
+    """Each AppTest would read every installed package's metadata for components. Ours come in no package."""
+    monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda self, **_: None)
 
 
 @pytest.fixture(scope="session")
