@@ -5,17 +5,22 @@ from pathlib import Path
 
 import pytest
 
-REAL_DATA = Path(os.environ.get("STREETPHYS_DATA", Path(__file__).parents[2] / "shared" / "data"))
+TESTS = Path(__file__).parent
+REAL_DATA = Path(os.environ.get("STREETPHYS_DATA", TESTS.parents[1] / "shared" / "data"))
 SLOWEST_FIRST = [
     "ui",
+    "test_docs.py",
     "response",
-    "workspace",
-    "sample",
     "cli",
-    "recordings",
     "analysis",
+    "workspace",
+    "places",
+    "readers",
+    "scenarios",
+    "recordings",
     "perception",
-    "vision",
+    "sample",
+    "area",
 ]
 
 
@@ -30,8 +35,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """With the quick files last, no worker is left waiting for the others."""
-    rank = {folder: number for number, folder in enumerate(SLOWEST_FIRST)}
-    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+    rank = {name: number for number, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.relative_to(TESTS).parts[0], len(rank)))
 
 
 def _unskipped(report, config):
@@ -54,7 +59,7 @@ def pytest_make_collect_report(collector):
 def this_checkout():
     """Processes that a test starts import the code under test, whichever copy is installed."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+        patch.setenv("PYTHONPATH", str(TESTS.parent), prepend=os.pathsep)
         yield
 
 
