@@ -2,13 +2,13 @@
 
 Counting significant studies would take thousands of fits. But the estimate that a known noise would give has
 a spread that follows from the design, and it is independent of the residuals. These decide the margin that it
-must clear. So only the margins are simulated, by fitting the real model to made-up studies, and similar
-studies lend each other theirs.
+must clear. So only the margins are simulated, by fitting the real model to made-up studies, and studies of
+one length lend each other theirs. Other lengths cannot: how far places can mimic the factor depends on how
+much of the route is walked, and whether both ways.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
@@ -65,9 +65,10 @@ WALKERS_DIFFER = 0.3
 
 # The margins of larger studies are like those of this many walkers.
 _MOST_SIMULATED = 28
-_MOST_RUNS, _MOST_ROWS = 330, 130_000
-# Studies count as similar within about these ratios of walkers and of minutes.
-_SIMILAR = np.log([2, 4])
+# Three lengths of walk share so many simulated studies, and rows in them. Each further length adds a third.
+_MOST_RUNS, _MOST_ROWS = 420, 160_000
+# Studies count as similar within about this ratio of walkers.
+_SIMILAR = np.log(3)
 # A pilot's lag counts as much as the usual one if its effect is so many standard errors from zero.
 _HALF_TRUSTED = 6
 _MOST_TEMPLATES = 16
@@ -315,29 +316,35 @@ def _powers(
     size: float,
     progress: Callable[[float], None],
 ) -> pd.DataFrame:
-    rng, studies, ratios = np.random.default_rng(0), [], []
+    rng, rows = np.random.default_rng(0), []
     fewest, most = min(walkers[0], _MOST_SIMULATED), min(walkers[-1], _MOST_SIMULATED)
-    numbers = np.geomspace(fewest, most, 3).round().astype(int)
-    simulated = list(product(np.unique(numbers), plans))
-    for done, (number, minutes) in enumerate(simulated, 1):
-        progress(done / len(simulated))
-        design, response = plans[minutes].study(number)
-        for _ in range(min(_MOST_ROWS // len(design.walk), _MOST_RUNS) // len(simulated) + 1):
-            values = size * response + noise.draw(design, rng)
-            test, ideal = fit_mixed(design, values)[0].estimate, _with_noise_known(design, noise, values)
-            # Not knowing the noise moves the estimate, as likely up as down, which is like moving the margin.
-            moved = (test.value - ideal.value)[0] * np.array([1, -1])
-            ratios.append((test.margin[0] + moved) / ideal.margin[0])
-            studies.append((number, minutes))
-    rows = []
-    for minutes, number in product(plans, walkers):
-        design, response = plans[minutes].study(number)
-        ideal = _with_noise_known(design, noise, size * response)
-        apart = np.log(np.divide(studies, (min(number, _MOST_SIMULATED), minutes))) / _SIMILAR
-        margins, seen, error = ideal.margin[0] * np.array(ratios), ideal.value[0], ideal.error[0]
-        chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=1)
-        rows.append((number, minutes, np.average(chances, weights=np.exp(-(apart**2).sum(axis=1) / 2))))
+    numbers = np.unique(np.geomspace(fewest, most, 3).round().astype(int))
+    for length, (minutes, plan) in enumerate(plans.items()):
+        simulated, ratios = [], []
+        for done, number in enumerate(numbers, 1):
+            progress((length + done / len(numbers)) / len(plans))
+            design, response = plan.study(number)
+            runs = min(_MOST_ROWS // len(design.walk), _MOST_RUNS) // (len(numbers) * min(len(plans), 3)) + 1
+            simulated += [number] * runs
+            ratios += [
+                _margin_ratios(design, noise, size * response + noise.draw(design, rng)) for _ in range(runs)
+            ]
+        for number in walkers:
+            design, response = plan.study(number)
+            ideal = _with_noise_known(design, noise, size * response)
+            apart = np.log(np.divide(simulated, min(number, _MOST_SIMULATED))) / _SIMILAR
+            margins, seen, error = ideal.margin[0] * np.array(ratios), ideal.value[0], ideal.error[0]
+            chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=1)
+            rows.append((number, minutes, np.average(chances, weights=np.exp(-(apart**2) / 2))))
     return pd.DataFrame(rows, columns=["walkers", "minutes", "power"]).round({"power": 3})
+
+
+def _margin_ratios(design: Design, noise: Noise, values: Floats) -> Floats:
+    """The margin of the analysis's test, as a multiple of that with the noise known."""
+    test, ideal = fit_mixed(design, values)[0].estimate, _with_noise_known(design, noise, values)
+    # Not knowing the noise moves the estimate, as likely up as down, which is like moving the margin.
+    moved = (test.value - ideal.value)[0] * np.array([1, -1])
+    return np.asarray((test.margin[0] + moved) / ideal.margin[0])
 
 
 def _with_noise_known(design: Design, noise: Noise, values: Floats) -> Estimate:
