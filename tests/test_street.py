@@ -25,7 +25,7 @@ def also_taking(model, *names):
     """The model with further inputs, which reach its networks and have no weight there."""
 
     def widened(network):
-        fill = {"bounds": 0, "centre": 0, "spread": 1, "gate": 1, "project": 0}
+        fill = {"bounds": [[-np.inf], [np.inf]], "centre": 0, "spread": 1, "gate": 1, "project": 0}
         wider = {
             name: np.insert(getattr(network, name), ends, value, axis=-1) for name, value in fill.items()
         }
