@@ -51,6 +51,7 @@ for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawEl
 _LOOK = """(map, looking) => {
     window.looking = looking;
     const canvas = map.querySelector("canvas");
+    if (looking && canvas?.ground) canvas.ground.pictured = null;  // It was taken while nothing was painted.
     if (looking && canvas) window.deckOf?.(canvas)?.redraw("looked at");
 }"""
 
@@ -155,7 +156,7 @@ def settle(page):
 def loaded_map(page):
     """The last map's canvas, when its layers have their data."""
     settle(page)
-    canvas = page.get_by_test_id("stDeckGlJsonChart").last.locator("canvas").element_handle()
+    canvas = page.get_by_test_id("stDeckGlJsonChart").last.locator("canvas").first.element_handle()
     page.wait_for_function(_LAYERS_LOADED, arg=canvas)
     return canvas
 

@@ -1,8 +1,11 @@
-// What Streamlit cannot ask of deck.gl: a slow click, a click's place, and a camera that knows the map's width.
+// What Streamlit cannot ask of deck.gl: a slow click, a click's place, a camera that knows the map's width,
+// and ground that is not painted again for every move of a slider.
 //
 // deck.gl takes a press for a click only if it ends within 250 ms, and counts its own search for what lies
 // under the pointer against that time. With no graphics card the search alone can take longer.
 // Streamlit does not pass `eventRecognizerOptions` on, so the limit is lifted on the running map.
+
+const AT_REST_MS = 400;
 
 // The Deck that draws on a canvas. React holds it in a hook of a component further up.
 window.deckOf = (canvas) => {
@@ -31,16 +34,54 @@ function camera({ view, subject: [west, , east], ground }, width) {
   return { ...view, zoom, longitude: Math.min(Math.max(filling, least), most) };
 }
 
-// Once for each camera that the server sends, so that the user's own panning stays.
-function fitWhenDrawn(fit, holder) {
+function whenDrawn(holder, act) {
   const canvas = holder.closest('[class*="st-key-map-frame"]')?.querySelector("canvas");
   const deck = canvas && window.deckOf(canvas);
-  if (!deck?.isInitialized || !canvas.clientWidth) {
-    if (holder.isConnected) setTimeout(fitWhenDrawn, 40, fit, holder);
-  } else if (canvas.fitted !== JSON.stringify(fit)) {
-    canvas.fitted = JSON.stringify(fit);
-    deck.props.onViewStateChange({ viewId: "default-view", viewState: camera(fit, canvas.clientWidth), interactionState: {} });
+  if (deck?.isInitialized && canvas.clientWidth) act(deck, canvas);
+  else if (holder.isConnected) setTimeout(whenDrawn, 40, holder, act);
+}
+
+// Once for each camera that the server sends, so that the user's own panning stays.
+function fitOnce(deck, canvas, fit) {
+  if (canvas.fitted === JSON.stringify(fit)) return;
+  canvas.fitted = JSON.stringify(fit);
+  deck.props.onViewStateChange({ viewId: "default-view", viewState: camera(fit, canvas.clientWidth), interactionState: {} });
+}
+
+// With no graphics card, most of a frame's time goes to the ground under the route. So once the camera rests, a
+// picture of those layers lies behind the map in their place, until the camera or their data change.
+function pictureGround(deck, canvas) {
+  const picture = Object.assign(document.createElement("canvas"), { className: "ground", hidden: true });
+  const ground = { ids: [], pictured: null };
+  const layers = () => deck.layerManager.getLayers().filter(({ id }) => ground.ids.includes(id));
+  const scene = () => [
+    String([canvas.width, canvas.height, deck.getViewports()[0]?.pixelProjectionMatrix]),
+    ...layers().flatMap(({ id, props }) => [id, props.data]),
+  ];
+  let taking = false;
+  let timer;
+
+  function take() {
+    if (!canvas.isConnected || !layers().length || !layers().every((layer) => layer.isLoaded)) return;
+    taking = true;
+    deck._drawLayers("ground");
+    Object.assign(picture, { width: canvas.width, height: canvas.height }).getContext("2d").drawImage(canvas, 0, 0);
+    [taking, ground.pictured] = [false, scene()];
+    deck._drawLayers("route");
   }
+
+  canvas.after(picture);
+  deck.setProps({
+    layerFilter: ({ layer }) => (ground.ids.includes(layer.id) ? taking || !ground.pictured : !taking),
+    onBeforeRender() {
+      const [then, now] = [ground.pictured, scene()];
+      if (then?.length !== now.length || now.some((part, index) => part !== then[index])) ground.pictured = null;
+      picture.hidden = !ground.pictured;
+      clearTimeout(timer);
+      if (!ground.pictured) timer = setTimeout(take, AT_REST_MS);
+    },
+  });
+  return ground;
 }
 
 // A press that ends where it began is a click, on anything or on nothing. One that moved has panned the map.
@@ -60,7 +101,10 @@ function reportPlaces(holder, report) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const holder = parentElement.host ?? parentElement;
-  if (data.fit) setTimeout(fitWhenDrawn, 0, data.fit, holder);
+  setTimeout(whenDrawn, 0, holder, (deck, canvas) => {
+    if (data.fit) fitOnce(deck, canvas, data.fit);
+    if (data.ground.length) (canvas.ground ??= pictureGround(deck, canvas)).ids = data.ground;
+  });
   if (data.places) setTimeout(reportPlaces, 0, holder, (place) => setTriggerValue("place", place));
   document.addEventListener("pointerdown", liftLimit, { capture: true });
 }

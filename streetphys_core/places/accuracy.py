@@ -78,11 +78,13 @@ def band(members: Floats, moved: Floats | None = None, points: int = 2) -> Float
     that only scales an effect cannot turn its sign.
     """
     mean, reach = members.mean(axis=0), BAND_SDS * members.std(axis=0)
+    by_input = () if moved is None else moved.reshape(-1, points, *members.shape)
+    pushes = [(one.mean(axis=1) - mean, BAND_SDS * one.std(axis=1)) for one in by_input]
     ends = []
     for side in (-1, 1):
         squares = reach**2
-        for of_input in () if moved is None else moved.reshape(-1, points, *members.shape):
-            outward = side * (of_input.mean(axis=1) - mean) + BAND_SDS * of_input.std(axis=1) - reach
+        for shift, moved_reach in pushes:
+            outward = side * shift + moved_reach - reach
             squares = squares + outward.max(axis=0).clip(min=0) ** 2
         ends.append(mean + side * np.sqrt(squares))
     return np.array(ends)

@@ -181,16 +181,24 @@ def offer_layer(make: Callable[[], pd.DataFrame], stem: str, *, csv_label: str =
 
 
 def adjust_deck(
-    *, key: str, fit: dict[str, object] | None, on_place: Callable[[float, float], None] | None = None
+    *,
+    key: str,
+    fit: dict[str, object] | None,
+    ground: Sequence[str] = (),
+    on_place: Callable[[float, float], None] | None = None,
 ) -> None:
-    """Make the page's deck.gl maps take a slow click, and fit one's camera to the width that it has."""
+    """Make the page's deck.gl maps take a slow click, and fit one's camera to the width that it has.
+
+    `ground` are the ids of its lowest layers, which are painted again only when they or the camera change.
+    """
 
     def placed() -> None:
         if on_place and (place := st.session_state[key].get("place")):
             on_place(float(place["lat"]), float(place["lon"]))
 
     deck = st.components.v2.component("deck", js=_source("deck.js"))
-    deck(key=key, data={"fit": fit, "places": on_place is not None}, on_place_change=placed)
+    data = {"fit": fit, "ground": list(ground), "places": on_place is not None}
+    deck(key=key, data=data, on_place_change=placed)
 
 
 def component(name: str, *shared: str) -> Callable[..., object]:

@@ -96,6 +96,7 @@ class Draft:
     history: deque[tuple[Scenario, int]] = field(default_factory=lambda: deque(maxlen=_MOST_UNDOS))
     """What `outbound` and `active` were before each step."""
     _drag: object = None
+    _today: tuple[object, Scenario] | None = None
 
     @property
     def scenario(self) -> Scenario:
@@ -104,7 +105,10 @@ class Draft:
     @property
     def today(self) -> Scenario:
         """The scenario with its measures, designs and streets as they now stand."""
-        return on_street(self.outlook.street, self.scenario.in_catalogue(self.catalogue))
+        given = self.outlook, self.outbound, self.catalogue
+        if self._today is None or self._today[0] != given:  # A slider's move asks six times.
+            self._today = given, on_street(self.outlook.street, self.scenario.in_catalogue(self.catalogue))
+        return self._today[1]
 
     @property
     def judged(self) -> Scenario:

@@ -92,11 +92,13 @@ def show_deck(
     on_place: Callable[[float, float], None] | None = None,
     tip: str = "{tip}",
     fit: Fit | None = None,
+    ground: Sequence[pdk.Layer] = (),
     replacing: DeltaGenerator | None = None,
 ) -> None:
     """Draw a map inside a container keyed `map-frame…`.
 
     `on_click` gets the index and record of what was clicked, and `on_place` the (lat, lon) of any click.
+    `ground` are the lowest of its layers, which stay as they are while a slider changes the others.
     A map that takes no clicks can be drawn on the canvas of one that it is `replacing`.
     """
 
@@ -110,7 +112,12 @@ def show_deck(
     deck = make_deck(layers, view, online=st.session_state["online"], tip=tip)
     draw = replacing.pydeck_chart if replacing else st.pydeck_chart
     draw(deck, height=height_px, key=key, on_select=clicked if on_click else "ignore", alt="Map")
-    adjust_deck(key=f"adjust-{key}", fit=fit and {"view": vars(view), **fit._asdict()}, on_place=on_place)
+    adjust_deck(
+        key=f"adjust-{key}",
+        fit=fit and {"view": vars(view), **fit._asdict()},
+        ground=[layer.id for layer in ground],
+        on_place=on_place,
+    )
     if st.session_state["online"]:
         notes = [*(note for note in notes if note != CREDIT), BASEMAP_CREDIT, CREDIT]
     credit = escape(" · ".join(note for note in notes if note))
@@ -134,14 +141,11 @@ def show_route_map(
     The camera shows the rows in `focus`, or the whole route if none of them has a position.
     """
     key = f"map-{backdrop.key}"
-    layers = [
-        *base_layers(backdrop.files, key="route", three_d=three_d),
-        *route_layers(route_map, click_id=click_id(key)),
-    ]
+    ground = base_layers(backdrop.files, key="route", three_d=three_d)
     west, south, east, north = route_map.shape.view(focus)
     bounds = west, south, east, north + 0.1 * (north - south)  # The controls lie along the top.
     show_deck(
-        [*layers, *extra],
+        [*ground, *route_layers(route_map, click_id=click_id(key)), *extra],
         fit_view(bounds, width_px=USUAL_MAP_PX[0], height_px=min(height_px - 85, 460), three_d=three_d),
         key=key,
         height_px=height_px,
@@ -149,5 +153,6 @@ def show_route_map(
         notes=[*notes, CREDIT if backdrop.extract is not None else ""],
         on_click=on_click and (lambda piece, _: on_click(float(route_map.shape.pieces.distance_m[piece]))),
         fit=Fit(bounds, None if backdrop.extract is None else backdrop.extract.bounds),
+        ground=ground if on_click else (),  # A map that is only looked at is seldom drawn twice.
         replacing=replacing,
     )

@@ -5,8 +5,8 @@ import gc
 import logging
 import sys
 import webbrowser
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from threading import Event, Thread
@@ -24,6 +24,8 @@ from streetphys_core.resources import APP_SCRIPT
 def serve(*, port: int | None = None, browser: bool = True) -> None:
     """Run the dashboard until it is interrupted, with the settings in .streamlit/config.toml."""
     stay_local()
+    # The server waits for a busy thread at each message and each block of a file, by default for 5 ms.
+    sys.setswitchinterval(0.0005)
     imported = Event()
 
     @asynccontextmanager
@@ -74,23 +76,12 @@ def _prepare_first_page(imported: Event) -> None:
     # Streamlit warns whenever it is called outside a page.
     logger = logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context")
     logger.addFilter(lambda record: record.threadName != "prepare")
-    with _beside_the_server(), suppress(StreetPhysError):
-        gc.disable()  # What libraries make as they load is never garbage.
-        try:
-            home = import_module("streetphys_core.ui.home_page")
-            gc.freeze()
-        finally:
-            gc.enable()
-            imported.set()
-        home.prepare()
-
-
-@contextmanager
-def _beside_the_server() -> Iterator[None]:
-    """The server waits for a busy thread at every block of every file that it sends, by default for 5 ms."""
-    usual_s = sys.getswitchinterval()
-    sys.setswitchinterval(0.0005)
+    gc.disable()  # What libraries make as they load is never garbage.
     try:
-        yield
+        home = import_module("streetphys_core.ui.home_page")
+        gc.freeze()
     finally:
-        sys.setswitchinterval(usual_s)
+        gc.enable()
+        imported.set()
+    with suppress(StreetPhysError):
+        home.prepare()
