@@ -41,6 +41,7 @@ _USUAL_STEPS = 10
 _QUIETEST = 0.4
 _LEAST_NOISE = 1e-4
 _MOST_MEMORY = 0.95
+_NUDGE = 1e-5
 _PLACE_DELAYS_S = (0, 15, 30)
 _LEAST_VARIANCE_SHARE = 0.85
 # On one short route, Satterthwaite's formula can give next to none, and no effect would be large enough.
@@ -146,23 +147,23 @@ class Serial:
         ).copy()
         steps, ages = (np.bincount(design.walk) - 2).clip(0), np.bincount(known, minlength=ORDER + 1)
 
-        def fitted(reflections: Floats) -> tuple[float, Floats]:
-            filters = cls(reflections, np.ones(1)).filters
-            grams = np.tensordot(products, filters[:, :, None] * filters[:, None], 3)
-            left = np.linalg.cholesky(grams * (1 + 1e-9 * np.eye(3)) + _LEAST_NOISE**2 * np.eye(3))
-            level, trend, noise = np.diagonal(left, axis1=1, axis2=2).T
-            return (np.log(level * trend) + steps * np.log(noise)).sum() - ages @ np.log(
-                filters[:, 0]
-            ), noise**2
+        def fitted(reflections: Floats) -> tuple[Floats, Floats]:
+            """For each of (trials, ORDER), the loss and each walk's sum of squares."""
+            filters = _filters(reflections)
+            pairs = (filters[..., None] * filters[..., None, :]).reshape(len(filters), -1)
+            grams = (pairs @ products.reshape(-1, pairs.shape[1]).T).reshape(len(filters), -1, 3, 3)
+            roots = np.linalg.cholesky(grams * (1 + 1e-9 * np.eye(3)) + _LEAST_NOISE**2 * np.eye(3))
+            level, trend, noise = np.log(roots.diagonal(axis1=2, axis2=3)).T
+            loss = (level + trend).sum(axis=0) + steps @ noise - np.log(filters[..., 0]) @ ages
+            return loss / len(residual), np.exp(2 * noise.T)
 
-        bounds = [(-_MOST_MEMORY, _MOST_MEMORY)] * ORDER
-        reflections = minimize(
-            lambda each: fitted(each)[0] / len(residual),
-            np.eye(ORDER)[0] / 2,
-            bounds=bounds,
-            options={"gtol": 3e-3, "eps": 1e-5},
-        ).x
-        squares = fitted(reflections)[1]
+        def with_gradient(reflections: Floats) -> tuple[float, Floats]:
+            losses = fitted(reflections + _NUDGE * np.eye(ORDER + 1, ORDER))[0]
+            return losses[-1], (losses[:-1] - losses[-1]) / _NUDGE
+
+        start, bounds = np.eye(ORDER)[0] / 2, [(-_MOST_MEMORY, _MOST_MEMORY)] * ORDER
+        reflections = minimize(with_gradient, start, jac=True, bounds=bounds, options={"gtol": 3e-3}).x
+        squares = fitted(reflections[None])[1][0]
         usual = np.median(squares / steps.clip(1))
         variances = (squares + _USUAL_STEPS * usual) / (steps + _USUAL_STEPS)
         return cls(reflections, np.sqrt(variances.clip(_QUIETEST**2 * usual)).clip(_LEAST_NOISE))
@@ -170,12 +171,7 @@ class Serial:
     @cached_property
     def filters(self) -> Floats:
         """(steps known, steps back): the filters that leave errors of a shock's size."""
-        filters = np.zeros((len(self.reflections) + 1,) * 2)
-        filters[0, 0] = np.sqrt(np.prod(1 - self.reflections**2))
-        for order, share in enumerate(self.reflections):
-            last = filters[order, : order + 2]
-            filters[order + 1, : order + 2] = (last - share * last[::-1]) / np.sqrt(1 - share**2)
-        return filters
+        return np.asarray(_filters(self.reflections[None])[0])
 
     def whitener(self, design: Design) -> sparse.csr_array:
         """The matrix that makes the noise independent, with a variance of 1."""
@@ -183,6 +179,17 @@ class Serial:
         weights = self.filters[design.age.clip(max=width - 1)] / self.shocks[design.walk, None]
         columns = (np.arange(rows)[:, None] - np.arange(width)).clip(0)
         return sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(rows + 1) * width), (rows, rows))
+
+
+def _filters(reflections: Floats) -> Floats:
+    """`Serial.filters` for each of (trials, order)."""
+    width, roots = reflections.shape[1] + 1, np.sqrt(1 - reflections**2)
+    filters = np.zeros((len(reflections), width, width))
+    filters[:, 0, 0] = roots.prod(axis=1)
+    for order in range(width - 1):
+        last, own = filters[:, order, : order + 2], slice(order, order + 1)
+        filters[:, order + 1, : order + 2] = (last - reflections[:, own] * last[:, ::-1]) / roots[:, own]
+    return filters
 
 
 @dataclass(frozen=True, eq=False)

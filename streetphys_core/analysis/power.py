@@ -14,7 +14,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve_toeplitz
-from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
 from streetphys_core.analysis.additive import PAIR, USUAL_TIMING, Doses, Fitting
@@ -42,7 +41,7 @@ from streetphys_core.analysis.mixed import (
     Sums,
     fit_mixed,
 )
-from streetphys_core.analysis.timeline import Timeline
+from streetphys_core.analysis.timeline import Timeline, autoregression
 from streetphys_core.errors import InputError
 from streetphys_core.geo import Floats
 from streetphys_core.quantities import quantity
@@ -65,8 +64,9 @@ WALKERS_DIFFER = 0.3
 
 # The margins of larger studies are like those of this many walkers.
 _MOST_SIMULATED = 28
-# Three lengths of walk share so many simulated studies, and rows in them. Each further length adds a third.
-_MOST_RUNS, _MOST_ROWS = 420, 160_000
+# Each length of walk is simulated until chance leaves this standard error in its powers, within these limits.
+_ENOUGH_ERROR = 0.02
+_FEWEST_RUNS, _MOST_RUNS, _MOST_ROWS = 36, 150, 50_000
 # Studies count as similar within about this ratio of walkers.
 _SIMILAR = np.log(3)
 # A pilot's lag counts as much as the usual one if its effect is so many standard errors from zero.
@@ -236,7 +236,7 @@ class Noise:
 
     def draw(self, design: Design, rng: np.random.Generator) -> Floats:
         shocks = rng.normal(size=(len(design.starts), _BURN_IN_STEPS + design.step.max() + 1))
-        serial = lfilter(self.serial.shocks, self.serial.filters[-1], shocks)
+        serial = autoregression(self.serial.shocks * shocks, self.serial.filters[-1])
         slopes = rng.normal(0, np.sqrt(self.slopes), (len(design.starts), 2))[design.walker]
         places = design.places(rng.normal(0, np.sqrt(self.places @ design.spectra)))
         own = serial[design.walk, _BURN_IN_STEPS + design.step] + (slopes * design.fixed[:, :2]).sum(axis=1)
@@ -317,25 +317,30 @@ def _powers(
     progress: Callable[[float], None],
 ) -> pd.DataFrame:
     rng, rows = np.random.default_rng(0), []
-    fewest, most = min(walkers[0], _MOST_SIMULATED), min(walkers[-1], _MOST_SIMULATED)
-    numbers = np.unique(np.geomspace(fewest, most, 3).round().astype(int))
-    for length, (minutes, plan) in enumerate(plans.items()):
-        simulated, ratios = [], []
-        for done, number in enumerate(numbers, 1):
-            progress((length + done / len(numbers)) / len(plans))
-            design, response = plan.study(number)
-            runs = min(_MOST_ROWS // len(design.walk), _MOST_RUNS) // (len(numbers) * min(len(plans), 3)) + 1
-            simulated += [number] * runs
+    capped = np.minimum(walkers, _MOST_SIMULATED)
+    numbers = np.geomspace(capped[0], capped[-1], 3).round().astype(int)
+    likeness = np.exp(-((np.log(capped[:, None] / numbers) / _SIMILAR) ** 2) / 2)
+    for done, (minutes, plan) in enumerate(plans.items()):
+        ideals = [_with_noise_known(design, noise, size * one) for design, one in map(plan.study, walkers)]
+        margin, seen, error = np.array([(i.margin[0], i.value[0], i.error[0]) for i in ideals]).T[
+            ..., None, None
+        ]
+        studies, ratios = list(map(plan.study, numbers)), []
+        rounds = min(_MOST_RUNS // len(studies), _MOST_ROWS // sum(len(one) for _, one in studies) + 1)
+        for turn in range(1, rounds + 1):
+            progress((done + turn / rounds) / len(plans))
             ratios += [
-                _margin_ratios(design, noise, size * response + noise.draw(design, rng)) for _ in range(runs)
+                _margin_ratios(design, noise, size * one + noise.draw(design, rng)) for design, one in studies
             ]
-        for number in walkers:
-            design, response = plan.study(number)
-            ideal = _with_noise_known(design, noise, size * response)
-            apart = np.log(np.divide(simulated, min(number, _MOST_SIMULATED))) / _SIMILAR
-            margins, seen, error = ideal.margin[0] * np.array(ratios), ideal.value[0], ideal.error[0]
-            chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=1)
-            rows.append((number, minutes, np.average(chances, weights=np.exp(-(apart**2) / 2))))
+            margins = margin * np.array(ratios)
+            chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=2)
+            shares = np.tile(likeness / likeness.sum(axis=1, keepdims=True), turn) / turn
+            powers = (shares * chances).sum(axis=1)
+            doubt = np.linalg.norm(shares * (chances - powers[:, None]), axis=1)
+            if len(ratios) >= _FEWEST_RUNS and doubt.max() <= _ENOUGH_ERROR:
+                break
+        rows += [(number, minutes, power) for number, power in zip(walkers, powers, strict=True)]
+    progress(1)
     return pd.DataFrame(rows, columns=["walkers", "minutes", "power"]).round({"power": 3})
 
 
@@ -366,6 +371,6 @@ def _usual_street() -> pd.DataFrame:
     """Greenery varies by 10 points and sound by 5 dB, over about a minute. They correlate at -0.5."""
     keep, seconds = np.exp(-1 / 60), 60 * MOST_MINUTES
     shocks = np.random.default_rng(0).normal(0, np.sqrt(1 - keep**2), (2, seconds))
-    green, other = lfilter([1], [1, -keep], shocks)
+    green, other = autoregression(shocks, [1, -keep])
     loud = -0.5 * green + np.sqrt(0.75) * other
     return pd.DataFrame({"t": np.arange(seconds), "greenery": 0.35 + 0.1 * green, "spl": 62 + 5 * loud})

@@ -68,10 +68,15 @@ def additive(values: Floats, change: Change) -> Floats:
     return np.log(np.where(values > 0, values, np.nan)) if change == "ratio" else values
 
 
+def autoregression(shocks: Floats, whitener: Floats | list[float]) -> Floats:
+    """The (..., seconds) that `whitener` turns into these shocks. It spares the import of scipy.signal."""
+    bands = np.outer(np.asarray(whitener), np.ones(shocks.shape[-1]))
+    return np.asarray(solve_banded((len(bands) - 1, 0), bands, shocks.T, check_finite=False).T)
+
+
 def smoothed(values: Floats, memory_s: float) -> Floats:
-    """An exponential moving average that starts from zero: lfilter, without the slow import of its module."""
-    bands = np.outer([memory_s + 1, -memory_s], np.ones(len(values)))
-    return np.asarray(solve_banded((1, 0), bands, values, check_finite=False))
+    """An exponential moving average that starts from zero."""
+    return autoregression(values, [memory_s + 1, -memory_s])
 
 
 @dataclass(frozen=True, eq=False)

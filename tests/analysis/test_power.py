@@ -10,11 +10,6 @@ from streetphys_core.sample.routes import sample_walk
 from tests.null_studies import slow
 
 
-@pytest.fixture(autouse=True)
-def few_runs(monkeypatch):
-    monkeypatch.setattr("streetphys_core.analysis.power._MOST_RUNS", 60)
-
-
 def test_with_hardly_any_noise_power_is_that_of_a_t_test_of_the_walkers_effects(monkeypatch):
     monkeypatch.setattr("streetphys_core.analysis.power.ASSUMED_NOISE", {"rmssd": (0.002, 60)})
     table = study_power(target="rmssd", effect=10, factors=["greenery"], walkers=[3], minutes=[30])

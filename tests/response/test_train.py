@@ -185,7 +185,10 @@ def test_saturation_and_a_threshold_are_learnt():
 def test_a_gate_that_shuts_out_an_effect_is_named_on_the_card():
     walks = [walk.assign(mood=walk["mood"] + walk["spl"].shift(10).bfill() / 15) for walk in small_study()]
     shut = make_options(gate="pearson", gate_power=10, gate_floor=0.001)
-    assert "gate_floor" in train_model(walks, targets=["mood"], options=shut).card.targets["mood"].caveat
+    walks = [walk.rename(columns={"mood": "heart_rate"}) for walk in walks]
+    card = train_model(walks, targets=["heart_rate"], options=shut).card
+    assert "gate_floor" in card.targets["heart_rate"].caveat
+    assert card.evidence["greenery"].startswith("Its effect on heart rate is")
 
 
 def test_gaps_unequal_lengths_a_wild_reading_and_missing_columns():
