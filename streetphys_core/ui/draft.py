@@ -216,19 +216,26 @@ class Draft:
 
 
 def current_draft(workspace: Workspace, outlook: Outlook) -> Draft:
-    """This tab's draft for the route."""
+    """This tab's draft for the route, on the scenario that `open_saved` named if no edits would be lost."""
     key = f"draft-{outlook.route.id}"
     if key not in st.session_state:
         st.session_state[key] = _first_draft(workspace, outlook)
     draft: Draft = st.session_state[key]
     with stopping():
         draft.outlook, draft.catalogue = outlook, workspace.load(SavedCatalogue).catalogue
+    saved = {one.id: one for one in workspace.all(SavedScenario, outlook.route.id)}
     if opened := draft.opened:
-        stored = {one.id: one for one in workspace.all(SavedScenario, outlook.route.id)}.get(opened.id)
+        stored = saved.get(opened.id)
         if stored is None:
             draft.opened = draft.offered = None  # It was deleted, so all that is left of it is unsaved.
         elif stored.scenario == opened.scenario:
             draft.opened = stored  # It may have been renamed.
+    if (wish := st.session_state.pop(f"opening-{outlook.route.id}", None)) in saved:
+        if draft.unsaved:
+            st.session_state["leaving-for"] = wish
+        else:
+            draft.leave(keep=False)
+            draft.open(saved[wish])
     return draft
 
 

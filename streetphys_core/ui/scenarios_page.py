@@ -369,8 +369,6 @@ def _open(workspace: Workspace, draft: Draft, saved: dict[str, SavedScenario]) -
         else:
             switch(choice)
 
-    if (wish := st.session_state.pop(f"opening-{draft.outlook.route.id}", None)) in saved:
-        leave_for(wish)
     st.session_state["scenario"] = draft.opened.id if draft.opened and not draft.unsaved else None
     st.selectbox(
         "Scenario",

@@ -86,6 +86,17 @@ def test_an_export_leaves_out_the_choices_of_this_machine():
     assert choices.portable().made == {"": {"study": "0a"}}
 
 
+def test_a_scenario_that_another_page_opens_offers_the_age_of_its_trees_at_once(workspace):
+    route = add_route(workspace, "High Street", walk_along((-100, 0), (100, 0)), pace_m_s=1.25)
+    trees = Intervention(Stretch(20, 180), measures=(DEFAULT_CATALOGUE.named("Street trees"),))
+    saved = save_scenario(workspace, route, "Trees", Scenario((trees,), years=30))
+    remember(workspace, route=route.id)
+    tab = AppTest.from_file(APP_SCRIPT, default_timeout=60).switch_page("pages/Scenarios.py")
+    tab.session_state[f"opening-{route.id}"] = saved.id
+    assert not tab.run().exception
+    assert [one.value for one in tab.button_group if one.label == "Age of the trees"] == [30]
+
+
 def test_scenarios_side_by_side_have_trees_of_the_age_that_the_report_has(workspace):
     route = add_route(workspace, "High Street", walk_along((-100, 0), (100, 0)), pace_m_s=1.25)
     trees = Intervention(Stretch(20, 180), measures=(DEFAULT_CATALOGUE.named("Street trees"),))
