@@ -454,6 +454,7 @@ def _video_card(workspace: Workspace, file: FieldFile) -> tuple[Stream, Timing] 
                 workspace, file.upload.name, {file.upload.name: file.upload.getvalue()}, shares_only=True
             )
             keep(f"album-{key}", album.id, of=THIS_MACHINE)
+            st.rerun()
         if (scores := wait_for_scores(workspace, album)) is None:
             return None
         stream = replace(ViewStream.of(file.device.name, scores), album=album.id)
