@@ -115,7 +115,7 @@ def study(page):
         page.get_by_role("option", name="Helsinki").click()
         settle(page)
         button(page, "Check the walks").click()
-        page.get_by_text("could be put together").wait_for()
+        page.get_by_text("walks are whole").wait_for()
         box.evaluate("input => { input.style.color = 'transparent' }")
         shoot(page, "study")
 
