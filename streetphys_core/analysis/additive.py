@@ -83,21 +83,26 @@ class Doses:
     """Bridged. Only factors that vary are here."""
     known: dict[str, Mask]
     """Before and after a walk, as in its first and last second."""
-    curves: dict[Names, Curve]
+    seen: dict[str, Floats]
+    """Without gaps or padding."""
 
     @classmethod
     def of(cls, line: Timeline, factors: Sequence[str]) -> Self:
         columns = {name: line.column(name) for name in factors}
         seen = {name: column[np.isfinite(column)] for name, column in columns.items()}
         seen = {name: values for name, values in seen.items() if len(values) and np.ptp(values) > 0}
-        curves: dict[Names, Curve] = {(name,): Curve.of_one(name, values) for name, values in seen.items()}
-        if seen.keys() >= set(PAIR):
-            curves[PAIR] = Curve.of_pair({name: seen[name] for name in PAIR})
         bridged = {name: line.bridged(columns[name], values.mean()) for name, values in seen.items()}
         known = {
             name: line.bridged(line.laid_out(np.isfinite(columns[name][line.rows]))) > 0 for name in seen
         }
-        return cls(line, tuple(factors), bridged, known, curves)
+        return cls(line, tuple(factors), bridged, known, seen)
+
+    @cached_property
+    def curves(self) -> dict[Names, Curve]:
+        curves: dict[Names, Curve] = {(name,): Curve.of_one(name, seen) for name, seen in self.seen.items()}
+        if self.seen.keys() >= set(PAIR):
+            curves[PAIR] = Curve.of_pair({name: self.seen[name] for name in PAIR})
+        return curves
 
     def basis(self, names: Names) -> Floats:
         return self.curves[names].basis(self.values)

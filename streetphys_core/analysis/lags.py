@@ -7,7 +7,7 @@ allows for the search, and the curves in the target's own terms.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -226,19 +226,22 @@ def _largest_by_chance(line: Timeline, white: Floats, curves_tried: int, rng: np
 def _redrawn_lags(profile: Profile, errors: Floats, freedom: float, rng: np.random.Generator) -> Floats:
     """The peak again and again, with each cluster's errors added at a random, t-distributed weight."""
     weights = rng.normal(size=(_DRAWS, len(errors))) * np.sqrt(freedom / rng.chisquare(freedom, (_DRAWS, 1)))
-    noise = np.tensordot(weights * np.sqrt((freedom + 1) / freedom), errors, 1)
-    return _central_lag_s(profile, profile.products + noise)
+    weights *= np.sqrt((freedom + 1) / freedom)
+    products = np.tensordot(weights.astype(np.float32), errors.astype(np.float32), 1)
+    products += profile.products.astype(np.float32)
+    return _central_lag_s(profile, cast(Floats, products))
 
 
 def _central_lag_s(profile: Profile, products: Floats) -> Floats:
     """The likelihood's median lag, for each set of `products`. It is steadier than the best shape's."""
     gain = _favoured(profile, products)
     gain -= gain.max(axis=(-2, -1), keepdims=True)
-    below = np.exp(gain.astype(np.float32).clip(-100) / 2).sum(axis=-2).cumsum(axis=-1)
+    gain = gain.astype(np.float32, copy=False).clip(-100)
+    below = np.exp(gain / 2, out=gain).sum(axis=-2).cumsum(axis=-1)
     return np.asarray((below < below[..., -1:] / 2).sum(axis=-1), dtype=float)
 
 
 def _favoured(profile: Profile, products: Floats) -> Floats:
-    gain = products**2 / profile.energy
+    gain = products**2 / profile.energy.astype(products.dtype)
     gain[..., 0, :] += _WORTH_A_BUILD_UP
     return np.asarray(gain)

@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
-from scipy.linalg import solve_banded, solve_toeplitz
+from scipy.linalg import convolution_matrix, solve_banded, solve_toeplitz
 
 from streetphys_core.analysis.blocks import Blocks, Walks, sums_by
 from streetphys_core.analysis.cells import Cells
@@ -112,14 +112,15 @@ class Shapes:
         shares = np.where(shares > 1e-9 * shares.max(), shares, 0) / shares.sum()
         return np.asarray(sum(map(np.convolve, shares, self.weights)))
 
-    def kernels(self, shape: int) -> NDArray[np.float32]:
+    def kernels(self, shape: int) -> Floats:
         """(delays, lags)."""
-        return np.asarray(self._placed[:, shape * self.lags : (shape + 1) * self.lags])
+        return np.asarray(convolution_matrix(self.weights[shape], self.lags))
 
     def combine(self, by_delay: Floats) -> Floats:
         """Sums of products at each plain delay, (..., delays), as sums for each (..., shape, lag)."""
-        sums = by_delay[..., : self.delays].astype(np.float32) @ self._placed
-        return np.asarray(sums, dtype=float).reshape(*by_delay.shape[:-1], len(self.weights), self.lags)
+        windows = sliding_window_view(by_delay[..., : self.delays].astype(np.float32), _SPAN_S, axis=-1)
+        sums = np.tensordot(windows, self.weights.T.astype(np.float32), 1)
+        return np.ascontiguousarray(sums.swapaxes(-1, -2), dtype=float)
 
     def energies(self, likeness: Floats) -> Floats:
         """(..., shapes): a series' sum of squares after each shape, from its `products` with itself."""
@@ -134,13 +135,6 @@ class Shapes:
     def early(self) -> Floats:
         """(shapes, lags): the share of a step's effect that would arrive before the step."""
         return self.combine((np.arange(self.delays) < LEAD_S).astype(float))
-
-    @cached_property
-    def _placed(self) -> NDArray[np.float32]:
-        placed = np.zeros((self.delays, len(self.weights), self.lags), dtype=np.float32)
-        for lag_s in range(self.lags):
-            placed[lag_s : lag_s + _SPAN_S, :, lag_s] = self.weights.T
-        return placed.reshape(self.delays, -1)
 
 
 @dataclass(frozen=True, eq=False)
