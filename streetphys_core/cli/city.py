@@ -317,7 +317,7 @@ def city(
         note(f'To map one of those, add --column "NAME={unused[0]}".')
     note(f"{place.label.rstrip('.')}.")
     if place.prices is not None:
-        note(f"Prices are {place.price_column}.")
+        note(f"Prices come from the column “{place.price_column}”.")
     for line in result.notes:
         note(line)
     ranked = result.tables.get("districts")
