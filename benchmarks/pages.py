@@ -40,23 +40,21 @@ EXPECT = """() => {
     }));
   })();
 }"""
-# The first map is there when its ground has loaded, and a frame with the route in view is complete.
-PAINTED = """() => {
-  const canvas = document.querySelector('[data-testid="stDeckGlJsonChart"] canvas');
-  let deck, fiber = canvas?.[Object.keys(canvas).find((name) => name.startsWith("__reactFiber"))];
+# The first map is there when a frame is complete that had all of its ground, and the route in view.
+WATCH_FIRST_MAP = """
+watch(WebGL2RenderingContext.prototype, "drawElementsInstanced", ({ canvas }) => {
+  let deck, fiber = canvas[Object.keys(canvas).find((name) => name.startsWith("__reactFiber"))];
   for (; fiber && !deck; fiber = fiber.return) {
     for (let hook = fiber.memoizedState; hook; hook = hook.next) deck ??= hook.memoizedState?.current?.deck;
   }
-  if (!deck?.isInitialized || !window.drawnOn) return false;
-  const layers = deck.layerManager.getLayers();
-  const start = layers.find(({ props }) => props.pickable)?.props.data[0].path[0];
-  if (!start || !layers.every((layer) => layer.isLoaded)) return false;
-  const [view] = deck.getViewports();
-  const [x, y] = view.project(start);
-  if (!view.containsPixel({ x, y }) || deck.layerManager.needsUpdate() || deck.needsRedraw()) return false;
-  finishFrame();
-  return true;
-}"""
+  const [layers, [view]] = [deck.layerManager.getLayers(), deck.getViewports()];
+  const ribbon = layers.find(({ id }) => id.startsWith("click"));
+  if (!ribbon || !layers.every((layer) => layer.isLoaded) || deck.layerManager.needsUpdate()) return;
+  const [x, y] = view.project(ribbon.props.data[0].path[0]);
+  window.whole ||= view.containsPixel({ x, y });
+});
+"""
+PAINTED = "() => window.whole && (finishFrame(), true)"
 
 
 def time_start(checkout, workspace):
@@ -65,7 +63,7 @@ def time_start(checkout, workspace):
     port = free_port()
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
-        page.add_init_script(WATCH)
+        page.add_init_script(WATCH + WATCH_FIRST_MAP)
         start = time.perf_counter()
         with subprocess.Popen(
             [*STREETPHYS, "app", "--no-browser", "--port", str(port)],

@@ -17,9 +17,18 @@ window.deckOf = (canvas) => {
   }
 };
 
-function liftLimit({ target }) {
-  const canvas = target.closest('[data-testid="stDeckGlJsonChart"]')?.querySelector("canvas");
-  if (canvas) window.deckOf(canvas)?.eventManager?.manager.get("click").set({ time: Infinity });
+// The pointer passes through a layer that is marked `inert`, and ground that is pictured is not painted.
+function filterLayers(deck, canvas) {
+  const layerFilter = ({ layer, isPicking }) => (isPicking ? !layer.props.inert : (canvas.ground?.paints(layer) ?? true));
+  if (!deck.props.layerFilter) deck.setProps({ layerFilter });
+}
+
+function meetPointer({ target }) {
+  const canvas = target.closest?.('[data-testid="stDeckGlJsonChart"]')?.querySelector("canvas");
+  const deck = canvas && window.deckOf(canvas);
+  if (!deck?.isInitialized) return;
+  deck.eventManager.manager.get("click").set({ time: Infinity });
+  filterLayers(deck, canvas);
 }
 
 // Zooms out until the subject fits across. Then slides to fill the frame with ground, as far as the subject stays
@@ -71,8 +80,9 @@ function pictureGround(deck, canvas) {
   }
 
   canvas.after(picture);
+  filterLayers(deck, canvas);
+  ground.paints = ({ id }) => (ground.ids.includes(id) ? taking || !ground.pictured : !taking);
   deck.setProps({
-    layerFilter: ({ layer }) => (ground.ids.includes(layer.id) ? taking || !ground.pictured : !taking),
     onBeforeRender() {
       const [then, now] = [ground.pictured, scene()];
       if (then?.length !== now.length || now.some((part, index) => part !== then[index])) ground.pictured = null;
@@ -106,5 +116,5 @@ export default function ({ data, parentElement, setTriggerValue }) {
     if (data.ground.length) (canvas.ground ??= pictureGround(deck, canvas)).ids = data.ground;
   });
   if (data.places) setTimeout(reportPlaces, 0, holder, (place) => setTriggerValue("place", place));
-  document.addEventListener("pointerdown", liftLimit, { capture: true });
+  for (const type of ["pointermove", "pointerdown"]) document.addEventListener(type, meetPointer, { capture: true });
 }

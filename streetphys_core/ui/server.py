@@ -26,7 +26,7 @@ def serve(*, port: int | None = None, browser: bool = True) -> None:
     stay_local()
     # The server waits for a busy thread at each message and each block of a file, by default for 5 ms.
     sys.setswitchinterval(0.0005)
-    imported = Event()
+    imported, asked = Event(), Event()
 
     @asynccontextmanager
     async def started(_: st.App) -> AsyncIterator[None]:
@@ -34,10 +34,10 @@ def serve(*, port: int | None = None, browser: bool = True) -> None:
         if browser and not st.get_option("server.headless"):
             address = f"http://{st.get_option('server.address')}:{st.get_option('server.port')}"
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        Thread(target=_prepare_first_page, args=(imported,), name="prepare", daemon=True).start()
+        Thread(target=_prepare_first_page, args=(imported, asked), name="prepare", daemon=True).start()
         yield
 
-    app = st.App(APP_SCRIPT, lifespan=started, middleware=[Middleware(_Porch, imported)])
+    app = st.App(APP_SCRIPT, lifespan=started, middleware=[Middleware(_Porch, imported, asked)])
     sys.argv = [str(APP_SCRIPT)]  # The settings are looked for beside this.
     settings = ({"server.port": port} if port else {}) | ({} if browser else {"server.headless": True})
     with suppress(KeyboardInterrupt):
@@ -61,9 +61,11 @@ class _Porch:
 
     app: ASGIApp
     imported: Event
+    asked: Event
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and not self.imported.is_set():
+            self.asked.set()
             await asyncio.to_thread(self.imported.wait)
         elif scope["type"] == "http":
             # On loopback, compressing a map takes far longer than sending it.
@@ -71,7 +73,7 @@ class _Porch:
         await self.app(scope, receive, send)
 
 
-def _prepare_first_page(imported: Event) -> None:
+def _prepare_first_page(imported: Event, asked: Event) -> None:
     """Load what Home needs, and fill its caches. The page itself reports anything that fails."""
     # Streamlit warns whenever it is called outside a page.
     logger = logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context")
@@ -83,5 +85,6 @@ def _prepare_first_page(imported: Event) -> None:
     finally:
         gc.enable()
         imported.set()
-    with suppress(StreetPhysError):
-        home.prepare()
+    if not asked.is_set():  # A tab that waits does this itself, after it has sent what it can.
+        with suppress(StreetPhysError):
+            home.prepare()

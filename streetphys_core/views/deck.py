@@ -76,6 +76,8 @@ def blank_deck() -> pdk.Deck:
         _arrow_layer([(at, 0)]),
         label_layer([Label("Start", at)]),
     ]
+    for layer in layers:
+        layer.id += "-blank"  # A layer that began with rows would go on drawing them when given a URL.
     return make_deck(layers, pdk.ViewState(longitude=0, latitude=0, zoom=15), online=False)
 
 
@@ -207,6 +209,8 @@ def line_layer(name: str, strokes: Sequence[Stroke]) -> pdk.Layer:
         get_color="colour",
         get_width="width",
         cap_rounded=True,
+        pickable=True,  # Only so as to have a ribbon's attributes. deck.js lets the pointer through.
+        inert=True,
         **_LINE,
         **dashes,
     )

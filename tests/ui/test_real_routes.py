@@ -23,6 +23,6 @@ def test_every_device_route_and_a_zurich_walk_give_a_map(real_data, workspace, m
             app.run()
             assert (list(app.exception), list(app.error)) == ([], []), path.name
             spec = json.loads(app.get("deck_gl_json_chart")[0].proto.json)
-            (ribbon,) = (layer for layer in spec["layers"] if layer.get("pickable"))
+            (ribbon,) = (layer for layer in spec["layers"] if layer["id"].startswith("click"))
             start = walk[["lon", "lat"]].dropna().iloc[0].tolist()
             assert ribbon["data"][0]["path"][0] == pytest.approx(start, abs=1e-5), path.name

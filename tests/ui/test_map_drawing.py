@@ -1,0 +1,74 @@
+"""What is done to draw maps sooner leaves them looking the same."""
+
+import io
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.chromium import map_pixels, settle, wait_for_route, wait_on_page
+
+_CANVAS = "document.querySelector('.stDeckGlJsonChart canvas')"
+
+
+def share_of_park(pixels):
+    return (np.abs(pixels - [0xD9, 0xE8, 0xCD]).max(axis=2) < 3).mean()
+
+
+def test_home_draws_its_route_and_ground_on_the_canvas_that_was_blank(page, dashboard_on, workspace):
+    held, released = [], False
+
+    def hold_back_the_route(socket):
+        def arrived(message):
+            if not released and (held or b"click-0" in message):
+                held.append((socket, message))
+            else:
+                socket.send(message)
+
+        socket.connect_to_server().on_message(arrived)
+
+    page.route_web_socket("**/stream", hold_back_the_route)
+    with dashboard_on(workspace.root) as url:
+        page.goto(url)
+        page.wait_for_function(f"{_CANVAS}?.width > 300")
+        page.evaluate(f"() => {{ window.blank = {_CANVAS} }}")
+        wait_on_page(page, lambda: held, "the route")
+        while held:
+            socket, message = held[0]
+            socket.send(message)
+            del held[0]
+        released = True
+        wait_for_route(page)
+        wait_on_page(page, lambda: share_of_park(map_pixels(page)) > 0.02, "the ground")
+        assert page.evaluate(f"{_CANVAS} === blank")
+
+
+def test_after_a_pan_the_pictured_ground_looks_as_if_it_were_painted(page, url):
+    def pixels():
+        picture = page.screenshot(clip=page.get_by_test_id("stDeckGlJsonChart").bounding_box())
+        return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB")).astype(int)
+
+    page.add_init_script("window.looking = true")
+    page.goto(f"{url}/Route")
+    page.wait_for_function(f"{_CANVAS}?.ground?.pictured")
+    settle(page)
+    page.mouse.move(400, 450)
+    page.mouse.down()
+    page.evaluate(f"() => {{ window.before = {_CANVAS}.ground.pictured[0] }}")
+    page.mouse.move(340, 420, steps=2)
+    page.wait_for_function(f"({_CANVAS}.ground.pictured?.[0] ?? before) != before")
+    pictured = pixels()
+    assert page.locator("canvas.ground").is_visible()
+
+    page.evaluate(f"() => {{ {_CANVAS}.ground.ids = []; deckOf({_CANVAS}).redraw('in full') }}")
+    assert page.locator("canvas.ground").is_hidden()
+    in_full = pixels()
+    assert share_of_park(in_full) > 0.02
+    assert (np.abs(pictured - in_full).max(axis=2) > 24).mean() < 0.001
+
+    # The dot at the route's start lies over the ribbon, and must not hide the ribbon's tooltip.
+    start = f"deckOf({_CANVAS}).props.layers.find(one => one.id == 'position').props.data[0].path[0]"
+    x, y = page.evaluate(f"deckOf({_CANVAS}).getViewports()[0].project({start})")
+    page.mouse.up()
+    page.get_by_test_id("stDeckGlJsonChart").hover(position={"x": x, "y": y})
+    expect(page.locator(".deck-tooltip")).to_contain_text("predicted")
