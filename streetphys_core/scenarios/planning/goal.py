@@ -35,6 +35,8 @@ Doses = Mapping[str, Floats]
 
 _MOST_DRAWS = 12
 _BATCH = 20_000
+_ROUNDING = 1e-5
+"""A network's answer to one street differs between batches by less than this share, which is no gain."""
 
 
 def settled(points: pd.DataFrame, model: ResponseModel, one: Outcome, level: float | None = None) -> Floats:
@@ -80,7 +82,8 @@ class Response:
                 dict(zip(self._knots, cells[cell].T, strict=True)),
             )
             dosed = _dosed(here, None if heard is None else heard.iloc[rows].reset_index(drop=True), doses)
-            tables[:, rows, cell] = self._values(dosed, here) - today[:, rows]
+            change = self._values(dosed, here) - today[:, rows]
+            tables[:, rows, cell] = np.where(abs(change) < _ROUNDING * abs(today[:, rows]), 0, change)
         self._tables = tables.reshape(len(today), len(points), *map(len, self._knots.values()))
         self.draws = len(today) - 1
 
