@@ -14,7 +14,8 @@ from streetphys_core.perception.journal import Rows
 from streetphys_core.perception.pipeline import Analyser, View
 from streetphys_core.perception.sources import Reader
 
-GPU_BATCH = 32
+GPU_BATCH = 4
+"""Each thread has so many photos on the card, at about 25 MB each. More would overfill a laptop's."""
 _GPU_THREADS = 8
 
 Outcome = tuple[int, Rows | InputError]

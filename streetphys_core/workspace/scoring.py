@@ -2,6 +2,7 @@
 
 import time
 
+from streetphys_core.gpu import card_notice
 from streetphys_core.perception.batch import Progress, score_source
 from streetphys_core.perception.pipeline import load_analyser
 from streetphys_core.workspace.albums import (
@@ -26,7 +27,8 @@ def score_album(workspace: Workspace, job: Job, tell: Tell) -> None:
         if time.monotonic() - reported > 1:
             reported = time.monotonic()
             left = "" if step.left_s is None else f", about {max(step.left_s / 60, 1):.0f} min left"
-            tell({"done": step.done / step.total, "label": f"{step.done:,} of {step.total:,} images{left}"})
+            label = f"{step.done:,} of {step.total:,} images{left}"
+            tell({"done": step.done / step.total, "label": ". ".join(filter(None, [label, card_notice()]))})
 
     # A scorer of the user's own may need no SigLIP, which is then not fetched until words ask for it.
     embeddings = embeddings_path(workspace, album)

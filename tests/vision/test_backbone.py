@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from streetphys_core.errors import DownloadError, InputError
-from streetphys_core.gpu import best_device
+from streetphys_core.gpu import best_device, card_notice
 from streetphys_core.vision.backbone import LAYERS, load_backbone
 from streetphys_core.vision.siglip import load_image_encoder
 
@@ -58,21 +58,35 @@ def test_a_failed_download_gives_the_remedy(hub_down):
 
 
 @pytest.fixture
-def unusable_card(monkeypatch):
+def card(monkeypatch):
+    """A card that works, with the memory that `free_gb` says."""
+    free_gb, ones = [8], torch.ones
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free_gb[0] * 2**30, 8 * 2**30))
+    monkeypatch.setattr(torch, "ones", lambda *shape, device: ones(*shape))
+    card_notice.cache_clear()
+    yield free_gb
+    card_notice.cache_clear()
+
+
+def test_a_card_that_works_is_used(card, caplog):
+    assert (best_device(), caplog.messages) == ("cuda", [])
+
+
+def test_a_card_that_cannot_be_used_gives_way_to_the_cpu_and_says_so_once(tiny, card, caplog, monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nAdvice for programmers")
 
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", fail)
-    best_device.cache_clear()
-    yield
-    best_device.cache_clear()
-
-
-def test_a_card_that_cannot_be_used_gives_way_to_the_cpu_and_says_so_once(tiny, unusable_card, caplog):
     assert [load_backbone(str(tiny[1])).device.type for _ in range(2)] == ["cpu", "cpu"]
     (said,) = caplog.messages
     assert "graphics card (CUDA error: no kernel image is available), so the CPU is used" in said
+
+
+def test_a_card_that_is_nearly_full_gives_way_too(card):
+    card[0] = 0.7
+    assert best_device() == "cpu"
+    assert "it has 0.7 GB free" in card_notice()
 
 
 def test_a_folder_without_a_backbone_is_refused(tmp_path, hub_down):
