@@ -234,6 +234,13 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
     with stopping():
         comparison, rows = lens.compare(draft, shown), draft.current.stretch.rows(outlook.walk)
     scenario = comparison.scenario
+    with stage.curves:  # First: with no graphics card, a browser does nothing else while it paints a map.
+        shaded = [
+            (one.stretch, rgba(ACCENT, 0.07 if index == draft.active else 0.03))
+            for index, one in enumerate(scenario.interventions)
+        ]
+        figure = scenario_curves(comparison, outlook.shape.pieces, lens.target, shaded=shaded)
+        show_chart(figure, "Response and environment before and after", key="curves")
     with stage.frame:
         show_route_map(
             outlook.backdrop,
@@ -243,13 +250,6 @@ def follow_sliders(draft: Draft, lens: Lens, group: str, rule: RiskRule, stage: 
             notes=model_notes(outlook, [lens.target]),
             on_click=clicked,
         )
-    with stage.curves:
-        shaded = [
-            (one.stretch, rgba(ACCENT, 0.07 if index == draft.active else 0.03))
-            for index, one in enumerate(scenario.interventions)
-        ]
-        figure = scenario_curves(comparison, outlook.shape.pieces, lens.target, shaded=shaded)
-        show_chart(figure, "Response and environment before and after", key="curves")
     stage.headline.html(headline_html(comparison, rows, str(draft.current.stretch)))
     with stage.tables, stopping():
         st.html(street_html(comparison, rows, str(draft.current.stretch)) + ages_html(comparison, rows))

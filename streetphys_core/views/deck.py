@@ -56,6 +56,9 @@ class _CompactDeck(pdk.Deck):  # type: ignore[misc]
     def to_json(self) -> str:
         return str(serialize(self, compact=True))
 
+    def _set_api_keys(self, api_keys: object = None) -> None:
+        """Our maps need none. pydeck would look for Jupyter once for each provider, at every slider move."""
+
 
 def make_deck(
     layers: Sequence[pdk.Layer], view: pdk.ViewState, *, online: bool, tip: str = "{tip}"
