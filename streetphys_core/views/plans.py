@@ -124,7 +124,10 @@ def tidy_options(options: pd.DataFrame, one: Outcome) -> pd.DataFrame:
         {
             "Scenario": options["scenario"],
             "Verdict": [r.verdict + (f" ({r.design})" if r.design else "") for r in rows],
-            f"{quantity(one.name).label}, whole route": [f"{stated(r.benefit)}, {r.words}" for r in rows],
+            f"{quantity(one.name).label}, whole route": [
+                f"{one.change_text(r.change_percent if one.in_percent else r.change)}, {r.words}"
+                for r in rows
+            ],
             "Time in risk zones": [risk_words(row.risk_s_before, row.risk_s_after) for row in rows],
             "Cost": [format_cost(row.cost, row.currency) for row in rows],
             f"For each {format_money(PER, rows[0].currency)}": options["benefit_per_100k"].map(stated),

@@ -8,8 +8,10 @@ import pytest
 from streetphys_core.quantities import INPUTS
 from streetphys_core.scenarios.compare import compare, comparison_table, outcome_table
 from streetphys_core.scenarios.interventions import Scenario
-from streetphys_core.scenarios.measures import Measure
+from streetphys_core.scenarios.measures import DEFAULT_CATALOGUE, Measure
+from streetphys_core.scenarios.options import options_table
 from streetphys_core.scenarios.outcomes import STREET_OUTCOMES, Change, outcome
+from streetphys_core.views.plans import tidy_options
 from tests.streets import between, straight_street, with_gap
 
 ROAD = straight_street(greenery=0.05, spl=71.0, traffic=0.9, birdsong=0.0)
@@ -159,6 +161,8 @@ def test_a_target_that_is_centred_on_zero_changes_in_its_own_unit(paper):
     assert change.size == pytest.approx(np.log(1.114), abs=0.003)
     assert "%" not in change.text + change.range_text
     assert np.isnan(table(result).loc["mood", "percent"])
+    options = options_table(ROAD, {"Greener": result.scenario}, model, DEFAULT_CATALOGUE, "mood")
+    assert tidy_options(options, change.outcome).iloc[0, 2].startswith("+0.1")
 
 
 def test_each_figure_says_what_it_rests_on(model):
