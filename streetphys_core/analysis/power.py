@@ -71,7 +71,7 @@ _FEWEST_RUNS, _MOST_RUNS, _MOST_ROWS = 36, 150, 50_000
 _SIMILAR = np.log(3)
 # A pilot's lag counts as much as the usual one if its effect is so many standard errors from zero.
 _HALF_TRUSTED = 6
-_MOST_TEMPLATES = 16
+_MOST_TEMPLATES, _TURNS = 16, 8
 _BURN_IN_STEPS = 60
 
 
@@ -297,14 +297,22 @@ class Plan:
         response = Steps(study, model.usable).means(list(study.lagged(factors[0], kernel[None])))[:, 0]
         return cls(design, response, list(dict.fromkeys(names[1:])))
 
-    def study(self, walkers: int) -> tuple[Design, Floats]:
-        """The design for so many walkers, and its `response`."""
+    def ideal(self, walkers: int, noise: Noise, size: float) -> Floats:
+        """(`_TURNS`, 3): the margin, estimate and error with the noise known, as other walks come first."""
+        count = len(self.templates.starts)
+        turns = min(count, _TURNS) if walkers % count and walkers < 2 * count else 1
+        studies = (self.study(walkers, turn * count // turns) for turn in range(turns))
+        found = (_with_noise_known(design, noise, size * response) for design, response in studies)
+        return np.resize([(one.margin[0], one.value[0], one.error[0]) for one in found], (_TURNS, 3))
+
+    def study(self, walkers: int, first: int = 0) -> tuple[Design, Floats]:
+        """The design for so many walkers, from the `first` walk on, and its `response`."""
         one = self.templates
-        taken = np.arange(walkers) % len(one.starts)
+        taken = (first + np.arange(walkers)) % len(one.starts)
         rows = np.concatenate([np.flatnonzero(one.walk == walk) for walk in taken])
         walk = np.repeat(np.arange(walkers), np.bincount(one.walk)[taken])
-        shared = np.bincount(one.route[one.starts[taken]], minlength=len(one.route_s)) > 1
-        along = one.step[rows], one.route[rows], one.place[rows], one.route_s * shared
+        walked = np.isin(np.arange(len(one.route_s)), one.route[rows])
+        along = one.step[rows], one.route[rows], one.place[rows], one.route_s * walked
         design = Design(walk, walk, *along, one.fixed[rows], 2, one.loose[rows], one.owners)
         return separable(design)[0], self.response[rows]
 
@@ -321,19 +329,18 @@ def _powers(
     numbers = np.geomspace(capped[0], capped[-1], 3).round().astype(int)
     likeness = np.exp(-((np.log(capped[:, None] / numbers) / _SIMILAR) ** 2) / 2)
     for done, (minutes, plan) in enumerate(plans.items()):
-        ideals = [_with_noise_known(design, noise, size * one) for design, one in map(plan.study, walkers)]
-        margin, seen, error = np.array([(i.margin[0], i.value[0], i.error[0]) for i in ideals]).T[
-            ..., None, None
-        ]
+        ideals = np.array([plan.ideal(number, noise, size) for number in walkers])
+        margin, seen, error = ideals.transpose(2, 1, 0)[..., None, None]
         studies, ratios = list(map(plan.study, numbers)), []
         rounds = min(_MOST_RUNS // len(studies), _MOST_ROWS // sum(len(one) for _, one in studies) + 1)
         for turn in range(1, rounds + 1):
             progress((done + turn / rounds) / len(plans))
+            studies = [plan.study(number, turn - 1) for number in numbers]
             ratios += [
                 _margin_ratios(design, noise, size * one + noise.draw(design, rng)) for design, one in studies
             ]
             margins = margin * np.array(ratios)
-            chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=2)
+            chances = (ndtr((seen - margins) / error) + ndtr((-seen - margins) / error)).mean(axis=(0, 3))
             shares = np.tile(likeness / likeness.sum(axis=1, keepdims=True), turn) / turn
             powers = (shares * chances).sum(axis=1)
             doubt = np.linalg.norm(shares * (chances - powers[:, None]), axis=1)
@@ -346,7 +353,10 @@ def _powers(
 
 def _margin_ratios(design: Design, noise: Noise, values: Floats) -> Floats:
     """The margin of the analysis's test, as a multiple of that with the noise known."""
-    test, ideal = fit_mixed(design, values)[0].estimate, _with_noise_known(design, noise, values)
+    # Every route has its places, but the analysis can model them only where walks share it.
+    shared = np.bincount(design.route[design.starts], minlength=len(design.route_s)) > 1
+    test = fit_mixed(replace(design, route_s=design.route_s * shared), values)[0].estimate
+    ideal = _with_noise_known(design, noise, values)
     # Not knowing the noise moves the estimate, as likely up as down, which is like moving the margin.
     moved = (test.value - ideal.value)[0] * np.array([1, -1])
     return np.asarray((test.margin[0] + moved) / ideal.margin[0])

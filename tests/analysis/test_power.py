@@ -17,6 +17,21 @@ def test_with_hardly_any_noise_power_is_that_of_a_t_test_of_the_walkers_effects(
     assert (table["route"][0], table["noise"][0][:7]) == ("assumed", "assumed")
 
 
+def test_power_does_not_hang_on_which_of_a_pilots_routes_come_first():
+    rng = np.random.default_rng(0)
+    pilot = [
+        pd.DataFrame({"t": range(600), "route": f"R{number}", "spl": 60 + db * slow(rng, 600, 40)}).assign(
+            pulse=70 * np.exp(0.1 * slow(rng, 600, 60))
+        )
+        for number, db in enumerate([12, 1, 1, 1, 1, 1, 1, 1])
+    ]
+    first, later = (
+        study_power(pilot[at:] + pilot[:at], target="pulse", effect=10, walkers=[5], minutes=[10])["power"][0]
+        for at in (0, 6)
+    )
+    assert first == pytest.approx(later, abs=0.08)
+
+
 def test_a_pilot_gives_its_noise_and_the_walkers_that_it_needs():
     rng = np.random.default_rng(0)
     pilot = [
