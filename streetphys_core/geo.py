@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS, Geod, Proj
 
@@ -56,6 +57,16 @@ class LocalPlane:
         """Latitudes and longitudes of an (n, 2) array of metres."""
         lon, lat = self._projection(xy[:, 0], xy[:, 1], inverse=True)
         return lat, lon
+
+
+def on_plane(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
+    """WGS 84 shapes in a plane's metres."""
+    return np.asarray(shapely.transform(shapes, lambda lon_lat: plane.to_metres(*lon_lat.T[::-1])))
+
+
+def in_degrees(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
+    """Shapes on a plane, in WGS 84."""
+    return np.asarray(shapely.transform(shapes, lambda xy: np.column_stack(plane.to_degrees(xy)[::-1])))
 
 
 def _gcj02_shift(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:

@@ -12,9 +12,9 @@ from scipy.spatial import KDTree
 from streetphys_core.area.network import sample_points
 from streetphys_core.area.screen import Area
 from streetphys_core.errors import InputError
-from streetphys_core.geo import WGS84, Floats
+from streetphys_core.geo import WGS84, Floats, in_degrees
 from streetphys_core.places.kerbside import TREE_SPACING_M, abreast, describe, through_roads, with_ways
-from streetphys_core.places.surroundings import Indices, as_xy, in_degrees, in_metres
+from streetphys_core.places.surroundings import Indices, as_xy, in_metres
 from streetphys_core.readers.osm import Extract
 from streetphys_core.scenarios.fit import summed_up
 from streetphys_core.scenarios.interventions import with_added

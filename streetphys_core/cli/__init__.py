@@ -97,7 +97,7 @@ app.command("import")(import_)
 
 def _tune_runtime() -> None:
     # The collector would search the libraries' lasting objects over and over as they load, and again at exit.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # Our matrices are small. Further threads only spin, which doubles the CPU time beside a browser.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -10,17 +10,9 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from streetphys_core.geo import WGS84, Floats, LocalPlane
+from streetphys_core.geo import WGS84, Floats, LocalPlane, in_degrees
 from streetphys_core.places.proposal import GROWN, SAME_WAY
-from streetphys_core.places.surroundings import (
-    LANE_M,
-    Indices,
-    as_xy,
-    in_degrees,
-    in_metres,
-    open_roads,
-    passing,
-)
+from streetphys_core.places.surroundings import LANE_M, Indices, as_xy, in_metres, open_roads, passing
 from streetphys_core.readers.osm import Extract, widened
 from streetphys_core.walk import Mask
 

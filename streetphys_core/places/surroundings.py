@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from streetphys_core.errors import InputError
-from streetphys_core.geo import Floats, LocalPlane
+from streetphys_core.geo import Floats, LocalPlane, on_plane
 from streetphys_core.readers.osm import DEGREE_M, Bounds, Extract, widened
 from streetphys_core.walk import Mask, metres
 
@@ -136,7 +136,7 @@ class Tile:
         centre = (self.plane.lon, self.plane.lat)
         box = shapely.box(*widened((*centre, *centre), 1.01 * (TILE_M / 2 + reach_m)))
         rows = np.sort(layer.sindex.query(box))
-        return rows, _onto(layer.sindex.geometries[rows], self.plane)
+        return rows, on_plane(layer.sindex.geometries[rows], self.plane)
 
 
 def passing(
@@ -171,16 +171,7 @@ def as_xy(at: np.ndarray) -> Floats:
 
 def in_metres(layer: gpd.GeoDataFrame, plane: LocalPlane) -> np.ndarray:
     """The shapes of a WGS 84 layer on a plane."""
-    return _onto(layer.geometry.to_numpy(), plane)
-
-
-def _onto(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
-    return np.asarray(shapely.transform(shapes, lambda lon_lat: plane.to_metres(*lon_lat.T[::-1])))
-
-
-def in_degrees(shapes: np.ndarray, plane: LocalPlane) -> np.ndarray:
-    """Shapes on a plane, in WGS 84."""
-    return np.asarray(shapely.transform(shapes, lambda xy: np.column_stack(plane.to_degrees(xy)[::-1])))
+    return on_plane(layer.geometry.to_numpy(), plane)
 
 
 def tiles(lat: Floats, lon: Floats, *, rows: Mask | None = None) -> Iterator[Tile]:

@@ -24,7 +24,7 @@ from scipy.spatial import KDTree
 
 from streetphys_core.atomic import room_to_write
 from streetphys_core.errors import InputError, OffTheMap, StreetPhysError, true_cause
-from streetphys_core.geo import WGS84, Floats, LocalPlane
+from streetphys_core.geo import WGS84, Floats, LocalPlane, in_degrees, on_plane
 from streetphys_core.readers import osm_tags
 from streetphys_core.readers.files import check_file
 from streetphys_core.readers.osm_shores import cut_waters, sea
@@ -329,8 +329,8 @@ def _left_by(parts: gpd.GeoDataFrame, whole: gpd.GeoDataFrame) -> np.ndarray:
 
 
 def _likely_heights(found: gpd.GeoDataFrame) -> Floats:
-    footprints = found.to_crs(_plane(found).crs)
-    area_m2, centres = footprints.area.to_numpy(), footprints.centroid.get_coordinates().to_numpy()
+    footprints = on_plane(found.geometry.to_numpy(), _plane(found))
+    area_m2, centres = shapely.area(footprints), shapely.get_coordinates(shapely.centroid(footprints))
     known = found["height_m"].notna().to_numpy() & (area_m2 >= 200)
     _, nearest = KDTree(centres[known]).query(centres, k=5, distance_upper_bound=250)
     neighbours = np.append(found["height_m"].to_numpy()[known], 12.0)[nearest]
@@ -384,11 +384,12 @@ def _trees(features: pd.DataFrame) -> gpd.GeoDataFrame:
     rows = _parts(sizes[found["natural"] == "tree"], features["shape"], 0)
     lines = _lines(sizes[found["natural"] == "tree_row"], features)
     if len(lines):
-        lines = lines.to_crs(_plane(lines).crs)
-        lines = lines.loc[lines.index.repeat((lines.length // _ROW_SPACING_M).astype(int) + 1)]
-        members = lines.groupby(level=0)["height"]
-        along = ((members.cumcount() + 0.5) / members.transform("size")).to_numpy()
-        planted = lines.set_geometry(lines.interpolate(along, normalized=True)).to_crs(WGS84)
+        shapes = on_plane(lines.geometry.to_numpy(), plane := _plane(lines))
+        counts = (shapely.length(shapes) // _ROW_SPACING_M).astype(int) + 1
+        line = np.repeat(np.arange(len(lines)), counts)
+        along = (np.arange(len(line)) - (counts.cumsum() - counts)[line] + 0.5) / counts[line]
+        trunks = shapely.line_interpolate_point(shapes[line], along, normalized=True)
+        planted = lines.iloc[line].set_geometry(in_degrees(trunks, plane), crs=WGS84)
         rows = pd.concat([rows, planted], ignore_index=True)
     return sized_trees(rows.geometry, rows["height"], rows["diameter_crown"])
 

@@ -14,12 +14,12 @@ import shapely
 from scipy.spatial import KDTree
 
 from streetphys_core.errors import InputError, OptionNeeded
-from streetphys_core.geo import Datum, Floats, LocalPlane
+from streetphys_core.geo import Datum, Floats, LocalPlane, in_degrees
 from streetphys_core.places.corrections import stated_sizes
 from streetphys_core.places.kerbside import TREE_SPACING_M
 from streetphys_core.places.proposal import GROWN
 from streetphys_core.places.scene import SIGHT_M
-from streetphys_core.places.surroundings import bounds_around, in_degrees, in_metres, positions
+from streetphys_core.places.surroundings import bounds_around, in_metres, positions
 from streetphys_core.readers import files
 from streetphys_core.readers.cells import listing
 from streetphys_core.readers.design import NEAR_M, Placement, placements, read_design

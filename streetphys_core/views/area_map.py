@@ -20,8 +20,7 @@ import shapely
 from streetphys_core.area.routes import Routes
 from streetphys_core.area.screen import WORST_PART_M, Area, mean_outcomes
 from streetphys_core.area.survey import Survey
-from streetphys_core.geo import Floats
-from streetphys_core.places.surroundings import in_degrees
+from streetphys_core.geo import Floats, in_degrees
 from streetphys_core.quantities import quantity
 from streetphys_core.readers.osm import Extract, widened
 from streetphys_core.scenarios.outcomes import FROM_MAP, STREET_OUTCOMES

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from streetphys_core.geo import LocalPlane
-from streetphys_core.places.surroundings import in_degrees, in_metres
+from streetphys_core.geo import LocalPlane, in_degrees
+from streetphys_core.places.surroundings import in_metres
 from streetphys_core.readers.osm import Bounds, Extract, widened
 from streetphys_core.views.palette import rgb
 from streetphys_core.views.shape import usual_pixel_m

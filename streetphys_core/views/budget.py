@@ -9,8 +9,8 @@ import pandas as pd
 import shapely
 
 from streetphys_core.cards import ModelCard
-from streetphys_core.geo import LocalPlane
-from streetphys_core.places.surroundings import in_degrees, in_metres
+from streetphys_core.geo import LocalPlane, in_degrees
+from streetphys_core.places.surroundings import in_metres
 from streetphys_core.quantities import quantity
 from streetphys_core.scenarios.planning.result import FIRM, Plan
 from streetphys_core.views.area_map import paths_in
