@@ -6,9 +6,15 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.chromium import map_pixels, settle, wait_for_route, wait_on_page
+from streetphys_core.workspace.kinds import remember
+from tests.chromium import map_pixels, new_page, settle, wait_for_route, wait_on_page
 
 _CANVAS = "document.querySelector('.stDeckGlJsonChart canvas')"
+
+
+def on_screen(page):
+    picture = page.screenshot(clip=page.get_by_test_id("stDeckGlJsonChart").bounding_box())
+    return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB")).astype(int)
 
 
 def share_of_park(pixels):
@@ -44,10 +50,6 @@ def test_home_draws_its_route_and_ground_on_the_canvas_that_was_blank(page, dash
 
 
 def test_after_a_pan_the_pictured_ground_looks_as_if_it_were_painted(page, url):
-    def pixels():
-        picture = page.screenshot(clip=page.get_by_test_id("stDeckGlJsonChart").bounding_box())
-        return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB")).astype(int)
-
     page.add_init_script("window.looking = true")
     page.goto(f"{url}/Route")
     page.wait_for_function(f"{_CANVAS}?.ground?.pictured")
@@ -57,12 +59,12 @@ def test_after_a_pan_the_pictured_ground_looks_as_if_it_were_painted(page, url):
     page.evaluate(f"() => {{ window.before = {_CANVAS}.ground.pictured[0] }}")
     page.mouse.move(340, 420, steps=2)
     page.wait_for_function(f"({_CANVAS}.ground.pictured?.[0] ?? before) != before")
-    pictured = pixels()
+    pictured = on_screen(page)
     assert page.locator("canvas.ground").is_visible()
 
     page.evaluate(f"() => {{ {_CANVAS}.ground.ids = []; deckOf({_CANVAS}).redraw('in full') }}")
     assert page.locator("canvas.ground").is_hidden()
-    in_full = pixels()
+    in_full = on_screen(page)
     assert share_of_park(in_full) > 0.02
     assert (np.abs(pictured - in_full).max(axis=2) > 24).mean() < 0.001
 
@@ -72,3 +74,25 @@ def test_after_a_pan_the_pictured_ground_looks_as_if_it_were_painted(page, url):
     page.mouse.up()
     page.get_by_test_id("stDeckGlJsonChart").hover(position={"x": x, "y": y})
     expect(page.locator(".deck-tooltip")).to_contain_text("predicted")
+
+
+def test_pictured_buildings_stand_on_the_online_basemap(browser, dashboard_on, workspace):
+    page = new_page(browser)  # The `page` fixture allows no other host, even one that is stood in for.
+    blue = {"id": "blue", "type": "background", "paint": {"background-color": "#0000ff"}}
+    page.route(
+        "https://tiles.openfreemap.org/**",
+        lambda route: route.fulfill(json={"version": 8, "sources": {}, "layers": [blue]}),
+    )
+    remember(workspace, online_basemap=True)
+    with dashboard_on(workspace.root) as url:
+        page.goto(f"{url}/Route")
+        page.get_by_text("3D", exact=True).click()
+        page.wait_for_function(f"{_CANVAS}?.ground?.pictured?.includes('buildings-3d')")
+
+        def share_of_basemap():
+            return (on_screen(page) == [0, 0, 255]).all(axis=2).mean()
+
+        wait_on_page(page, lambda: share_of_basemap() > 0.1, "the basemap")
+        assert page.locator("canvas.ground").is_visible()
+        assert share_of_basemap() < 0.7
+        page.close()
