@@ -66,12 +66,13 @@ def associations(
     if not factors or not targets:
         raise InputError("Associations need at least one factor and one target. Choose both.")
     walks, factors, targets = Walks.of(walks), list(dict.fromkeys(factors)), list(dict.fromkeys(targets))
+    blocks = walks.blocks
 
     # Most pairs have the same gaps, and then a column is ranked once for all of them.
     @lru_cache(len(factors) + len(targets))
     def side(name: str, seconds: bytes) -> _Side:
         known = np.frombuffer(seconds, dtype=bool)
-        return _Side(walks.column(name)[known], walks.blocks.only(known))
+        return _Side(walks.column(name)[known], blocks.only(known))
 
     rows = []
     for factor, target in product(factors, targets):

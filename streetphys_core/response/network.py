@@ -91,17 +91,14 @@ class Ensemble:
 
     def along(self, walks: Floats) -> Floats:
         """From gapless (walks, seconds, inputs) in their own units to (walks, seconds, members) of change."""
-        count, seconds, inputs = walks.shape
-        change, step = np.empty((count, seconds, len(self.offset))), max(ROWS_AT_ONCE // seconds, 1)
-        for at in range(0, count, step):
-            rows = walks[at : at + step].reshape(-1, inputs).astype(np.float32)
-            first = np.arange(len(rows)) % seconds == 0
-            change[at : at + step] = self.forward(rows, first).reshape(-1, *change.shape[1:])
-        return change
+        # One at a time, since the last digit of a product depends on the shape of the batch.
+        first = np.arange(walks.shape[1]) == 0
+        return np.array([self.forward(walk.astype(np.float32), first) for walk in walks], dtype=float)
 
     def settled(self, streets: Floats) -> Floats:
         """(rows, members) of change after a long time on each of the unrelated (rows, inputs)."""
-        return self.along(streets[:, None])[:, 0]
+        batches = np.split(streets.astype(np.float32), range(ROWS_AT_ONCE, len(streets), ROWS_AT_ONCE))
+        return np.concatenate([self.forward(one, np.ones(len(one), bool)) for one in batches], dtype=float)
 
     def forward(
         self, rows: Array, first: Array, xp: ModuleType = np, carry: Callable[[Array, Array], Array] = carried
@@ -126,7 +123,7 @@ class Ensemble:
             admit, forget, _, output = odds / (1 + odds)
             # What is added for ever comes to 1 / (1 - forget) times as much.
             added = admit * xp.tanh(CELL_SIZE * drive[CANDIDATE]) * (1 + start * odds[FORGET])
-            state = carry(forget * (1 - start), added)
+            state = added if first.all() else carry(forget * (1 - start), added)
             outputs.append(now := output * xp.tanh(state) * _TO_UNIT_SIZE)
             heard = xp.concat([heard, xp.where(first, now, xp.roll(now, 1))[:, None]], axis=1)
         read = (self.read @ xp.stack(outputs, 1) + self.read_bias[..., None]).clip(min=0)

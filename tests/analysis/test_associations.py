@@ -73,6 +73,11 @@ def test_what_cannot_be_tested_has_a_reason(walks, change, reason):
     assert found["reason"].str.contains(reason).all()
 
 
+def test_no_walks_are_refused():
+    with pytest.raises(InputError, match="no walks"):
+        associations([], ["spl"], ["rmssd"])
+
+
 def test_groups_recover_a_planted_difference_and_spare_rare_ones(walks):
     rng = np.random.default_rng(2)
     for walk in walks:

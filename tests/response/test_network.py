@@ -43,7 +43,7 @@ def stock(network, walks):
 
 
 @pytest.mark.parametrize(
-    ("count", "seconds"), [(1, 1), (7, 1), (1, 2), (3, 50), (5, 777), (2, ROWS_AT_ONCE + 1)]
+    ("count", "seconds"), [(1, 1), (7, 1), (1, 2), (3, 50), (5, 777), (ROWS_AT_ONCE + 1, 1)]
 )
 def test_each_member_is_a_stock_lstm_that_has_long_been_on_the_first_street(network, count, seconds):
     walks = np.random.default_rng(1).normal(size=(count, seconds, 2))
@@ -62,6 +62,14 @@ def test_training_gets_the_gradients_of_a_stock_lstm(network):
     stock(theirs, walks).square().mean().backward()
     for name in LEARNT:
         torch.testing.assert_close(getattr(ours, name).grad, getattr(theirs, name).grad, atol=1e-4, rtol=1e-3)
+
+
+def test_a_street_or_a_walk_is_answered_alike_whatever_is_beside_it(network):
+    walks = np.random.default_rng(1).normal(size=(5, 37, 2))
+    walks[2, 0] = np.nan
+    assert np.array_equal(network.along(walks)[3], network.along(walks[3:4])[0])
+    assert np.isfinite(network.settled(walks[:, 0])).all(axis=1).tolist() == [True, True, False, True, True]
+    assert network.settled(walks[:0, 0]).shape == (0, MEMBERS)
 
 
 def test_an_input_far_out_of_range_gives_a_number(network):
