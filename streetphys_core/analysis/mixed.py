@@ -11,7 +11,8 @@ A lag is never known exactly, and its error matters in proportion to the effect.
 no allowance for it, and an interval holds the sizes that a test with their own allowance does not reject.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +23,7 @@ from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize, nnls
 from scipy.special import stdtrit
+from threadpoolctl import threadpool_limits
 
 from streetphys_core.analysis.blocks import Estimate, centred, count
 from streetphys_core.analysis.routes import Ids
@@ -366,6 +368,13 @@ class Solution:
         zero = len(t) // 2
         t = np.r_[np.minimum.accumulate(t[zero::-1])[:0:-1], np.maximum.accumulate(t[zero:])]
         return np.asarray(np.interp(stdtrit(test.freedom[column], [0.5, 0.025, 0.975]), t, tried))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are too small to share out. NumPy's and SciPy's idle threads would fight for the cores."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def fit_mixed(design: Design, target: Floats) -> tuple[Solution, Serial, Floats]:

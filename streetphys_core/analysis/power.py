@@ -40,6 +40,7 @@ from streetphys_core.analysis.mixed import (
     Solution,
     Sums,
     fit_mixed,
+    one_blas_thread,
 )
 from streetphys_core.analysis.timeline import Timeline, autoregression
 from streetphys_core.errors import InputError
@@ -75,6 +76,7 @@ _MOST_TEMPLATES, _TURNS = 16, 8
 _BURN_IN_STEPS = 60
 
 
+@one_blas_thread()
 def study_power(
     walks: Sequence[pd.DataFrame] = (),
     *,

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from streetphys_core.analysis.adjusted import adjusted_effects, check_primary
 from streetphys_core.analysis.associations import SoundGroups, associations, sound_type_groups
@@ -12,6 +11,7 @@ from streetphys_core.analysis.blocks import Walks
 from streetphys_core.analysis.effort import with_effort
 from streetphys_core.analysis.exclusions import USUAL_EXCLUSIONS, Exclusions, Screened, exclude
 from streetphys_core.analysis.lags import find_lags
+from streetphys_core.analysis.mixed import one_blas_thread
 from streetphys_core.analysis.transitions import StudyTransitions, study_transitions
 from streetphys_core.errors import InputError
 from streetphys_core.notebook import Tables
@@ -40,6 +40,7 @@ class Analysis(Tables):
     exclusions: Exclusions
 
 
+@one_blas_thread()
 def analyse_walks(
     walks: Sequence[pd.DataFrame],
     *,
@@ -62,8 +63,7 @@ def analyse_walks(
     screened = exclude(walks, targets, exclusions)
     screened.refuse_empty()
     given, walks = walks, Walks(screened.walks)
-    # Our matrices are too small for BLAS's own threads, which only spin. Whole analyses can share two cores.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
+    with ThreadPoolExecutor(1) as beside:
         others = beside.submit(_apart_from_lags, walks, factors, targets)
         lags = find_lags(walks, factors, targets)
         effects = unscreened = adjusted_effects(walks, factors, targets, primary=primary, fits=lags.fits)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.stats.power import TTestPower
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from streetphys_core.analysis.power import WALKERS_DIFFER, study_power
 from streetphys_core.errors import InputError
@@ -68,3 +69,14 @@ def test_on_a_maps_route_only_the_sound_level_is_held_fixed():
     assert table.loc[0, "factor"] == "greenery"
     assert {"spl"} == set(table.loc[0, "adjusted_for"].split(", ")) & set(INPUTS)
     assert table.loc[0, "power"] > 0.05
+
+
+def test_the_simulation_keeps_to_one_thread_and_gives_the_others_back():
+    def threads(_=None):
+        seen.append({one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"})
+
+    seen = []
+    with threadpool_limits(2, "blas"):
+        study_power(target="rmssd", effect=10, walkers=[5], minutes=[10], progress=threads)
+        threads()
+    assert (seen[0], seen[-1]) == ({1}, {2})
