@@ -38,18 +38,14 @@ _MARGIN_M = 900
 class Backdrop:
     """The map that is drawn under a walk."""
 
-    key: str
-    """A map keeps its camera for as long as this stays the same."""
     extract: Extract | None
     files: dict[str, bytes]
 
     @classmethod
-    def around(cls, walk: pd.DataFrame, extract: Extract | None, *, key: str) -> Self:
+    def around(cls, walk: pd.DataFrame, extract: Extract | None) -> Self:
         if extract is None:
-            return cls(key, None, {})
-        return cls(
-            key, extract, context_files(extract, RouteShape(walk).line, bounds_around(walk, _MARGIN_M))
-        )
+            return cls(None, {})
+        return cls(extract, context_files(extract, RouteShape(walk).line, bounds_around(walk, _MARGIN_M)))
 
     def shape_of(self, walk: pd.DataFrame) -> RouteShape:
         return RouteShape(walk, None if self.extract is None else street_names(walk, self.extract))
@@ -128,7 +124,7 @@ def _outlook(
 @st.cache_resource(max_entries=8, show_spinner="Estimating what a walker sees and hears…")
 def _outbound(workspace: Workspace, route: SavedRoute) -> tuple[Street, Backdrop]:
     street = saved_street(workspace, route, read_map=open_extract)
-    return street, Backdrop.around(street.walk, street.extract, key=route.id)
+    return street, Backdrop.around(street.walk, street.extract)
 
 
 def routes_or_sample(workspace: Workspace) -> tuple[list[SavedRoute], list[str]]:
@@ -160,7 +156,7 @@ def any_backdrop(workspace: Workspace, walk: pd.DataFrame) -> Backdrop:
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _backdrop(path: Path | None, bounds: Bounds, _walk: pd.DataFrame) -> Backdrop:
     extract = None if path is None else open_extract(path, reading_window(path, _walk))
-    return Backdrop.around(_walk, extract, key=str(hash(bounds)))
+    return Backdrop.around(_walk, extract)
 
 
 def open_extract(path: Path, bounds: Bounds | None) -> Extract:

@@ -96,3 +96,26 @@ def test_pictured_buildings_stand_on_the_online_basemap(browser, dashboard_on, w
         assert page.locator("canvas.ground").is_visible()
         assert share_of_basemap() < 0.7
         page.close()
+
+
+def test_another_route_is_drawn_on_the_same_canvas_with_its_own_camera_and_ground(page, url):
+    page.add_init_script("window.looking = true")
+
+    def at_rest():
+        page.wait_for_function(f"{_CANVAS}?.ground?.pictured")
+        settle(page)
+        return on_screen(page)
+
+    page.goto(f"{url}/Route")
+    first = at_rest()
+    page.evaluate(f"() => {{ window.canvas = {_CANVAS}; window.before = canvas.ground.pictured[0] }}")
+    page.get_by_role("combobox", name="Route").last.click()
+    page.get_by_role("option", name="Old Church Park").click()
+    page.wait_for_function(f"({_CANVAS}?.ground?.pictured?.[0] ?? before) != before")
+    switched = at_rest()
+    assert page.evaluate(f"{_CANVAS} === canvas")
+
+    page.reload()
+    afresh = at_rest()
+    assert (np.abs(switched - first).max(axis=2) > 24).mean() > 0.05
+    assert (np.abs(switched - afresh).max(axis=2) > 24).mean() < 0.001
