@@ -33,8 +33,6 @@ START, END = (f"{lat},{lon}" for lat, lon in ENDS)
 
 CASES = [
     Case("help", None, "", None, "--help", None),
-    Case("start", None, "", None, "app --no-browser", None),
-    Case("first-map", None, "", ui.first_map, None, None),
     Case("route", LENGTH, "route", ui.route, "walk --track route.kml -o out.csv", py.route),
     Case("exposure", LENGTH, "route map", ui.exposure, f"walk --track {STREET} -o out.csv", py.exposure),
     Case("predict", LENGTH, "walk", ui.predict, f"predict {STREET} --greenery 10 -o out.csv", py.predict),

@@ -8,7 +8,6 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import takewhile
 
 import psutil
 
@@ -67,16 +66,13 @@ def metered(pid):
 
 
 def time_command(words):
-    """From the start of the process to its exit, or until it says where the dashboard is."""
+    """From the start of the process to its exit."""
     before_s, began_s = sum(os.times()[2:4]), time.perf_counter()
     quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([*STREETPHYS, *words.split()], **quiet) as command, metered(command.pid) as usage:
-        said = "".join(takewhile(lambda line: "URL: http" not in line, command.stdout))
-        if serves := words.startswith("app"):
-            command.kill()
-        command.wait()
+        said, _ = command.communicate()
         wall_s = time.perf_counter() - began_s
-    if command.returncode and not serves:
+    if command.returncode:
         raise RuntimeError(said)
     return Usage(wall_s, sum(os.times()[2:4]) - before_s, usage.peak_mb)
 

@@ -86,15 +86,6 @@ class Dashboard:
         self.page.locator(f'{within} input[type="file"]').first.set_input_files(files)
 
 
-def first_map(app):
-    def act():
-        app.page.goto(f"{app.url}/Route")
-        app.page.wait_for_function("!!window.drawnOn")
-        app.page.evaluate("finishFrame()")
-
-    return act
-
-
 def route(app):
     app.open("Route")
     app.run(button(app.page, "Add a route").click)
