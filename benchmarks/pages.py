@@ -128,18 +128,18 @@ def time_moves(browser, url):
 def compare_sliders(rounds):
     bare = Path(__file__).with_name("bare_fragment.py")
     streamlit = [sys.executable, "-m", "streamlit", "run", bare, "--server.headless=true", "--server.port"]
-    with (
-        tempfile.TemporaryDirectory() as workspace,
-        serving(workspace) as ours,
-        serving(workspace, streamlit, cwd=DASHBOARD) as theirs,
-        chromium() as browser,
-    ):
-        times = {f"{ours}/Scenarios": [], theirs: []}
-        for _ in range(rounds):
-            for url, taken in times.items():
-                taken += time_moves(browser, url)
+    times = [], []
+    for _ in range(rounds):  # Each has a new workspace, since a draft keeps the slider where it was left.
+        with (
+            tempfile.TemporaryDirectory() as workspace,
+            serving(workspace) as ours,
+            serving(workspace, streamlit, cwd=DASHBOARD) as theirs,
+            chromium() as browser,
+        ):
+            for url, taken in zip((f"{ours}/Scenarios", theirs), times, strict=True):
+                taken.extend(time_moves(browser, url))
     for index, origin in enumerate(("key press", "message to the server")):
-        mine, least = (statistics.median(move[index] for move in taken) for taken in times.values())
+        mine, least = (statistics.median(move[index] for move in taken) for taken in times)
         print(f"From {origin} to redraw: {mine:.0f} ms, bare {least:.0f} ms, ratio {mine / least:.2f}")
 
 
