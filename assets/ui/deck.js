@@ -72,6 +72,7 @@ function pictureGround(deck, canvas) {
 
   function take() {
     if (!canvas.isConnected || !layers().length || !layers().every((layer) => layer.isLoaded)) return;
+    if (deck.layerManager.needsUpdate()) return; // Data is drawn from the next frame on, which sets the timer again.
     taking = true;
     deck._drawLayers("ground");
     Object.assign(picture, { width: canvas.width, height: canvas.height }).getContext("2d").drawImage(canvas, 0, 0);

@@ -140,9 +140,7 @@ def show_route_map(
 
     The camera shows the rows in `focus`, or the whole route if none of them has a position.
     """
-    key = (
-        "map-route"  # For every route: a new key would bring a new canvas, which compiles its shaders again.
-    )
+    key = "map-route"  # A key for each route would bring a new canvas, which compiles its shaders again.
     ground = base_layers(backdrop.files, key="route", three_d=three_d)
     west, south, east, north = route_map.shape.view(focus)
     bounds = west, south, east, north + 0.1 * (north - south)  # The controls lie along the top.

@@ -76,6 +76,32 @@ def test_after_a_pan_the_pictured_ground_looks_as_if_it_were_painted(page, url):
     expect(page.locator(".deck-tooltip")).to_contain_text("predicted")
 
 
+def test_ground_that_arrives_between_two_slow_frames_is_not_pictured_blank(page, url):
+    held = []
+    page.add_init_script("window.looking = true")
+    page.route("**/media/*.json", lambda route: held.append(route))
+    page.goto(f"{url}/Route")
+    page.wait_for_function(f"{_CANVAS}?.ground")
+    wait_on_page(page, lambda: len(held) == page.evaluate(f"{_CANVAS}.ground.ids.length"), "the requests")
+
+    page.evaluate(f"""() => {{
+        window.deck = deckOf({_CANVAS});
+        deck.animationLoop.stop();
+        const later = window.setTimeout;
+        window.setTimeout = (act) => {{ window.atRest = act }};
+        deck.redraw("the last frame with no ground");
+        window.setTimeout = later;
+    }}""")
+    for route in held:
+        route.continue_()
+    page.wait_for_function("deck.layerManager.getLayers().every(layer => layer.isLoaded)")
+    page.evaluate("() => { atRest(); deck.animationLoop.start() }")
+
+    settle(page)
+    page.wait_for_function(f"{_CANVAS}.ground.pictured")
+    assert share_of_park(on_screen(page)) > 0.02
+
+
 def test_pictured_buildings_stand_on_the_online_basemap(browser, dashboard_on, workspace):
     page = new_page(browser)  # The `page` fixture allows no other host, even one that is stood in for.
     blue = {"id": "blue", "type": "background", "paint": {"background-color": "#0000ff"}}
